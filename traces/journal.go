@@ -1,0 +1,103 @@
+package traces
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"io"
+	"strconv"
+
+	"github.com/parquet-go/parquet-go"
+)
+
+// A journal is a series of frames:
+//
+//	marker | payload length | CRC-32C of the payload | CRC-32C of those 12 bytes | payload
+//
+// The first payload is the format version and then each column's name and kind,
+// so that any version can read it by name. Each later one is a record: for every
+// column with a value, its index, the number of values, and the values.
+const (
+	// The marker is not valid UTF-8, so no stored text can pose as a frame.
+	frameMarker     = "\xff\xfeRJ"
+	frameHeaderSize = 16
+	maxFrameBytes   = 1 << 30
+
+	// Larger values are written from where they lie instead of being copied.
+	maxCopiedValue = 64 << 10
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// frame is an encoded frame in pieces, the first of which starts with the header.
+type frame [][]byte
+
+func (f frame) size() (n int64) {
+	for _, piece := range f {
+		n += int64(len(piece))
+	}
+	return n
+}
+
+func (f frame) writeAt(w io.WriterAt, offset int64) error {
+	for _, piece := range f {
+		if _, err := w.WriteAt(piece, offset); err != nil {
+			return err
+		}
+		offset += int64(len(piece))
+	}
+	return nil
+}
+
+// finish fills in the header.
+func (f frame) finish() frame {
+	sum := crc32.Checksum(f[0][frameHeaderSize:], castagnoli)
+	for _, piece := range f[1:] {
+		sum = crc32.Update(sum, castagnoli, piece)
+	}
+	header := f[0]
+	copy(header, frameMarker)
+	binary.LittleEndian.PutUint32(header[4:], uint32(f.size()-frameHeaderSize))
+	binary.LittleEndian.PutUint32(header[8:], sum)
+	binary.LittleEndian.PutUint32(header[12:], crc32.Checksum(header[:12], castagnoli))
+	return f
+}
+
+func schemaFrame() frame {
+	buf := appendBytes(make([]byte, frameHeaderSize), []byte(strconv.Itoa(formatVersion)))
+	for _, c := range columns {
+		buf = append(appendBytes(buf, []byte(c.name)), byte(c.kind))
+	}
+	return frame{buf}.finish()
+}
+
+func appendBytes(buf, value []byte) []byte {
+	return append(binary.AppendUvarint(buf, uint64(len(value))), value...)
+}
+
+// recordFrame aliases the record's text.
+func recordFrame(r *record) frame {
+	var pieces frame
+	var values []parquet.Value
+	buf := make([]byte, frameHeaderSize, 1024)
+	for i, c := range columns {
+		if values = c.get(values[:0], r); len(values) == 0 {
+			continue
+		}
+		buf = binary.AppendUvarint(binary.AppendUvarint(buf, uint64(i)), uint64(len(values)))
+		for _, v := range values {
+			switch {
+			case c.kind != stringKind:
+				buf = binary.AppendVarint(buf, v.Int64())
+			case len(v.ByteArray()) <= maxCopiedValue:
+				buf = appendBytes(buf, v.ByteArray())
+			default:
+				pieces = append(pieces, binary.AppendUvarint(buf, uint64(len(v.ByteArray()))), v.ByteArray())
+				buf = nil
+			}
+		}
+	}
+	if len(buf) > 0 {
+		pieces = append(pieces, buf)
+	}
+	return pieces.finish()
+}

@@ -1,0 +1,267 @@
+package traces
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"slices"
+
+	"github.com/parquet-go/parquet-go"
+)
+
+var errBadRecord = errors.New("a record does not match the journal's columns")
+
+// journal reads one journal as it lay when it was opened.
+type journal struct {
+	name    string
+	file    io.ReaderAt
+	size    int64
+	columns []journalColumn
+	// damaged counts the bytes that failed their checksum. A frame that is
+	// merely unfinished is not damage: it was never acknowledged.
+	damaged int64
+
+	payload []byte
+}
+
+// journalColumn has a nil column if a later version added it.
+type journalColumn struct {
+	*column
+	kind valueKind
+}
+
+// journalEntry locates a record's payload.
+type journalEntry struct {
+	offset, size int64
+	sent         int64
+	sessionKey   string
+}
+
+// scan passes the intact records to visit, a row group's worth at a time.
+func (j *journal) scan(visit func([]journalEntry) error) error {
+	var group []journalEntry
+	var groupBytes int64
+	for offset := int64(0); ; {
+		entry, err := j.nextFrame(offset)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return err
+		}
+		offset = entry.offset + entry.size
+		if j.columns == nil {
+			if err := j.readSchema(); err != nil {
+				return err
+			}
+			continue
+		}
+		var r record
+		if err := j.decode(&r, func(c *column) bool { return !c.text }); err != nil {
+			return err
+		}
+		entry.sent, entry.sessionKey = r.Time.Sent, sessionKey(&r)
+		group, groupBytes = append(group, entry), groupBytes+entry.size
+		if len(group) == maxGroupRows || groupBytes >= maxGroupBytes {
+			if err := visit(group); err != nil {
+				return err
+			}
+			group, groupBytes = nil, 0
+		}
+	}
+	if len(group) == 0 {
+		return nil
+	}
+	return visit(group)
+}
+
+// nextFrame loads the payload of the first intact frame at or after offset.
+func (j *journal) nextFrame(offset int64) (journalEntry, error) {
+	var header [frameHeaderSize]byte
+	for offset+frameHeaderSize <= j.size {
+		if _, err := j.file.ReadAt(header[:], offset); err != nil {
+			return journalEntry{}, err
+		}
+		entry := journalEntry{offset: offset + frameHeaderSize, size: int64(binary.LittleEndian.Uint32(header[4:]))}
+		if string(header[:4]) != frameMarker || entry.size > maxFrameBytes ||
+			binary.LittleEndian.Uint32(header[12:]) != crc32.Checksum(header[:12], castagnoli) {
+			next, err := j.findMarker(offset + 1)
+			if err != nil {
+				return journalEntry{}, err
+			}
+			j.damaged += next - offset
+			offset = next
+			continue
+		}
+		if entry.offset+entry.size > j.size {
+			break
+		}
+		if err := j.readPayload(entry); err != nil {
+			return journalEntry{}, err
+		}
+		if binary.LittleEndian.Uint32(header[8:]) == crc32.Checksum(j.payload, castagnoli) {
+			return entry, nil
+		}
+		j.damaged += frameHeaderSize + entry.size
+		offset = entry.offset + entry.size
+	}
+	return journalEntry{}, io.EOF
+}
+
+// findMarker returns the size of the journal if no marker follows.
+func (j *journal) findMarker(offset int64) (int64, error) {
+	window := make([]byte, 4096)
+	for ; offset < j.size; offset += int64(len(window) - len(frameMarker)) {
+		n, err := j.file.ReadAt(window, offset)
+		if at := bytes.Index(window[:n], []byte(frameMarker)); at >= 0 {
+			return min(offset+int64(at), j.size), nil
+		}
+		if err != nil && !errors.Is(err, io.EOF) {
+			return 0, err
+		}
+	}
+	return j.size, nil
+}
+
+func (j *journal) readPayload(entry journalEntry) error {
+	j.payload = slices.Grow(j.payload[:0], int(entry.size))[:entry.size]
+	_, err := j.file.ReadAt(j.payload, entry.offset)
+	return err
+}
+
+func (j *journal) readSchema() error {
+	errHeader := errors.New("the journal's header is damaged, so its rows cannot be read; move the file away to read the rest of the trace")
+	if j.damaged > 0 {
+		return errHeader
+	}
+	in := cursor{rest: j.payload}
+	if err := checkVersion(string(in.bytes())); err != nil {
+		return err
+	}
+	for len(in.rest) > 0 {
+		c := journalColumn{column: columnNamed(string(in.bytes())), kind: valueKind(in.uvarint())}
+		if c.column != nil && c.column.kind != c.kind {
+			return errHeader
+		}
+		j.columns = append(j.columns, c)
+	}
+	if in.failed || j.columns == nil {
+		return errHeader
+	}
+	return nil
+}
+
+// decode reads the wanted columns of the loaded payload into r.
+func (j *journal) decode(r *record, wanted func(*column) bool) error {
+	in := cursor{rest: j.payload}
+	for len(in.rest) > 0 {
+		index, count := in.uvarint(), in.uvarint()
+		if index >= uint64(len(j.columns)) || count > uint64(len(in.rest)) {
+			return errBadRecord
+		}
+		c := j.columns[index]
+		keep := c.column != nil && wanted(c.column)
+		for range count {
+			if v := in.value(c.kind); keep && !in.failed {
+				c.add(r, v)
+			}
+		}
+	}
+	if in.failed {
+		return errBadRecord
+	}
+	return nil
+}
+
+func (j *journal) read(entry journalEntry, r *record, wanted func(*column) bool) error {
+	err := j.readPayload(entry)
+	if err == nil {
+		err = j.decode(r, wanted)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: byte %d: %w", j.name, entry.offset, err)
+	}
+	return nil
+}
+
+// cursor reads a payload. Once it has failed it is empty.
+type cursor struct {
+	rest   []byte
+	failed bool
+}
+
+func (c *cursor) skip(n int) {
+	if n <= 0 {
+		c.rest, c.failed = nil, true
+		return
+	}
+	c.rest = c.rest[n:]
+}
+
+func (c *cursor) uvarint() uint64 {
+	v, n := binary.Uvarint(c.rest)
+	c.skip(n)
+	return v
+}
+
+func (c *cursor) bytes() []byte {
+	size := c.uvarint()
+	if size > uint64(len(c.rest)) {
+		c.skip(0)
+		return nil
+	}
+	value := c.rest[:size]
+	c.rest = c.rest[size:]
+	return value
+}
+
+func (c *cursor) value(kind valueKind) parquet.Value {
+	if kind == stringKind {
+		return parquet.ByteArrayValue(c.bytes())
+	}
+	v, n := binary.Varint(c.rest)
+	c.skip(n)
+	return parquet.Int64Value(v)
+}
+
+// journalGroup presents some of a journal's records as a row group.
+type journalGroup struct {
+	// journal has no buffer and is copied for each read, so readers can overlap.
+	journal journal
+	entries []journalEntry
+	times   extent
+}
+
+func newJournalGroup(j journal, entries []journalEntry) *journalGroup {
+	j.payload = nil
+	g := &journalGroup{journal: j, entries: entries}
+	for _, entry := range entries {
+		g.times.add(extent{1, entry.sent, entry.sent})
+	}
+	return g
+}
+
+func (g *journalGroup) extent() extent { return g.times }
+
+func (g *journalGroup) load() ([]record, error) {
+	j, records := g.journal, make([]record, len(g.entries))
+	for i, entry := range g.entries {
+		if err := j.read(entry, &records[i], func(c *column) bool { return !c.text }); err != nil {
+			return nil, err
+		}
+	}
+	return records, nil
+}
+
+func (g *journalGroup) loadText(wanted map[int]*record) error {
+	j := g.journal
+	for i, r := range wanted {
+		if err := j.read(g.entries[i], r, func(c *column) bool { return c.text }); err != nil {
+			return err
+		}
+	}
+	return nil
+}

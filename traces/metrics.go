@@ -1,0 +1,65 @@
+package traces
+
+import "time"
+
+// TTFT is the time from the send to the first chunk with content, reasoning or
+// a tool call.
+func (r *Row) TTFT() Optional[time.Duration] { return r.Time.FirstToken }
+
+// TTFO is TTFT with reasoning left out.
+func (r *Row) TTFO() Optional[time.Duration] { return r.Time.FirstAnswer }
+
+// EndToEnd is the time from the send to the end of the reply.
+func (r *Row) EndToEnd() Optional[time.Duration] { return r.Time.End }
+
+// TPOT is (last token - first token) / (output tokens - 1). It is unknown
+// whenever the stream does not show one reply being decoded: under two tokens
+// or two chunks, with hidden tokens, or with several choices.
+func (r *Row) TPOT() Optional[time.Duration] {
+	chunks, tokens := r.Time.Chunks, r.Reply.Usage.Output.Value
+	if len(chunks) < 2 || tokens < 2 || r.Reply.TokensHidden || r.Reply.Choices > 1 {
+		return Optional[time.Duration]{}
+	}
+	return Some((chunks[len(chunks)-1] - chunks[0]) / time.Duration(tokens-1))
+}
+
+// Lateness is the time from when a replayed request was due to when it was sent.
+func (r *Row) Lateness() Optional[time.Duration] {
+	return Optional[time.Duration]{Value: -r.Time.Due.Value, Valid: r.Time.Due.Valid}
+}
+
+// PrefillSpeed is input tokens per second of TTFT, so it includes queueing.
+func (r *Row) PrefillSpeed() Optional[float64] {
+	return r.perSecondOfTTFT(r.Reply.Usage.Input)
+}
+
+// UncachedPrefillSpeed is PrefillSpeed over the tokens that missed the cache.
+func (r *Row) UncachedPrefillSpeed() Optional[float64] {
+	u := r.Reply.Usage
+	return r.perSecondOfTTFT(Optional[int64]{Value: u.Input.Value - u.Cached.Value, Valid: u.Input.Valid && u.Cached.Valid})
+}
+
+func (r *Row) perSecondOfTTFT(tokens Optional[int64]) Optional[float64] {
+	if !tokens.Valid || r.TTFT().Value <= 0 {
+		return Optional[float64]{}
+	}
+	return Some(float64(tokens.Value) / r.TTFT().Value.Seconds())
+}
+
+// SLO is a set of latency limits. A zero limit does not apply.
+type SLO struct {
+	TTFT, TPOT, EndToEnd time.Duration
+}
+
+// Met reports whether the request succeeded within every limit. A limit on a
+// metric that could not be measured is missed, except that a reply of under two
+// tokens has no TPOT to miss.
+func (s SLO) Met(r *Row) bool {
+	within := func(limit time.Duration, got Optional[time.Duration]) bool {
+		return limit == 0 || got.Valid && got.Value <= limit
+	}
+	output := r.Reply.Usage.Output
+	noDecode := output.Valid && output.Value < 2
+	return r.Reply.Outcome == OK && within(s.TTFT, r.TTFT()) && within(s.EndToEnd, r.EndToEnd()) &&
+		(noDecode || within(s.TPOT, r.TPOT()))
+}

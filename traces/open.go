@@ -1,0 +1,220 @@
+package traces
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+)
+
+// ErrNoTrace means that a folder exists but holds no trace of its own.
+var ErrNoTrace = errors.New("the folder holds no trace (no .parquet file, journal or manifest)")
+
+// Trace is a snapshot of a file or folder: rows recorded after [Open] are not in it.
+type Trace struct {
+	files     []*os.File
+	groups    []rowGroup
+	manifests []Manifest
+
+	unsealedRows, damagedBytes int64
+	unreadManifests            []error
+}
+
+// rowGroup is a run of rows that is small enough to sort in memory.
+type rowGroup interface {
+	extent() extent
+	// load reads every row without its text.
+	load() ([]record, error)
+	// loadText adds the text to the rows at the given positions.
+	loadText(wanted map[int]*record) error
+}
+
+// extent is the number of some rows, and the first and last of their send times.
+type extent struct{ rows, first, last int64 }
+
+func (e *extent) add(other extent) {
+	if e.rows == 0 {
+		*e = other
+	} else if other.rows > 0 {
+		*e = extent{e.rows + other.rows, min(e.first, other.first), max(e.last, other.last)}
+	}
+}
+
+// Extent returns the number of rows and the time from the first to the last,
+// without reading them.
+func (t *Trace) Extent() (rows int64, span time.Duration) {
+	var all extent
+	for _, group := range t.groups {
+		all.add(group.extent())
+	}
+	return all.rows, time.Duration(all.last - all.first)
+}
+
+// Open reads the trace at path: a Parquet file, or a folder of them together
+// with any journals that are not sealed yet. It changes nothing on disk.
+func Open(path string) (*Trace, error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s: %w; check the path", path, fs.ErrNotExist)
+	}
+	if err != nil {
+		return nil, err
+	}
+	t := &Trace{}
+	if info.IsDir() {
+		err = t.addFolder(folder(path))
+	} else {
+		err = t.addSegment(path)
+	}
+	if err != nil {
+		return nil, errors.Join(err, t.Close())
+	}
+	slices.SortStableFunc(t.groups, func(a, b rowGroup) int { return cmp.Compare(a.extent().first, b.extent().first) })
+	return t, nil
+}
+
+// Close releases the trace's files.
+func (t *Trace) Close() (err error) {
+	for _, file := range t.files {
+		err = errors.Join(err, file.Close())
+	}
+	t.files = nil
+	return err
+}
+
+// Manifests returns the manifest of each writer, the earliest first.
+func (t *Trace) Manifests() []Manifest { return slices.Clone(t.manifests) }
+
+func (t *Trace) open(path string) (*os.File, error) {
+	file, err := os.Open(path)
+	if err == nil {
+		t.files = append(t.files, file)
+	}
+	return file, err
+}
+
+// addFolder opens journals before it lists segments. A journal that is sealed
+// meanwhile is then seen at least once, and its segment's name shows the overlap.
+func (t *Trace) addFolder(dir folder) error {
+	journalNames, err := dir.names(journalFolder, journalSuffix)
+	if err != nil {
+		return err
+	}
+	journals := map[string]*os.File{}
+	for _, name := range journalNames {
+		file, err := t.open(dir.journal(name))
+		if ignoreMissing(err) != nil {
+			return err
+		}
+		journals[name] = file
+	}
+	segments, err := dir.names("", segmentSuffix)
+	if err != nil {
+		return err
+	}
+	for _, name := range segments {
+		delete(journals, name)
+		if err := t.addSegment(dir.segment(name)); ignoreMissing(err) != nil { // missing: it has just expired
+			return err
+		}
+	}
+	for _, name := range journalNames {
+		if file := journals[name]; file != nil {
+			if err := t.addJournal(file); err != nil {
+				return fmt.Errorf("%s: %w", file.Name(), err)
+			}
+		}
+	}
+	writers, err := dir.names(manifestFolder, manifestSuffix)
+	if err != nil {
+		return err
+	}
+	if len(journalNames)+len(segments)+len(writers) == 0 {
+		return fmt.Errorf("%s: %w", dir, ErrNoTrace)
+	}
+	t.addManifests(dir, writers)
+	return nil
+}
+
+func (t *Trace) addSegment(path string) error {
+	file, err := t.open(path)
+	if err != nil {
+		return err
+	}
+	groups, damaged, err := openParquet(file)
+	t.groups, t.damagedBytes = append(t.groups, groups...), t.damagedBytes+damaged
+	return err
+}
+
+func (t *Trace) addJournal(file *os.File) error {
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	j := &journal{name: file.Name(), file: file, size: info.Size()}
+	err = j.scan(func(entries []journalEntry) error {
+		t.groups = append(t.groups, newJournalGroup(*j, entries))
+		t.unsealedRows += int64(len(entries))
+		return nil
+	})
+	t.damagedBytes += j.damaged
+	return err
+}
+
+// addManifests does not let a bad manifest keep anybody from the rows.
+func (t *Trace) addManifests(dir folder, writers []string) {
+	for _, writer := range writers {
+		if m, err := dir.readManifest(writer); err != nil {
+			t.unreadManifests = append(t.unreadManifests, err)
+		} else {
+			t.manifests = append(t.manifests, m)
+		}
+	}
+	slices.SortStableFunc(t.manifests, func(a, b Manifest) int { return a.Started.Compare(b.Started) })
+}
+
+// Warnings says, a sentence each, how the trace falls short of all the traffic
+// that its writers saw.
+func (t *Trace) Warnings() []string {
+	var warnings []string
+	warn := func(text string) {
+		if !slices.Contains(warnings, text) {
+			warnings = append(warnings, text)
+		}
+	}
+	var dropped, expired int64
+	for _, m := range t.manifests {
+		dropped, expired = dropped+m.Dropped, expired+m.ExpiredSegments
+		switch m.Status {
+		case Running:
+			warn(fmt.Sprintf("a %s is still running, or was killed: requests in flight are missing (rows read from its journal: %d)", m.Command, t.unsealedRows))
+		case Crashed:
+			warn(fmt.Sprintf("a %s was killed: the requests then in flight are missing", m.Command))
+		case Interrupted:
+			warn(fmt.Sprintf("the %s was interrupted before it had sent every request", m.Command))
+		case Complete:
+		}
+		if share := m.Settings.Sample; share > 0 && share < 1 {
+			warn(fmt.Sprintf("a capture recorded a sample of %.4g%% of the sessions: the real load was higher", 100*share))
+		}
+		for _, note := range m.Notes {
+			warn(note)
+		}
+	}
+	if dropped > 0 {
+		warn(fmt.Sprintf("requests served but not recorded, because the disk was full or too slow: %d", dropped))
+	}
+	if expired > 0 {
+		warn(fmt.Sprintf("old segments deleted to keep within --retain or --max-disk: %d", expired))
+	}
+	if t.damagedBytes > 0 {
+		warn(fmt.Sprintf("%d bytes of a journal failed their checksum: the rows in them are missing", t.damagedBytes))
+	}
+	for _, err := range t.unreadManifests {
+		warn(fmt.Sprintf("a manifest could not be read, so dropped rows may go unreported: %v", err))
+	}
+	return warnings
+}

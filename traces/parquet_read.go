@@ -1,0 +1,243 @@
+package traces
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// maxReadGroupRows bounds what a footer can make the reader allocate. It leaves
+// room for files that other tools rewrote with their own group size.
+const maxReadGroupRows = 1 << 21
+
+var parquetMagic = []byte("PAR1")
+
+// storedColumn is a known column as one file has it.
+type storedColumn struct {
+	*column
+	index int
+	// scale turns the file's integers into ours; other tools store microseconds.
+	scale int64
+}
+
+// parquetGroup is one row group of a file.
+type parquetGroup struct {
+	path    string
+	group   parquet.RowGroup
+	columns []storedColumn
+	times   extent
+}
+
+// openParquet returns the row groups of f, and how many bytes of the journal
+// that it was sealed from were damaged.
+func openParquet(f *os.File) (groups []rowGroup, damaged int64, err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%s: %w", f.Name(), err)
+		}
+	}()
+	defer recoverCorruption(&err)
+
+	size, err := checkParquetFrame(f)
+	if err != nil {
+		return nil, 0, err
+	}
+	file, err := parquet.OpenFile(f, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	if err != nil {
+		return nil, 0, fmt.Errorf("the Parquet footer is damaged: %w", err)
+	}
+	if text, ok := file.Lookup(versionKey); ok {
+		if err := checkVersion(text); err != nil {
+			return nil, 0, err
+		}
+	}
+	stored, err := storedColumns(file.Schema())
+	if err != nil {
+		return nil, 0, err
+	}
+	for _, group := range file.RowGroups() {
+		if n := group.NumRows(); n < 0 || n > maxReadGroupRows {
+			return nil, 0, fmt.Errorf("a row group has %d rows and the limit is %d; write the file with smaller row groups", n, maxReadGroupRows)
+		}
+		g := &parquetGroup{path: f.Name(), group: group, columns: stored}
+		if err := g.measure(); err != nil {
+			return nil, 0, err
+		}
+		groups = append(groups, g)
+	}
+	if text, ok := file.Lookup(damagedKey); ok {
+		damaged, err = strconv.ParseInt(text, 10, 64)
+	}
+	return groups, damaged, err
+}
+
+// recoverCorruption is needed because the Parquet library panics on some
+// damaged files.
+func recoverCorruption(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("the file is damaged: %v", cause)
+	}
+}
+
+func checkParquetFrame(f *os.File) (size int64, err error) {
+	info, err := f.Stat()
+	if err != nil {
+		return 0, err
+	}
+	hasMagic := func(at int64) bool {
+		found := make([]byte, len(parquetMagic))
+		_, err := f.ReadAt(found, at)
+		return err == nil && bytes.Equal(found, parquetMagic)
+	}
+	switch size = info.Size(); {
+	case size == 0:
+		return 0, errors.New("the file is empty; give a trace written by `reprise capture` or `reprise replay`")
+	case !hasMagic(0):
+		return 0, errors.New("not a Parquet file; give a trace written by `reprise capture` or `reprise replay`")
+	case size < 12 || !hasMagic(size-4):
+		return 0, errors.New("the Parquet file is cut short (it has no footer); copy it again")
+	}
+	return size, nil
+}
+
+func checkVersion(text string) error {
+	if version, err := strconv.Atoi(text); err != nil || version > formatVersion {
+		return fmt.Errorf("trace format %q is newer than this reprise reads (format %d); upgrade reprise", text, formatVersion)
+	}
+	return nil
+}
+
+func storedColumns(schema *parquet.Schema) ([]storedColumn, error) {
+	var stored []storedColumn
+	found := map[string]bool{}
+	for _, path := range schema.Columns() {
+		c := columnNamed(path[0])
+		if c == nil {
+			continue
+		}
+		leaf, _ := schema.Lookup(path...)
+		leafType := leaf.Node.Type()
+		if kindOf(leafType) != c.kind || c.list != (leaf.MaxRepetitionLevel == 1) {
+			return nil, fmt.Errorf("column %s has type %s, which is not the type of that column in a trace", c.name, leafType)
+		}
+		stored = append(stored, storedColumn{column: c, index: leaf.ColumnIndex, scale: nanosecondsPerUnit(leafType)})
+		found[c.name] = true
+	}
+	for _, name := range []string{"id", "outcome"} {
+		if !found[name] {
+			return nil, fmt.Errorf("this Parquet file is not a reprise trace: it has no column %q", name)
+		}
+	}
+	return stored, nil
+}
+
+func kindOf(t parquet.Type) valueKind {
+	switch t.Kind() {
+	case parquet.Boolean:
+		return booleanKind
+	case parquet.Int32, parquet.Int64:
+		return integerKind
+	case parquet.ByteArray:
+		return stringKind
+	default:
+		return 0
+	}
+}
+
+func nanosecondsPerUnit(t parquet.Type) int64 {
+	if logical := t.LogicalType(); logical != nil {
+		if timestamp, ok := logical.Value.(*format.TimestampType); ok {
+			return timestamp.Unit.Value.Duration().Nanoseconds()
+		}
+	}
+	return 1
+}
+
+func (g *parquetGroup) extent() extent { return g.times }
+
+// measure reads the times themselves, as statistics are optional.
+func (g *parquetGroup) measure() error {
+	for _, c := range g.columns {
+		if c.name != sentAtColumn && c.name != sentOffsetColumn {
+			continue
+		}
+		if err := g.scan(c, func(_ int, v parquet.Value) { g.times.add(extent{1, v.Int64(), v.Int64()}) }); err != nil {
+			return err
+		}
+	}
+	g.times.add(extent{rows: g.group.NumRows() - g.times.rows}) // rows without a time count as 0
+	return nil
+}
+
+func (g *parquetGroup) load() ([]record, error) {
+	records := make([]record, g.group.NumRows())
+	return records, g.fill(false, func(row int) *record { return &records[row] })
+}
+
+func (g *parquetGroup) loadText(wanted map[int]*record) error {
+	return g.fill(true, func(row int) *record { return wanted[row] })
+}
+
+// fill reads the text columns, or all the others, into the records that are not nil.
+func (g *parquetGroup) fill(text bool, recordAt func(row int) *record) error {
+	for _, c := range g.columns {
+		if c.text != text {
+			continue
+		}
+		err := g.scan(c, func(row int, v parquet.Value) {
+			if r := recordAt(row); r != nil {
+				c.add(r, v)
+			}
+		})
+		if err != nil {
+			return fmt.Errorf("%s: %w", g.path, err)
+		}
+	}
+	return nil
+}
+
+// scan visits the values of a column that are not null.
+func (g *parquetGroup) scan(c storedColumn, visit func(row int, v parquet.Value)) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("column %s: %w", c.name, err)
+		}
+	}()
+	defer recoverCorruption(&err)
+
+	values := parquet.NewColumnChunkValueReader(g.group.ColumnChunks()[c.index])
+	defer func() { err = errors.Join(err, values.Close()) }()
+	batch := make([]parquet.Value, 512)
+	row := -1
+	for {
+		n, err := values.ReadValues(batch)
+		for _, v := range batch[:n] {
+			if v.RepetitionLevel() == 0 {
+				row++
+			}
+			switch {
+			case v.IsNull():
+			case v.Kind() == parquet.Int32:
+				visit(row, parquet.Int64Value(int64(v.Int32())))
+			case c.scale != 1:
+				visit(row, parquet.Int64Value(v.Int64()*c.scale))
+			default:
+				visit(row, v)
+			}
+		}
+		switch rows := int64(row + 1); {
+		case errors.Is(err, io.EOF) && rows == g.group.NumRows():
+			return nil
+		case errors.Is(err, io.EOF) || rows > g.group.NumRows():
+			return fmt.Errorf("the file is damaged: %d values for %d rows", rows, g.group.NumRows())
+		case err != nil:
+			return fmt.Errorf("the file is damaged: %w", err)
+		}
+	}
+}

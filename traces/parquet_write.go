@@ -1,0 +1,109 @@
+package traces
+
+import (
+	"cmp"
+	"encoding/binary"
+	"io"
+	"slices"
+	"strconv"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress/zstd"
+)
+
+const (
+	versionKey = "reprise.format_version"
+	damagedKey = "reprise.damaged_journal_bytes"
+
+	maxGroupRows  = 16384
+	maxGroupBytes = 512 << 20
+
+	// A page is compressed alone, so it must hold many turns of a session for
+	// each to be stored as a reference to the one before.
+	pageBytes = 16 << 20
+)
+
+var pageCodec = &zstd.Codec{Level: zstd.SpeedDefault}
+
+// parquetWriter writes records in the order given.
+type parquetWriter struct {
+	file   *parquet.Writer
+	values []parquet.Value
+}
+
+func newParquetWriter(w io.Writer) *parquetWriter {
+	options := []parquet.WriterOption{
+		parquetSchema(),
+		parquet.Compression(pageCodec),
+		parquet.PageBufferSize(pageBytes),
+		parquet.DataPageStatistics(false),
+		parquet.KeyValueMetadata(versionKey, strconv.Itoa(formatVersion)),
+	}
+	for _, c := range columns {
+		if c.text { // or whole bodies are stored again, uncompressed, as minimum and maximum
+			options = append(options, parquet.SkipPageBounds(c.name))
+		}
+	}
+	return &parquetWriter{file: parquet.NewWriter(w, options...)}
+}
+
+func (w *parquetWriter) write(r *record) error {
+	for i, out := range w.file.ColumnWriters() {
+		w.values = columns[i].get(w.values[:0], r)
+		for n, v := range w.values {
+			w.values[n] = v.Level(min(n, 1), 1, i)
+		}
+		if len(w.values) == 0 {
+			w.values = append(w.values, parquet.NullValue().Level(0, 0, i))
+		}
+		if _, err := out.WriteRowValues(w.values); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *parquetWriter) endGroup() error { return w.file.Flush() }
+
+func (w *parquetWriter) close() error { return w.file.Close() }
+
+func parquetSchema() *parquet.Schema {
+	group := parquet.Group{}
+	for _, c := range columns {
+		if c.list {
+			group[c.name] = parquet.List(c.leaf)
+		} else {
+			group[c.name] = parquet.Optional(c.leaf)
+		}
+	}
+	return parquet.NewSchema("request", declaredOrder{group})
+}
+
+// declaredOrder keeps the order of columns, which a Group would sort by name.
+type declaredOrder struct{ parquet.Group }
+
+func (g declaredOrder) Fields() []parquet.Field {
+	fields := g.Group.Fields()
+	position := func(f parquet.Field) int {
+		return slices.IndexFunc(columns, func(c column) bool { return c.name == f.Name() })
+	}
+	slices.SortFunc(fields, func(a, b parquet.Field) int { return cmp.Compare(position(a), position(b)) })
+	return fields
+}
+
+// sessionKey sorts the turns of a conversation next to one another, where they
+// compress, without the cost of inferring sessions.
+func sessionKey(r *record) string {
+	o := &r.Order
+	key := []byte(cmp.Or(o.Session, o.SessionHint) + "\x00" + cmp.Or(o.Agent, o.AgentHint) + "\x00")
+	// The first message, its answer and the next tell apart conversations that open alike.
+	for _, hash := range o.MessageHashes[:min(3, len(o.MessageHashes))] {
+		key = binary.BigEndian.AppendUint64(key, hash)
+	}
+	if len(o.MessageHashes) == 0 {
+		for n := 1; n <= len(r.Request.Prefix.Hashes); n *= 2 {
+			key = binary.BigEndian.AppendUint64(key, r.Request.Prefix.Hashes[n-1])
+		}
+	}
+	return string(key)
+}

@@ -1,0 +1,229 @@
+package traces
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+const defaultSegmentAge = 15 * time.Minute
+
+// RecorderOptions tunes a [Recorder]. The zero value keeps everything.
+type RecorderOptions struct {
+	// A journal is sealed into a Parquet segment when it holds SegmentBytes or is
+	// SegmentAge old. Zero means 512 MiB and 15 minutes.
+	SegmentBytes int64
+	SegmentAge   time.Duration
+
+	// Retain and MaxBytes, unless zero, bound the age of rows and the size of the
+	// folder. The oldest segments that the same command wrote are deleted first.
+	Retain   time.Duration
+	MaxBytes int64
+
+	// OnError, unless nil, hears from any goroutine of trouble with background
+	// work, which is tried again later.
+	OnError func(error)
+}
+
+// Recorder appends rows to a trace folder. A row survives the death of the
+// process once Append has returned, and a power loss a second later. Several
+// recorders may share a folder. Its methods may be called concurrently.
+type Recorder struct {
+	dir     folder
+	id      string
+	command string
+	options RecorderOptions
+	// lock is held for life. Whoever else gets it knows that this writer is dead.
+	lock *flock.Flock
+
+	rows, dropped, expired atomic.Int64
+	// unsealedBytes is the size of this writer's journals.
+	unsealedBytes atomic.Int64
+
+	// journalMu is held while writing, so whatever must not wait for the disk avoids it.
+	journalMu sync.Mutex
+	active    *openJournal
+	retired   []*openJournal
+	journals  int
+	closed    bool
+
+	mu       sync.Mutex
+	manifest Manifest
+	sealable []*openJournal
+
+	// Each of these wakes its loop early.
+	syncNow, sealNow chan struct{}
+
+	stop       chan struct{}
+	background sync.WaitGroup
+}
+
+// openJournal is a journal of this writer that is not sealed yet.
+type openJournal struct {
+	name    string
+	file    *os.File
+	size    int64
+	created time.Time
+	// synced is the size at the last sync.
+	synced int64
+}
+
+// NewRecorder starts a writer in dir, which it creates if need be. It fills in
+// the manifest's format, writer, status, times and counts. Journals that dead
+// writers left in dir are sealed in the background.
+func NewRecorder(dir string, manifest Manifest, options RecorderOptions) (*Recorder, error) {
+	for _, subfolder := range []string{journalFolder, manifestFolder} {
+		if err := os.MkdirAll(filepath.Join(dir, subfolder), folderMode); err != nil {
+			return nil, err
+		}
+	}
+	manifest.Format, manifest.Status, manifest.Started = formatVersion, Running, time.Now().UTC()
+	manifest.Writer = manifest.Command + manifest.Started.Format("-20060102T150405Z-") + strings.ToLower(rand.Text()[:8])
+
+	r := &Recorder{
+		dir: folder(dir), id: manifest.Writer, command: manifest.Command, options: options.withDefaults(), manifest: manifest,
+		syncNow: make(chan struct{}, 1), sealNow: make(chan struct{}, 1), stop: make(chan struct{}),
+	}
+	r.lock = flock.New(r.dir.lock(r.id), flock.SetPermissions(fileMode))
+	if err := r.lock.Lock(); err != nil {
+		return nil, fmt.Errorf("locking %s: %w", r.lock.Path(), err)
+	}
+	if err := errors.Join(r.dir.writeManifest(manifest), syncFolder(dir)); err != nil {
+		return nil, errors.Join(err, releaseLock(r.lock))
+	}
+	r.background.Go(r.syncLoop)
+	r.background.Go(r.sealLoop)
+	r.background.Go(r.manifestLoop)
+	return r, nil
+}
+
+// withDefaults also keeps a segment to a small part of each limit, because rows
+// are deleted a segment at a time.
+func (o RecorderOptions) withDefaults() RecorderOptions {
+	o.SegmentBytes, o.SegmentAge = cmp.Or(o.SegmentBytes, maxGroupBytes), cmp.Or(o.SegmentAge, defaultSegmentAge)
+	if o.MaxBytes > 0 {
+		o.SegmentBytes = min(o.SegmentBytes, o.MaxBytes/segmentsPerLimit)
+	}
+	if o.Retain > 0 {
+		o.SegmentAge = min(o.SegmentAge, o.Retain/segmentsPerLimit)
+	}
+	if o.OnError == nil {
+		o.OnError = func(error) {}
+	}
+	return o
+}
+
+// Append stores a row, and does not keep it. A row that cannot be stored is
+// counted as dropped, and later calls may succeed.
+func (r *Recorder) Append(row *Row) error {
+	r.journalMu.Lock()
+	defer r.journalMu.Unlock()
+	if err := r.write(recordFrame(&record{Row: *row, seq: r.rows.Load() + 1})); err != nil {
+		r.CountDropped()
+		return err
+	}
+	r.rows.Add(1)
+	return nil
+}
+
+func (r *Recorder) write(f frame) error {
+	switch {
+	case r.closed:
+		return os.ErrClosed
+	case f.size() > maxFrameBytes:
+		return fmt.Errorf("a row of %d bytes is over the limit of 1 GiB", f.size())
+	case r.options.MaxBytes > 0 && r.unsealedBytes.Load()+f.size() > r.options.journalBudget():
+		return errors.New("the rows that wait to be sealed have used up their share of the disk limit")
+	}
+	if r.active == nil {
+		r.journals++
+		name := fmt.Sprintf("%s-%06d", r.id, r.journals)
+		file, err := os.OpenFile(r.dir.journal(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
+		if err != nil {
+			return err
+		}
+		r.active = &openJournal{name: name, file: file, created: time.Now()}
+	}
+	j := r.active
+	if j.size == 0 {
+		f = append(schemaFrame(), f...)
+	}
+	if err := f.writeAt(j.file, j.size); err != nil {
+		return errors.Join(err, j.file.Truncate(j.size))
+	}
+	j.size += f.size()
+	r.unsealedBytes.Add(f.size())
+	if j.size >= r.options.SegmentBytes {
+		r.retire()
+	}
+	return nil
+}
+
+// retire ends the active journal. The caller holds journalMu.
+func (r *Recorder) retire() {
+	if r.active != nil {
+		r.retired, r.active = append(r.retired, r.active), nil
+		wake(r.syncNow)
+	}
+}
+
+// CountDropped notes a request whose row never reached Append. It does not wait
+// for the disk.
+func (r *Recorder) CountDropped() { r.dropped.Add(1) }
+
+// Note adds a caveat to the manifest.
+func (r *Recorder) Note(text string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.manifest.Notes = append(r.manifest.Notes, text)
+}
+
+// Manifest returns the manifest as it stands. It does not wait for the disk.
+func (r *Recorder) Manifest() Manifest {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	m := r.manifest
+	m.Rows, m.Dropped, m.ExpiredSegments = r.rows.Load(), r.dropped.Load(), r.expired.Load()
+	return m
+}
+
+// Close seals every journal and records how the work ended. If it fails, the
+// rows stay readable in their journals, for the next writer to seal.
+func (r *Recorder) Close(status Status) error {
+	r.journalMu.Lock()
+	wasClosed := r.closed
+	r.closed = true
+	r.retire()
+	r.journalMu.Unlock()
+	if wasClosed {
+		return os.ErrClosed
+	}
+	close(r.stop)
+	r.background.Wait()
+
+	err := errors.Join(r.syncJournals(), r.sealOwn())
+	sealed := err == nil
+	err = errors.Join(err, r.expire(time.Now()))
+
+	r.mu.Lock()
+	r.manifest.Status, r.manifest.Ended = status, time.Now().UTC()
+	r.mu.Unlock()
+	err = errors.Join(err, r.dir.writeManifest(r.Manifest()))
+	if !sealed {
+		return errors.Join(err, r.lock.Unlock())
+	}
+	return errors.Join(err, releaseLock(r.lock))
+}
+
+func releaseLock(lock *flock.Flock) error {
+	return errors.Join(lock.Unlock(), ignoreMissing(os.Remove(lock.Path())))
+}
