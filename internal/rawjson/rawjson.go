@@ -1,0 +1,201 @@
+// Package rawjson walks JSON without copying it. Request bodies run to many
+// megabytes and are held only once, which rules out gjson for them: it copies
+// every string that has an escape in it.
+//
+// No function panics on bad JSON, but results mean something only if it is [Valid].
+package rawjson
+
+import (
+	"bytes"
+	"iter"
+	"strconv"
+
+	"github.com/tidwall/gjson"
+)
+
+// MaxDepth is the deepest nesting that is valid. The validator recurses.
+const MaxDepth = 512
+
+// Value is the text of one JSON value. Nil stands for a missing one.
+type Value []byte
+
+// Valid reports whether text is one JSON value, nested at most MaxDepth deep.
+func Valid(text []byte) bool {
+	if len(text) > MaxDepth {
+		depth := 0
+		for i := 0; i < len(text); i++ {
+			switch text[i] {
+			case '"':
+				i = stringEnd(text, i) - 1
+			case '{', '[':
+				if depth++; depth > MaxDepth {
+					return false
+				}
+			case '}', ']':
+				depth--
+			}
+		}
+	}
+	return gjson.ValidBytes(text)
+}
+
+// Parse returns the value in text.
+func Parse(text []byte) Value { return bytes.TrimSpace(text) }
+
+func (v Value) starts(with byte) bool { return len(v) > 0 && v[0] == with }
+
+// IsObject reports whether v is an object.
+func (v Value) IsObject() bool { return v.starts('{') }
+
+// IsArray reports whether v is an array.
+func (v Value) IsArray() bool { return v.starts('[') }
+
+// IsString reports whether v is a string.
+func (v Value) IsString() bool { return v.starts('"') }
+
+// IsTrue reports whether v is true.
+func (v Value) IsTrue() bool { return v.starts('t') }
+
+// IsFalse reports whether v is false.
+func (v Value) IsFalse() bool { return v.starts('f') }
+
+// Exists reports whether v is neither missing nor null.
+func (v Value) Exists() bool { return len(v) > 0 && v[0] != 'n' }
+
+// Int returns a whole number, however it is spelled.
+func (v Value) Int() (n int64, ok bool) {
+	if len(v) == 0 || len(v) > 32 {
+		return 0, false
+	}
+	f, err := strconv.ParseFloat(string(v), 64)
+	return int64(f), err == nil && f == float64(int64(f))
+}
+
+// String returns a copy of a string's text, and "" for any other value.
+func (v Value) String() string {
+	if !v.IsString() {
+		return ""
+	}
+	var text []byte
+	v.Text(func(piece []byte) { text = append(text, piece...) })
+	return string(text)
+}
+
+// Member is a name and value of an object.
+type Member struct {
+	Name  string
+	Value Value
+	// The member lies in [Start, End) of the object, and its value ends at End.
+	Start, End int
+}
+
+// Members yields the members of an object, and nothing for any other value.
+func (v Value) Members() iter.Seq[Member] {
+	return func(yield func(Member) bool) {
+		if !v.IsObject() {
+			return
+		}
+		for start := skipSeparators(v, 1); start < len(v) && v[start] == '"'; {
+			nameEnd := stringEnd(v, start)
+			valueStart := skipSeparators(v, nameEnd)
+			end := valueEnd(v, valueStart)
+			if !yield(Member{Name: v[start:nameEnd].String(), Value: v[valueStart:end], Start: start, End: end}) {
+				return
+			}
+			start = skipSeparators(v, end)
+		}
+	}
+}
+
+// Elements yields the elements of an array, and nothing for any other value.
+func (v Value) Elements() iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		if !v.IsArray() {
+			return
+		}
+		for start := skipSeparators(v, 1); start < len(v) && v[start] != ']'; {
+			end := valueEnd(v, start)
+			if end == start || !yield(v[start:end]) {
+				return
+			}
+			start = skipSeparators(v, end)
+		}
+	}
+}
+
+// Object is an object's members, found in one pass.
+type Object []Member
+
+// Object lists the members of v.
+func (v Value) Object() Object {
+	var members Object
+	for m := range v.Members() {
+		members = append(members, m)
+	}
+	return members
+}
+
+// Get returns the value of the first of the names that is present and not null.
+// Of repeated members the last counts, as it does for the engines.
+func (o Object) Get(names ...string) Value {
+	for _, name := range names {
+		var found Value
+		for _, m := range o {
+			if m.Name == name {
+				found = m.Value
+			}
+		}
+		if found.Exists() {
+			return found
+		}
+	}
+	return nil
+}
+
+func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\t' || c == '\r' }
+
+func skipSeparators(text []byte, i int) int {
+	for i < len(text) && (isSpace(text[i]) || text[i] == ',' || text[i] == ':') {
+		i++
+	}
+	return i
+}
+
+// stringEnd returns the position after the string that opens at start.
+func stringEnd(text []byte, start int) int {
+	for i := start + 1; ; i++ {
+		next := bytes.IndexByte(text[i:], '"')
+		if next < 0 {
+			return len(text)
+		}
+		i += next
+		backslashes := 0
+		for text[i-1-backslashes] == '\\' {
+			backslashes++
+		}
+		if backslashes%2 == 0 {
+			return i + 1
+		}
+	}
+}
+
+func valueEnd(text []byte, start int) int {
+	depth := 0
+	for i := start; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '"':
+			if i = stringEnd(text, i) - 1; depth == 0 {
+				return i + 1
+			}
+		case c == '{' || c == '[':
+			depth++
+		case depth == 0 && (c == '}' || c == ']' || c == ',' || isSpace(c)):
+			return i
+		case c == '}' || c == ']':
+			if depth--; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return len(text)
+}

@@ -1,0 +1,96 @@
+package redact
+
+import (
+	"slices"
+
+	"github.com/reprise/reprise/internal/rawjson"
+)
+
+// identifyingFields say who sent a request. None of them reaches the model.
+var identifyingFields = []string{
+	"user", "user_id", "safety_identifier", "prompt_cache_key", "metadata", "client_metadata", "litellm_metadata",
+}
+
+// credentialFields are how gateways and remote tools are given keys.
+var credentialFields = []string{"api_key", "authorization", "authorization_token", "headers", "extra_headers"}
+
+// toolLists hold objects that may have credential fields of their own.
+var toolLists = []string{"tools", "mcp_servers"}
+
+// Body removes the fields that must not be stored from a valid JSON body, notes
+// their values, and returns what is left, without the keys. It overwrites body.
+func (s *Secrets) Body(body []byte) []byte {
+	var cuts []span
+	// offset finds a value by its capacity, which runs to the end of body's.
+	offset := func(v rawjson.Value) int { return cap(body) - cap(v) }
+
+	root := rawjson.Parse(body)
+	cuts = s.cutFields(cuts, root, offset(root), true)
+	for member := range root.Members() {
+		if slices.Contains(toolLists, member.Name) {
+			for tool := range member.Value.Elements() {
+				cuts = s.cutFields(cuts, tool, offset(tool), false)
+			}
+		}
+	}
+	if len(cuts) == 0 {
+		return s.Text(body)
+	}
+	slices.SortFunc(cuts, func(a, b span) int { return a.start - b.start })
+	kept := body[:cuts[0].start]
+	for i, cut := range cuts {
+		next := len(body)
+		if i+1 < len(cuts) {
+			next = cuts[i+1].start
+		}
+		kept = append(kept, body[cut.end:next]...)
+	}
+	return s.Text(kept)
+}
+
+type span struct{ start, end int }
+
+// cutFields adds the spans of the object's unwanted members, each with one comma.
+func (s *Secrets) cutFields(cuts []span, object rawjson.Value, base int, isRoot bool) []span {
+	members := object.Object()
+	keptOne := false
+	for i, m := range members {
+		switch {
+		case slices.Contains(credentialFields, m.Name):
+			eachString(m.Value, s.addCredential)
+		case isRoot && slices.Contains(identifyingFields, m.Name):
+			eachString(m.Value, s.addIdentifier)
+		default:
+			keptOne = true
+			continue
+		}
+		cut := span{m.Start, m.End}
+		if keptOne {
+			cut.start = members[i-1].End
+		} else if i+1 < len(members) {
+			cut.end = members[i+1].Start
+		}
+		cuts = append(cuts, span{base + cut.start, base + cut.end})
+	}
+	return cuts
+}
+
+// addIdentifier looks inside strings too: Claude Code's user id is JSON in one.
+func (s *Secrets) addIdentifier(value string) {
+	s.identifiers = append(s.identifiers, value)
+	if inner := rawjson.Parse([]byte(value)); inner.IsObject() && rawjson.Valid(inner) {
+		eachString(inner, s.addIdentifier)
+	}
+}
+
+func eachString(v rawjson.Value, visit func(string)) {
+	if v.IsString() {
+		visit(v.String())
+	}
+	for member := range v.Members() {
+		eachString(member.Value, visit)
+	}
+	for element := range v.Elements() {
+		eachString(element, visit)
+	}
+}

@@ -1,0 +1,170 @@
+package wire
+
+import (
+	"bytes"
+	"net/http"
+	"strings"
+
+	"github.com/reprise/reprise/internal/rawjson"
+)
+
+// MaxReplyBytes bounds what is held of one reply: a whole body, one event of a
+// stream, or a stream's text.
+const MaxReplyBytes = 64 << 20
+
+type framing int
+
+const (
+	undecided framing = iota
+	wholeBody
+	serverSentEvents
+	jsonLines
+)
+
+func framingOf(contentType string) framing {
+	switch contentType = strings.ToLower(contentType); {
+	case strings.Contains(contentType, "event-stream"):
+		return serverSentEvents
+	case strings.Contains(contentType, "ndjson"), strings.Contains(contentType, "jsonl"):
+		return jsonLines
+	default:
+		return undecided
+	}
+}
+
+// framer cuts a body into JSON events, however its bytes are split across reads.
+type framer struct {
+	framing framing
+	// onEvent must not keep data. isError is set for an event named "error".
+	onEvent func(data []byte, isError bool)
+
+	// pending is the unfinished line, or the whole body so far.
+	pending []byte
+	// data is an event that takes more than one line.
+	data       []byte
+	errorEvent bool
+	afterCR    bool
+	overflowed bool
+}
+
+var byteOrderMark = []byte("\xef\xbb\xbf")
+
+func (f *framer) feed(p []byte) {
+	if f.framing == undecided {
+		if f.pending = append(f.pending, p...); !f.sniff() {
+			return
+		}
+		p, f.pending = f.pending, nil
+	}
+	if f.framing == wholeBody {
+		f.hold(p)
+		return
+	}
+	for len(p) > 0 {
+		if f.afterCR && p[0] == '\n' {
+			p = p[1:]
+		}
+		end := lineEnd(p)
+		if f.afterCR = end >= 0 && p[end] == '\r'; end < 0 {
+			f.hold(p)
+			return
+		}
+		line := p[:end]
+		if len(f.pending) > 0 {
+			line = append(f.pending, line...)
+			f.pending = line[:0]
+		}
+		f.line(line)
+		p = p[end+1:]
+	}
+}
+
+// sniff finds streams that come with the wrong content type.
+func (f *framer) sniff() (decided bool) {
+	const longestField = len("event:")
+	start := bytes.TrimLeft(bytes.TrimPrefix(f.pending, byteOrderMark), "\r\n")
+	if len(start) < longestField && len(f.pending) < 1024 {
+		return false
+	}
+	f.framing = wholeBody
+	for _, field := range []string{"data:", "event:", ":"} {
+		if bytes.HasPrefix(start, []byte(field)) {
+			f.framing = serverSentEvents
+		}
+	}
+	return true
+}
+
+func lineEnd(p []byte) int {
+	end := bytes.IndexByte(p, '\n')
+	if end >= 0 {
+		p = p[:end]
+	}
+	if cr := bytes.IndexByte(p, '\r'); cr >= 0 {
+		return cr
+	}
+	return end
+}
+
+func (f *framer) hold(p []byte) {
+	if f.overflowed = f.overflowed || len(f.pending)+len(p) > MaxReplyBytes; f.overflowed {
+		f.pending = nil
+		return
+	}
+	f.pending = append(f.pending, p...)
+}
+
+func (f *framer) line(line []byte) {
+	line = bytes.TrimPrefix(line, byteOrderMark)
+	if f.framing == jsonLines || len(line) > 0 && line[0] == '{' { // some servers drop the framing for an error
+		if rawjson.Valid(line) {
+			f.onEvent(line, false)
+		}
+		return
+	}
+	if len(line) == 0 {
+		f.endEvent()
+		return
+	}
+	field, value, _ := bytes.Cut(line, []byte(":"))
+	value = bytes.TrimSpace(value)
+	switch string(field) {
+	case "event":
+		f.errorEvent = string(value) == "error"
+	case "error": // older llama.cpp
+		f.onEvent(value, true)
+	case "data":
+		// A client can act on a whole value at once, so it does not wait for the blank line.
+		if len(f.data) == 0 && (rawjson.Valid(value) || string(value) == doneSentinel) {
+			f.onEvent(value, f.errorEvent)
+		} else if len(f.data)+len(value) < MaxReplyBytes {
+			f.data = append(append(f.data, value...), '\n')
+		}
+	}
+}
+
+func (f *framer) endEvent() {
+	if len(f.data) > 0 && (f.errorEvent || rawjson.Valid(f.data)) {
+		f.onEvent(f.data, f.errorEvent)
+	}
+	f.data, f.errorEvent = f.data[:0], false
+}
+
+func (f *framer) streamed() bool { return f.framing == serverSentEvents || f.framing == jsonLines }
+
+// finish delivers a stream's unterminated last event, or returns the body that
+// was not a stream.
+func (f *framer) finish() (body []byte) {
+	rest := f.pending
+	if f.pending = nil; !f.streamed() {
+		return bytes.TrimPrefix(rest, byteOrderMark)
+	}
+	f.line(rest)
+	f.endEvent()
+	return nil
+}
+
+// IsEventStream reports whether a response is labelled as server-sent events.
+func IsEventStream(header http.Header) bool {
+	return framingOf(header.Get("Content-Type")) == serverSentEvents
+}

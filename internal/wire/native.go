@@ -1,0 +1,144 @@
+package wire
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/reprise/reprise/traces"
+)
+
+// ollamaEvent reads /api/chat and /api/generate, streamed or not.
+func (r *Reply) ollamaEvent(event gjson.Result) {
+	r.reasoning(firstOf(event, "message.thinking", "thinking").Str)
+	r.content(firstOf(event, "message.content", "response").Str)
+	for _, call := range event.Get("message.tool_calls").Array() {
+		r.wholeToolCall(call.Get("function.name"), call.Get("function.arguments"))
+	}
+	if event.Get("done").Bool() {
+		r.finishReply(event.Get("done_reason").Str)
+		count(&r.usage.Input, event.Get("prompt_eval_count"))
+		count(&r.usage.Output, event.Get("eval_count"))
+		r.ollamaTimings(event)
+	}
+}
+
+func (r *Reply) ollamaTimings(event gjson.Result) {
+	duration(&r.timings.Load, event.Get("load_duration"), time.Nanosecond)
+	duration(&r.timings.Prefill, event.Get("prompt_eval_duration"), time.Nanosecond)
+	duration(&r.timings.Decode, event.Get("eval_duration"), time.Nanosecond)
+	duration(&r.timings.Total, event.Get("total_duration"), time.Nanosecond)
+}
+
+// llamaCppEvent reads /completion, streamed or not.
+func (r *Reply) llamaCppEvent(event gjson.Result, last bool) {
+	r.content(event.Get("content").Str)
+	count(&r.usage.Input, event.Get("tokens_evaluated"))
+	count(&r.usage.Output, event.Get("tokens_predicted"))
+	if last {
+		r.finishReply(event.Get("stop_type").Str)
+	}
+}
+
+// llamaCppTimings also has the counts, even when the client asked for no usage.
+func (r *Reply) llamaCppTimings(timings gjson.Result) {
+	duration(&r.timings.Prefill, timings.Get("prompt_ms"), time.Millisecond)
+	duration(&r.timings.Decode, timings.Get("predicted_ms"), time.Millisecond)
+	cached := timings.Get("cache_n")
+	if r.openAI.sawUsage || !cached.Exists() || len(r.choices) > 1 {
+		return
+	}
+	count(&r.usage.Cached, cached)
+	count(&r.usage.Output, timings.Get("predicted_n"))
+	r.usage.Input = traces.Some(cached.Int() + timings.Get("prompt_n").Int())
+}
+
+// generateEvent reads /generate, which TGI and SGLang both have.
+func (r *Reply) generateEvent(event gjson.Result) {
+	if !event.IsArray() {
+		r.generateChoice(0, event)
+		return
+	}
+	var input, output int64
+	for choice, item := range event.Array() {
+		r.generateChoice(int64(choice), item)
+		input, output = input+r.usage.Input.Value, output+r.usage.Output.Value
+	}
+	r.usage.Input.Value, r.usage.Output.Value = input, output
+}
+
+func (r *Reply) generateChoice(choice int64, event gjson.Result) {
+	if meta := event.Get("meta_info"); meta.Exists() {
+		r.sglangEvent(choice+event.Get("index").Int(), event.Get("text").Str, meta)
+	} else {
+		r.tgiEvent(choice, event)
+	}
+}
+
+func (r *Reply) tgiEvent(choice int64, event gjson.Result) {
+	whole := event.Get("generated_text")
+	if token := event.Get("token"); !token.Exists() {
+		r.content(whole.Str)
+	} else if !token.Get("special").Bool() {
+		r.content(token.Get("text").Str)
+	}
+	if whole.Type == gjson.String {
+		r.finishChoice(choice, event.Get("details.finish_reason").Str)
+		r.closed = true
+		count(&r.usage.Input, event.Get("details.input_length"))
+		count(&r.usage.Output, firstOf(event, "details.generated_tokens", "index"))
+	}
+}
+
+// tgiHeaders reads the figures that TGI puts on a reply that is not streamed.
+func (r *Reply) tgiHeaders(header http.Header) {
+	if header.Get("X-Generated-Tokens") == "" {
+		return
+	}
+	number := func(name string) gjson.Result { return gjson.Parse(header.Get(name)) }
+	count(&r.usage.Input, number("X-Prompt-Tokens"))
+	count(&r.usage.Output, number("X-Generated-Tokens"))
+	duration(&r.timings.Queue, number("X-Queue-Time"), time.Millisecond)
+	duration(&r.timings.Total, number("X-Total-Time"), time.Millisecond)
+}
+
+type sglangState struct {
+	// previous is the text of the first choice's last event.
+	previous string
+	// The server sends either all the text so far or only what is new. The
+	// second event with text shows which.
+	decided, cumulative bool
+}
+
+func (r *Reply) sglangEvent(choice int64, text string, meta gjson.Result) {
+	r.seeChoice(choice)
+	if state := &r.sglang; choice != 0 {
+		r.take(contentTokens, nil, text)
+	} else {
+		if !state.decided && state.previous != "" && text != "" && text != state.previous {
+			state.decided, state.cumulative = true, strings.HasPrefix(text, state.previous)
+		}
+		if state.cumulative || !state.decided {
+			r.content(text[min(len(text), len(state.previous)):])
+		} else {
+			r.content(text)
+		}
+		if text != "" {
+			state.previous = text
+		}
+	}
+	r.setID(meta.Get("id"))
+	count(&r.usage.Input, meta.Get("prompt_tokens"))
+	count(&r.usage.Output, meta.Get("completion_tokens"))
+	count(&r.usage.Cached, meta.Get("cached_tokens"))
+	count(&r.usage.Reasoning, meta.Get("reasoning_tokens"))
+	duration(&r.timings.Total, meta.Get("e2e_latency"), time.Second)
+	if finish := meta.Get("finish_reason"); finish.Type != gjson.Null {
+		if message := finish.Get("message").Str; finish.Get("type").Str == "abort" && message != "" {
+			r.fail(message)
+		}
+		r.finishChoice(choice, firstOf(finish, "type", "@this").Str)
+	}
+}

@@ -1,0 +1,150 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/reprise/reprise/traces"
+)
+
+type openAIState struct {
+	// usageChunks counts the chunks that had usage and no choice; outputSum adds up theirs.
+	usageChunks int
+	outputSum   int64
+	sawUsage    bool
+}
+
+// openAIEvent reads chat and completions, streamed or not. It also reads
+// llama.cpp's native replies, which share the route /completions with them.
+func (r *Reply) openAIEvent(event gjson.Result) {
+	var choices, usage, timings, metrics, stop gjson.Result
+	event.ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "id":
+			r.setID(value)
+		case "choices":
+			choices = value
+		case "usage":
+			usage = value
+		case "timings":
+			timings = value
+		case "metrics":
+			metrics = value
+		case "stop":
+			stop = value
+		}
+		return true
+	})
+	hasChoice := false
+	if choices.IsArray() {
+		choices.ForEach(func(_, choice gjson.Result) bool {
+			r.openAIChoice(choice)
+			hasChoice = true
+			return true
+		})
+	} else if stop.IsBool() {
+		r.llamaCppEvent(event, stop.Bool())
+	}
+	if usage.IsObject() {
+		r.openAIUsage(usage, hasChoice)
+	}
+	if timings.IsObject() && r.finished() { // earlier ones describe the slot's last request
+		r.llamaCppTimings(timings)
+	}
+	if metrics.IsObject() { // vLLM
+		duration(&r.timings.Queue, metrics.Get("queue_time_ms"), time.Millisecond)
+		duration(&r.timings.Prefill, metrics.Get("time_to_first_token_ms"), time.Millisecond)
+		duration(&r.timings.Decode, metrics.Get("generation_time_ms"), time.Millisecond)
+	}
+}
+
+func (r *Reply) openAIChoice(choice gjson.Result) {
+	var index int64
+	var delta, text, finish gjson.Result
+	choice.ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "index":
+			index = value.Int()
+		case "delta", "message":
+			delta = value
+		case "text":
+			text = value
+		case "finish_reason":
+			finish = value
+		}
+		return true
+	})
+	r.seeChoice(index)
+	content, reasoning := &r.message.content, &r.message.reasoning
+	if index != 0 {
+		content, reasoning = nil, nil
+	}
+	r.take(contentTokens, content, text.Str)
+
+	thought := ""
+	delta.ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "content", "refusal":
+			r.take(contentTokens, content, value.Str)
+		case "reasoning_content", "reasoning": // some versions send both
+			thought = max(thought, value.Str)
+		case "tool_calls":
+			for position, call := range value.Array() {
+				key := int64(position)
+				if index := call.Get("index"); index.Exists() {
+					key = index.Int()
+				}
+				r.openAIToolDelta(index, key, call.Get("function"))
+			}
+		case "function_call":
+			r.openAIToolDelta(index, 0, value)
+		}
+		return true
+	})
+	r.take(reasoningTokens, reasoning, thought)
+	if finish.Str != "" {
+		r.finishChoice(index, finish.Str)
+	}
+}
+
+func (r *Reply) openAIToolDelta(choice, key int64, function gjson.Result) {
+	if !function.IsObject() {
+		return
+	}
+	name, arguments := function.Get("name").Str, argumentsText(function.Get("arguments"))
+	if choice == 0 {
+		r.toolDelta(key, name, arguments)
+	} else {
+		r.take(toolTokens, nil, name+arguments)
+	}
+}
+
+func (r *Reply) openAIUsage(usage gjson.Result, hasChoice bool) {
+	input, output := usage.Get("prompt_tokens"), usage.Get("completion_tokens")
+	if input.Int() == 0 && output.Int() == 0 { // Ollama's way of saying nothing
+		return
+	}
+	r.openAI.sawUsage = true
+	count(&r.usage.Input, input)
+	count(&r.usage.Output, output)
+	count(&r.usage.Cached, usage.Get("prompt_tokens_details.cached_tokens"))
+	count(&r.usage.Reasoning, firstOf(usage, "completion_tokens_details.reasoning_tokens", "reasoning_tokens"))
+	if hasChoice || !r.framer.streamed() {
+		return
+	}
+	// The last usage is the total, except from llama.cpp, which sends one per choice.
+	r.openAI.usageChunks++
+	r.openAI.outputSum += output.Int()
+	if len(r.choices) > 1 && r.openAI.usageChunks == len(r.choices) {
+		r.usage.Output = traces.Some(r.openAI.outputSum)
+	}
+}
+
+func (r *Reply) embeddingsEvent(event gjson.Result) {
+	count(&r.usage.Input, firstOf(event, "usage.prompt_tokens", "prompt_eval_count"))
+	r.ollamaTimings(event)
+	if event.IsArray() || firstOf(event, "data", "embeddings", "embedding").Exists() {
+		r.finishReply("")
+	}
+}

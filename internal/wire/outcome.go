@@ -1,0 +1,156 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/reprise/reprise/internal/rawjson"
+	"github.com/reprise/reprise/traces"
+)
+
+// Ending is how the transfer of a response stopped.
+type Ending struct {
+	At time.Duration
+	// Err is nil if the body was read to its end, and context.Canceled if the
+	// client left.
+	Err error
+}
+
+// NoReply completes the row of a request that got no response.
+func NoReply(row *traces.Row, end Ending) {
+	row.Time.End = traces.Some(end.At)
+	setBroken(&row.Reply, end.Err)
+}
+
+func setBroken(reply *traces.Reply, err error) {
+	if errors.Is(err, context.Canceled) {
+		reply.Outcome = traces.Cancelled
+		return
+	}
+	kind := traces.ErrorTransport
+	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+		kind = traces.ErrorTimeout
+	}
+	setFailed(reply, kind, err.Error())
+}
+
+func setFailed(reply *traces.Reply, kind traces.ErrorKind, text string) {
+	reply.Outcome, reply.ErrorKind, reply.Error = traces.Failed, kind, text
+}
+
+// Finish completes a row whose request is already described. The row's Error
+// and Message are the engine's own words, not yet fit to be stored.
+func (r *Reply) Finish(row *traces.Row, offeredTools bool, end Ending) {
+	readable := r.encoded == nil || r.encoded.replay(r.feedDecoded)
+	body := r.framer.finish()
+	readable = readable && !r.framer.overflowed
+	if r.statusOK() && rawjson.Valid(body) {
+		r.event(body, false)
+	}
+
+	row.Simulated = r.simulated
+	row.Order.ResponseID = r.id
+	row.Time.FirstByte, row.Time.End = traces.Some(r.firstByte), traces.Some(end.At)
+	if row.Time.Chunks, row.Time.FirstAnswer = r.chunks, r.firstAnswer; len(r.chunks) > 0 {
+		row.Time.FirstToken = traces.Some(r.chunks[0])
+	}
+
+	reply := &row.Reply
+	reply.Status, reply.FinishReason, reply.Choices = r.status, r.finishReason, len(r.choices)
+	reply.Usage, reply.Engine = r.usage, r.timings
+	switch complete := r.finished(); {
+	case !r.statusOK():
+		setFailed(reply, traces.ErrorHTTPStatus, statusMessage(r.status, body))
+	case r.failed:
+		setFailed(reply, traces.ErrorEngine, r.failureText)
+	// A client may hang up as soon as it has the whole answer.
+	case complete && (end.Err == nil || r.closed || errors.Is(end.Err, context.Canceled)):
+		reply.Outcome = traces.OK
+	case end.Err != nil:
+		setBroken(reply, end.Err)
+	case !readable:
+		// It arrived whole, but whether it holds an error cannot be known.
+		reply.Error = "the reply could not be read: it is over 64 MiB, or its compression is unknown or damaged"
+	default:
+		setFailed(reply, traces.ErrorIncomplete, "the reply ended with no finish reason or terminal event")
+	}
+	if r.statusOK() && readable {
+		r.describeOutput(row, offeredTools)
+	}
+}
+
+func statusMessage(status int, body []byte) string {
+	text := strings.TrimSpace(string(body))
+	if rawjson.Valid(body) {
+		if message, ok := errorIn(gjson.ParseBytes(body)); ok {
+			text = message
+		}
+	}
+	if text == "" {
+		text = http.StatusText(status)
+	}
+	return fmt.Sprintf("HTTP %d: %s", status, text)
+}
+
+func (r *Reply) describeOutput(row *traces.Row, offeredTools bool) {
+	reply, usage := &row.Reply, &row.Reply.Usage
+	served := reply.Outcome == traces.OK || r.message.seen > 0
+	if prefix := row.Request.Prefix; served && !usage.Input.Valid && prefix.Length > 0 {
+		usage.Input, usage.InputEstimated = traces.Some(prefix.Length), true
+		if prefix.Unit == traces.Bytes {
+			usage.Input.Value = (prefix.Length + bytesPerToken - 1) / bytesPerToken
+		}
+	}
+	if r.dialect == traces.OpenAIEmbeddings || r.dialect == traces.OllamaEmbed {
+		return
+	}
+	if served && !usage.Output.Valid {
+		usage.Output, usage.OutputEstimated = traces.Some(r.guessedTokens), true
+	}
+	var invalid int64
+	for _, call := range r.message.calls {
+		if !call.valid() {
+			invalid++
+		}
+	}
+	reply.ToolCalls, reply.InvalidToolCalls = traces.Some(int64(len(r.message.calls))), traces.Some(invalid)
+	reply.TextBytes = traces.Some(int64(r.message.seen))
+	reply.TokensHidden = !usage.OutputEstimated && r.hidesTokens(offeredTools)
+	if served {
+		reply.Message = r.message.json()
+	}
+}
+
+// hidesTokens looks for signs that decoding went on outside the span of the chunks.
+func (r *Reply) hidesTokens(offeredTools bool) bool {
+	chunks, tokens := int64(len(r.chunks)), r.usage.Output.Value
+	if chunks == 0 || tokens <= chunks+1 { // the end-of-sequence token has no chunk
+		return false
+	}
+	withheldReasoning := r.usage.Reasoning.Value > 0 && len(r.message.reasoning) == 0
+	tooLittleText := int64(r.message.seen) < tokens-1 // a token has at least a byte
+	if withheldReasoning || tooLittleText {
+		return true
+	}
+	if !offeredTools || !cutByLimit(r.finishReason) {
+		return false
+	}
+	// The limit was reached inside a tool parser: after a whole call, or in a
+	// silence much longer than the gaps between chunks.
+	if calls := r.message.calls; r.lastCarried&toolTokens != 0 && rawjson.Valid(calls[len(calls)-1].arguments) {
+		return true
+	}
+	last := r.chunks[chunks-1]
+	return chunks > 1 && r.finishedAt-last > 5*(last-r.chunks[0])/time.Duration(chunks-1)
+}
+
+func cutByLimit(finishReason string) bool {
+	return finishReason == "length" || finishReason == "max_tokens" || finishReason == "max_output_tokens"
+}

@@ -1,0 +1,233 @@
+package wire
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/reprise/reprise/traces"
+)
+
+const doneSentinel = "[DONE]"
+
+// Reply follows one response as its bytes arrive. Times are offsets from the send.
+type Reply struct {
+	dialect   traces.Dialect
+	status    int
+	simulated bool
+	firstByte time.Duration
+
+	framer framer
+	// encoded holds a compressed body, which is decoded off the hot path.
+	encoded *encodedBody
+
+	// now is the arrival of the bytes being read.
+	now time.Duration
+	// carried is what the event being read has shown so far.
+	carried     tokenKind
+	lastCarried tokenKind
+	chunks      []time.Duration
+	firstAnswer traces.Optional[time.Duration]
+
+	message message
+	// guessedTokens estimates the output from the text.
+	guessedTokens int64
+
+	id           string
+	finishReason string
+	finishedAt   time.Duration
+	// choices maps each choice seen to whether it has finished.
+	choices map[int64]bool
+	// closed is set by the event after which a stream has nothing more to say.
+	closed      bool
+	failed      bool
+	failureText string
+
+	usage   traces.Usage
+	timings traces.EngineTimings
+
+	openAI    openAIState
+	anthropic anthropicState
+	sglang    sglangState
+}
+
+type tokenKind uint8
+
+const (
+	reasoningTokens tokenKind = 1 << iota
+	contentTokens
+	toolTokens
+)
+
+// simulatedHeader is how the simulated engine marks its replies.
+const simulatedHeader = "X-Reprise-Simulated"
+
+// NewReply starts on a response whose headers arrived at the given time.
+func NewReply(dialect traces.Dialect, status int, header http.Header, at time.Duration) *Reply {
+	r := &Reply{
+		dialect: dialect, status: status, firstByte: at, now: at,
+		simulated: header.Get(simulatedHeader) != "", choices: map[int64]bool{},
+	}
+	r.framer = framer{framing: framingOf(header.Get("Content-Type")), onEvent: r.event}
+	if !r.statusOK() {
+		r.framer.framing = wholeBody
+	}
+	if encoding := ContentEncoding(header); encoding != "" {
+		r.encoded = &encodedBody{encoding: encoding}
+	}
+	r.tgiHeaders(header)
+	return r
+}
+
+func (r *Reply) statusOK() bool { return r.status >= 200 && r.status < 300 }
+
+// Feed takes the next bytes of the body as they were sent, and does not keep p.
+func (r *Reply) Feed(p []byte, at time.Duration) {
+	if r.encoded != nil {
+		r.encoded.add(p, at)
+		return
+	}
+	r.feedDecoded(p, at)
+}
+
+func (r *Reply) feedDecoded(p []byte, at time.Duration) {
+	r.now = at
+	r.framer.feed(p)
+}
+
+// HeldBytes is about how much memory the reply takes.
+func (r *Reply) HeldBytes() int64 {
+	held := len(r.framer.pending) + r.message.held + 8*len(r.chunks)
+	if r.encoded != nil {
+		held += len(r.encoded.data)
+	}
+	return int64(held)
+}
+
+// event reads one event of a stream, or a whole body.
+func (r *Reply) event(data []byte, isError bool) {
+	if string(data) == doneSentinel {
+		r.closed = true
+		return
+	}
+	event := gjson.ParseBytes(data)
+	if text, ok := errorIn(event); ok || isError {
+		if !ok {
+			text = string(data)
+		}
+		r.fail(text)
+	}
+	r.carried = 0
+	switch r.dialect {
+	case traces.OpenAIChat, traces.OpenAICompletions, traces.LlamaCppCompletion:
+		r.openAIEvent(event)
+	case traces.OpenAIResponses:
+		r.responsesEvent(event)
+	case traces.AnthropicMessages:
+		r.anthropicEvent(event)
+	case traces.OllamaChat, traces.OllamaGenerate:
+		r.ollamaEvent(event)
+	case traces.OpenAIEmbeddings, traces.OllamaEmbed:
+		r.embeddingsEvent(event)
+	case traces.TGIGenerate, traces.SGLangGenerate:
+		r.generateEvent(event)
+	}
+	if r.carried == 0 || !r.framer.streamed() {
+		return
+	}
+	r.chunks, r.lastCarried = append(r.chunks, r.now), r.carried
+	if r.carried != reasoningTokens && !r.firstAnswer.Valid {
+		r.firstAnswer = traces.Some(r.now)
+	}
+}
+
+// errorIn finds the message in any engine's shape of error.
+func errorIn(event gjson.Result) (text string, ok bool) {
+	if !strings.Contains(event.Raw, `"error"`) {
+		return "", false
+	}
+	switch e := event.Get("error"); {
+	case e.Type == gjson.String && e.Str != "":
+		return e.Str, true
+	case e.IsObject() && len(e.Map()) > 0:
+		return firstOf(e, "message", "@this").String(), true
+	case event.Get("object").Str == "error" || event.Get("type").Str == "error":
+		return firstOf(event, "message", "@this").String(), true
+	}
+	return "", false
+}
+
+// firstOf returns the first of the paths that is present and not null.
+func firstOf(in gjson.Result, paths ...string) gjson.Result {
+	for _, path := range paths {
+		if found := in.Get(path); found.Type != gjson.Null {
+			return found
+		}
+	}
+	return gjson.Result{}
+}
+
+func (r *Reply) fail(text string) {
+	if !r.failed {
+		r.failed, r.failureText = true, strings.Clone(text)
+	}
+}
+
+func (r *Reply) setID(id gjson.Result) {
+	if r.id == "" {
+		r.id = strings.Clone(id.Str)
+	}
+}
+
+// maxChoices bounds what a reply can make the reader remember.
+const maxChoices = 4096
+
+func (r *Reply) seeChoice(choice int64) {
+	if _, seen := r.choices[choice]; !seen && len(r.choices) < maxChoices {
+		r.choices[choice] = false
+	}
+}
+
+func (r *Reply) finishChoice(choice int64, reason string) {
+	if r.seeChoice(choice); len(r.choices) < maxChoices {
+		r.choices[choice] = true
+	}
+	r.finishedAt = r.now
+	if reason != "" && (choice == 0 || r.finishReason == "") {
+		r.finishReason = strings.Clone(reason)
+	}
+	if reason == "abort" || reason == "error" {
+		r.fail("the engine ended the reply with finish reason " + reason)
+	}
+}
+
+// finishReply is for dialects whose finish is also their last event.
+func (r *Reply) finishReply(reason string) {
+	r.finishChoice(0, reason)
+	r.closed = true
+}
+
+func (r *Reply) finished() bool {
+	for _, finished := range r.choices {
+		if !finished {
+			return false
+		}
+	}
+	return len(r.choices) > 0
+}
+
+// count stores a reported number.
+func count(into *traces.Optional[int64], n gjson.Result) {
+	if n.Type == gjson.Number && n.Num >= 0 {
+		*into = traces.Some(n.Int())
+	}
+}
+
+// duration stores a reported time.
+func duration(into *traces.Optional[time.Duration], n gjson.Result, unit time.Duration) {
+	if n.Type == gjson.Number && n.Num >= 0 {
+		*into = traces.Some(time.Duration(n.Num*float64(unit) + 0.5))
+	}
+}
