@@ -1,0 +1,148 @@
+// Package link finds what requests have in common: it hashes prompts, measures
+// how much of them a cache could reuse, and joins requests into sessions.
+package link
+
+import (
+	"encoding/binary"
+	"hash"
+
+	"github.com/reprise/reprise/internal/rawjson"
+	"github.com/reprise/reprise/internal/wire"
+	"github.com/reprise/reprise/traces"
+)
+
+// BlockBytes is about 32 tokens, close to the block size of engines' caches.
+const BlockBytes = 128
+
+// Prompt is the hashes of one prompt.
+type Prompt struct {
+	key Key
+
+	// blocks sees all of the prompt. system sees the tools and leading system
+	// text, and conversation the rest, so that a session outlives a change to
+	// the date in its system prompt.
+	blocks               blockChain
+	system, conversation hash.Hash
+
+	role           string
+	inConversation bool
+	messages       []uint64
+	// replying stops the reply from being counted as prompt.
+	replying bool
+	scratch  []byte
+}
+
+// HashPrompt hashes the canonical form of a request's prompt.
+func HashPrompt(key Key, request wire.Request, blockBytes int) *Prompt {
+	p := &Prompt{
+		key:    key,
+		blocks: blockChain{hash: key.start("blocks"), size: blockBytes},
+		system: key.start("system"), conversation: key.start("conversation"),
+	}
+	request.WalkPrompt(p)
+	p.blocks.finish()
+	p.endMessage()
+	return p
+}
+
+// Describe stores the hashes in a row.
+func (p *Prompt) Describe(row *traces.Row) {
+	row.Request.Prefix = traces.Prefix{
+		Hashes: p.blocks.hashes, Unit: traces.Bytes, BlockSize: int64(p.blocks.size), Length: p.blocks.length, Scope: p.key.Scope(),
+	}
+	row.Order.SystemHash, row.Order.MessageHashes = traces.Some(sum(p.system, nil)), p.messages
+}
+
+// ReplyHash returns the hash that the reply will have as a message of the next
+// turn. It may be called once.
+func (p *Prompt) ReplyHash(message []byte) traces.Optional[uint64] {
+	if !p.inConversation || len(message) == 0 {
+		return traces.Optional[uint64]{}
+	}
+	p.replying = true
+	wire.WalkMessage(message, p)
+	return traces.Some(sum(p.conversation, nil))
+}
+
+// Message implements [wire.PromptVisitor].
+func (p *Prompt) Message(role string) {
+	// One reply may come back as several items, or continue a prefilled one.
+	if role == wire.RoleAssistant && p.role == role {
+		return
+	}
+	p.endMessage()
+	p.role = role
+	p.inConversation = p.inConversation || role != wire.RoleTools && role != wire.RoleSystem && role != wire.RolePlain
+	if role != wire.RolePlain {
+		p.write(wire.PartText, []byte("\x1e"+role+"\x1f"))
+	}
+}
+
+func (p *Prompt) endMessage() {
+	if p.inConversation && !p.replying {
+		p.messages = append(p.messages, sum(p.conversation, nil))
+	}
+}
+
+// Part implements [wire.PromptVisitor].
+func (p *Prompt) Part(kind wire.PartKind, value rawjson.Value) {
+	if kind != wire.PartMedia {
+		value.Text(func(piece []byte) { p.write(kind, piece) })
+		return
+	}
+	// A digest keeps a megabyte of base64 from outweighing the text.
+	digest := p.key.start("media")
+	value.Text(func(piece []byte) { digest.Write(piece) })
+	p.write(kind, digest.Sum(nil))
+}
+
+func (p *Prompt) write(kind wire.PartKind, text []byte) {
+	if !p.replying {
+		p.blocks.write(text)
+	}
+	switch {
+	case p.role == wire.RolePlain:
+	case !p.inConversation:
+		p.system.Write(text)
+	case p.role != wire.RoleAssistant:
+		p.conversation.Write(text)
+	case kind != wire.PartReasoning:
+		// Clients send a reply back without its reasoning, trimmed, and with its
+		// arguments spaced anew.
+		p.scratch = p.scratch[:0]
+		for _, c := range text {
+			if c > ' ' {
+				p.scratch = append(p.scratch, c)
+			}
+		}
+		p.conversation.Write(p.scratch)
+	}
+}
+
+// blockChain hashes everything so far at the end of each block.
+type blockChain struct {
+	hash    hash.Hash
+	size    int
+	length  int64
+	hashes  []uint64
+	scratch [32]byte
+}
+
+func (c *blockChain) write(text []byte) {
+	for len(text) > 0 {
+		room := c.size - int(c.length%int64(c.size))
+		n := min(room, len(text))
+		c.hash.Write(text[:n])
+		if text, c.length = text[n:], c.length+int64(n); n == room {
+			c.hashes = append(c.hashes, sum(c.hash, c.scratch[:0]))
+		}
+	}
+}
+
+func (c *blockChain) finish() {
+	if c.length%int64(c.size) != 0 {
+		c.hashes = append(c.hashes, sum(c.hash, nil))
+	}
+}
+
+func sum(h hash.Hash, scratch []byte) uint64 { return binary.BigEndian.Uint64(h.Sum(scratch)) }

@@ -1,0 +1,264 @@
+package link
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/reprise/reprise/traces"
+)
+
+// maxCandidates bounds the search among requests that look the same.
+const maxCandidates = 256
+
+// Links is where a request belongs.
+type Links struct {
+	// Session is empty if the row holds no evidence either way.
+	Session string
+	// Agent is empty for the main conversation.
+	Agent string
+	// DependsOn has the ids of the requests whose replies this one waited for.
+	DependsOn []string
+	// Think is the time from the last of those replies to this request.
+	Think traces.Optional[time.Duration]
+}
+
+// Linker infers links from rows, which it must be given in arrival order. The
+// zero value is ready to use.
+type Linker struct {
+	// byReply and byPrompt find a request by the hash that a later one repeats.
+	byReply, byPrompt map[uint64][]*turn
+	byResponseID      map[string]*turn
+	threads           map[threadName]*thread
+	// sessionOfAgent serves clients that name only the parent.
+	sessionOfAgent map[string]string
+	// declared has the ends of rows that came with links of their own.
+	declared map[string]*turn
+}
+
+// turn is what is remembered of a request.
+type turn struct {
+	id     string
+	thread threadName
+	hinted bool
+	system uint64
+	// answered is when the client had the whole reply, if that is known.
+	answered  traces.Optional[int64]
+	continued bool
+	usedTools bool
+}
+
+type threadName struct{ session, agent string }
+
+// thread is one conversation that a client named.
+type thread struct {
+	recent []*turn
+	// children are the sub-agents whose answers it has not taken up yet.
+	children []*thread
+}
+
+// Add returns the links of the next row.
+func (l *Linker) Add(row *traces.Row) Links {
+	if l.threads == nil {
+		l.byReply, l.byPrompt = map[uint64][]*turn{}, map[uint64][]*turn{}
+		l.byResponseID, l.declared = map[string]*turn{}, map[string]*turn{}
+		l.threads, l.sessionOfAgent = map[threadName]*thread{}, map[string]string{}
+	}
+	order := &row.Order
+	hinted := order.SessionHint != "" || order.AgentHint != ""
+	if order.Session == "" && !hinted && !order.SystemHash.Valid && order.PreviousResponseID == "" {
+		return Links{}
+	}
+	t := &turn{id: row.ID, hinted: hinted, system: order.SystemHash.Value, answered: answeredAt(row), usedTools: row.Reply.ToolCalls.Value > 0}
+	if order.Session != "" {
+		return l.addDeclared(row, t)
+	}
+	if hinted {
+		t.thread = l.nameThread(order)
+	}
+
+	var waitedFor []*turn
+	previous := l.previousTurn(row, t)
+	if previous != nil {
+		previous.continued = true
+		waitedFor = append(waitedFor, previous)
+	}
+	switch {
+	case hinted:
+		waitedFor = l.joinThread(row, t, waitedFor)
+	case previous != nil:
+		t.thread = previous.thread
+	default:
+		t.thread.session = row.ID
+	}
+	l.remember(order, t)
+
+	links := Links{Session: t.thread.session, Agent: t.thread.agent, Think: thinkTime(row, waitedFor)}
+	for _, dependency := range waitedFor {
+		links.DependsOn = append(links.DependsOn, dependency.id)
+	}
+	return links
+}
+
+func (l *Linker) addDeclared(row *traces.Row, t *turn) Links {
+	var waitedFor []*turn
+	for _, id := range row.Order.DependsOn {
+		if dependency := l.declared[id]; dependency != nil {
+			waitedFor = append(waitedFor, dependency)
+		}
+	}
+	l.declared[row.ID] = t
+	return Links{Session: row.Order.Session, Agent: row.Order.Agent, DependsOn: row.Order.DependsOn, Think: thinkTime(row, waitedFor)}
+}
+
+// answeredAt prefers the last token to the end: a client can send its next
+// request before the proxy has seen the stream close.
+func answeredAt(row *traces.Row) traces.Optional[int64] {
+	end := row.Time.End
+	if chunks := row.Time.Chunks; len(chunks) > 0 && !row.Reply.TokensHidden {
+		end = traces.Some(chunks[len(chunks)-1])
+	}
+	return traces.Optional[int64]{Value: row.Time.Sent + int64(end.Value), Valid: end.Valid && row.Time.Clock != traces.NoClock}
+}
+
+func (t *turn) answeredBy(sent int64) bool { return !t.answered.Valid || t.answered.Value <= sent }
+
+func thinkTime(row *traces.Row, waitedFor []*turn) (think traces.Optional[time.Duration]) {
+	for _, t := range waitedFor {
+		if !t.answered.Valid {
+			return traces.Optional[time.Duration]{}
+		}
+		if gap := time.Duration(max(0, row.Time.Sent-t.answered.Value)); !think.Valid || gap < think.Value {
+			think = traces.Some(gap)
+		}
+	}
+	return think
+}
+
+func (l *Linker) nameThread(order *traces.Order) threadName {
+	session := cmp.Or(order.SessionHint, l.sessionOfAgent[order.ParentHint], order.ParentHint, order.AgentHint)
+	if order.SessionHint == "" {
+		l.sessionOfAgent[order.AgentHint] = session
+	}
+	return threadName{session: session, agent: order.AgentHint}
+}
+
+// previousTurn finds the request whose reply this one carries on from.
+func (l *Linker) previousTurn(row *traces.Row, t *turn) *turn {
+	if id := row.Order.PreviousResponseID; id != "" {
+		return l.byResponseID[id]
+	}
+	// A client that names its conversations is believed over a likeness.
+	sameThread := func(c *turn) bool { return c.hinted == t.hinted && (!t.hinted || c.thread == t.thread) }
+	hashes := row.Order.MessageHashes
+	for i, hash := range slices.Backward(hashes) {
+		if found := choose(l.byReply[hash], row.Time.Sent, sameThread); found != nil {
+			return found
+		}
+		// The client edited the reply, or the request failed. Anybody may open
+		// with the same words, so this weaker sign must have more behind it.
+		found := choose(l.byPrompt[hash], row.Time.Sent, func(c *turn) bool {
+			return sameThread(c) && i < len(hashes)-1 && c.system == t.system && (t.hinted || !c.continued) && c.answeredBy(row.Time.Sent)
+		})
+		if found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+// choose picks among requests that look the same: the latest that has been
+// answered and that nothing continues yet, and failing that the latest at all.
+func choose(candidates []*turn, sent int64, allowed func(*turn) bool) (fallback *turn) {
+	for _, c := range slices.Backward(candidates) {
+		if !allowed(c) {
+			continue
+		}
+		if !c.continued && c.answeredBy(sent) {
+			return c
+		}
+		if fallback == nil || !fallback.answeredBy(sent) && c.answeredBy(sent) {
+			fallback = c
+		}
+	}
+	return fallback
+}
+
+// joinThread adds the dependencies that only the client's names reveal.
+func (l *Linker) joinThread(row *traces.Row, t *turn, waitedFor []*turn) []*turn {
+	sent := row.Time.Sent
+	own, known := l.threads[t.thread]
+	if !known {
+		own = &thread{}
+		l.threads[t.thread] = own
+	}
+	if parent := l.parentOf(t.thread, row.Order.ParentHint); !known && parent != nil {
+		parent.children = append(parent.children, own)
+		// A sub-agent is started by a tool call, not by a side request.
+		spawner := cmp.Or(parent.latest(sent, func(c *turn) bool { return c.usedTools }), parent.latest(sent, func(*turn) bool { return true }))
+		if spawner != nil && !slices.Contains(waitedFor, spawner) {
+			waitedFor = append(waitedFor, spawner)
+		}
+	}
+	if len(waitedFor) == 0 {
+		// The history was compacted. A side request has a system prompt of its own.
+		if previous := own.latest(sent, func(c *turn) bool { return c.system == t.system }); previous != nil {
+			waitedFor = append(waitedFor, previous)
+		}
+	}
+	if len(waitedFor) > 0 {
+		// A sub-agent is done when it answers without calling a tool.
+		own.children = slices.DeleteFunc(own.children, func(child *thread) bool {
+			last := child.recent[len(child.recent)-1]
+			done := !last.usedTools && last.answeredBy(sent)
+			if done {
+				waitedFor = append(waitedFor, last)
+			}
+			return done
+		})
+	}
+	own.recent = appendBounded(own.recent, t)
+	return waitedFor
+}
+
+func (l *Linker) parentOf(name threadName, parentHint string) *thread {
+	if name.agent == "" {
+		return nil
+	}
+	if parent := l.threads[threadName{name.session, parentHint}]; parent != nil && parentHint != name.agent {
+		return parent
+	}
+	return l.threads[threadName{session: name.session}]
+}
+
+// latest returns the last matching request that was answered by the given time.
+func (th *thread) latest(sent int64, matches func(*turn) bool) *turn {
+	if th == nil {
+		return nil
+	}
+	for _, t := range slices.Backward(th.recent) {
+		if t.answeredBy(sent) && matches(t) {
+			return t
+		}
+	}
+	return nil
+}
+
+func (l *Linker) remember(order *traces.Order, t *turn) {
+	if order.ResponseID != "" {
+		l.byResponseID[order.ResponseID] = t
+	}
+	hashes := order.MessageHashes
+	if len(hashes) == 0 || order.PreviousResponseID != "" { // the hashes would cover only the new messages
+		return
+	}
+	last := hashes[len(hashes)-1]
+	l.byPrompt[last] = appendBounded(l.byPrompt[last], t)
+	if reply := order.ReplyHash; reply.Valid {
+		l.byReply[reply.Value] = appendBounded(l.byReply[reply.Value], t)
+	}
+}
+
+func appendBounded(turns []*turn, t *turn) []*turn {
+	return append(turns[max(0, len(turns)-maxCandidates+1):], t)
+}
