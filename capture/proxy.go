@@ -1,0 +1,218 @@
+// Package capture is a reverse proxy that records LLM traffic as a trace.
+//
+// Traffic comes first. While a request is served the proxy only holds its body
+// and notes when tokens pass. Parsing, hashing and writing happen afterwards, in
+// bounded memory, and a row that cannot be kept is counted instead of waited for.
+package capture
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"sync"
+	"sync/atomic"
+
+	"github.com/reprise/reprise/internal/engine"
+	"github.com/reprise/reprise/internal/link"
+	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/wire"
+	"github.com/reprise/reprise/traces"
+)
+
+// Content is how much of the traffic's text is kept.
+type Content string
+
+// The content policies.
+const (
+	Bodies Content = "bodies" // request bodies and replies
+	Hashes Content = "hashes" // no text: lengths, times, links and keyed hashes
+)
+
+const defaultMaxBodyBytes = 64 << 20
+
+// Config describes a proxy. Upstream and Dir are required.
+type Config struct {
+	// Upstream is the engine's URL. Its path is put before each request's, and
+	// its credentials and query are added to each request.
+	Upstream string
+	// UpstreamTLS, unless nil, replaces the system's TLS settings.
+	UpstreamTLS *tls.Config
+	// Dir is the trace folder. It may hold earlier captures, and be shared.
+	Dir string
+
+	// Content is Bodies if empty.
+	Content Content
+	// KeyFile holds the key of the hashes, and is created if missing. It must lie
+	// outside Dir. If it is empty, hashes match only within this proxy's life.
+	KeyFile string
+	// Sample is the share of sessions to record; zero means all.
+	Sample float64
+	// SessionHeader, unless empty, names a header that identifies the session.
+	SessionHeader string
+	// AskUsage makes OpenAI streams report token counts, and hides the extra chunk.
+	AskUsage bool
+	// MaxBodyBytes is the largest body that is kept; zero means 64 MiB.
+	MaxBodyBytes int64
+
+	// Storage bounds segments and the folder. Its OnError is replaced by Warn.
+	Storage traces.RecorderOptions
+	// Warn, unless nil, hears of trouble from any goroutine, at most every few
+	// seconds for each kind. It is never given a key, or any of the traffic's text.
+	Warn func(message string)
+}
+
+// Proxy is an [http.Handler] that forwards everything to one upstream.
+type Proxy struct {
+	config    Config
+	upstream  *url.URL
+	key       link.Key
+	transport *engine.Transport
+	forwarder *httputil.ReverseProxy
+	sampler   *sampler
+	store     store
+	metrics   *metrics
+	warnings  *throttle
+
+	// backlog is the memory held by requests that are served but not yet stored.
+	backlog    atomic.Int64
+	maxBacklog int64
+	// unfinished counts the requests that will become rows.
+	unfinished sync.WaitGroup
+	draining   atomic.Bool
+}
+
+// store is the part of a [traces.Recorder] that the proxy uses.
+type store interface {
+	Append(*traces.Row) error
+	CountDropped()
+	Manifest() traces.Manifest
+	Close(traces.Status) error
+}
+
+// New starts a capture. It does not contact the upstream.
+func New(config Config) (*Proxy, error) {
+	config.Content, config.Sample = cmp.Or(config.Content, Bodies), cmp.Or(config.Sample, 1)
+	config.MaxBodyBytes = cmp.Or(config.MaxBodyBytes, defaultMaxBodyBytes)
+	upstream, err := engine.ParseURL(config.Upstream)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("upstream: %w", err)
+	case config.Content != Bodies && config.Content != Hashes:
+		return nil, fmt.Errorf("content is %q; it must be %q or %q", config.Content, Bodies, Hashes)
+	case !(config.Sample > 0 && config.Sample <= 1):
+		return nil, fmt.Errorf("sample is %v; it must be above 0 and at most 1", config.Sample)
+	}
+	key, err := loadKey(config.KeyFile, config.Dir)
+	if err != nil {
+		return nil, err
+	}
+	p := &Proxy{
+		config: config, upstream: upstream, key: key,
+		transport:  engine.NewTransport(config.UpstreamTLS),
+		sampler:    newSampler(config.Sample),
+		warnings:   newThrottle(config.Warn),
+		maxBacklog: max(defaultMaxBacklog, 2*config.MaxBodyBytes),
+	}
+	config.Storage.OnError = func(err error) { p.warnings.warn("storage", "storage: "+err.Error()) }
+	p.store, err = traces.NewRecorder(config.Dir, traces.Manifest{
+		Command:  "capture",
+		Engine:   traces.Engine{URL: redact.URL(upstream)},
+		Settings: traces.Settings{Content: string(config.Content), Sample: config.Sample},
+	}, config.Storage)
+	if err != nil {
+		return nil, err
+	}
+	p.metrics = newMetrics(p)
+	p.forwarder = &httputil.ReverseProxy{
+		Rewrite:        p.rewrite,
+		Transport:      p.transport,
+		ModifyResponse: watchResponse,
+		ErrorHandler:   p.badGateway,
+		BufferPool:     &bufferPool{},
+		ErrorLog:       log.New(io.Discard, "", 0), // broken streams become rows
+	}
+	return p, nil
+}
+
+// ServeHTTP forwards a request, and records it if it makes the engine work on a prompt.
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodConnect {
+		http.Error(w, "reprise capture is a reverse proxy: use it as the base URL, not as an HTTP proxy", http.StatusMethodNotAllowed)
+		return
+	}
+	// Without these the server would add headers that the engine did not send.
+	w.Header()["Date"], w.Header()["Content-Type"] = nil, nil
+
+	dialect, recorded := wire.Route(r.Method, r.URL.Path)
+	if !recorded {
+		p.metrics.passedThrough.Inc()
+		p.forwarder.ServeHTTP(w, r)
+		return
+	}
+	p.serveRecorded(w, r, dialect)
+}
+
+// rewrite undoes what ReverseProxy changes by default, apart from hop-by-hop headers.
+func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
+	r.Out.URL = engine.Resolve(p.upstream, r.In.URL)
+	r.Out.Host = "" // Ollama refuses a foreign one
+	for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
+		if values, ok := r.In.Header[name]; ok {
+			r.Out.Header[name] = values
+		}
+	}
+	engine.Authorize(r.Out, p.upstream)
+	if x := exchangeOf(r.In.Context()); x != nil {
+		x.prepare(r.Out)
+	}
+}
+
+func (p *Proxy) badGateway(w http.ResponseWriter, r *http.Request, err error) {
+	if r.Context().Err() != nil {
+		err = context.Canceled
+	}
+	if x := exchangeOf(r.Context()); x != nil {
+		x.end(err)
+	}
+	if errors.Is(err, context.Canceled) {
+		panic(http.ErrAbortHandler) // nobody is there to answer
+	}
+	p.warnings.warn("upstream", fmt.Sprintf("upstream %s: %s; answered 502", redact.URL(p.upstream), wire.DescribeTransportError(err)))
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(http.StatusBadGateway)
+	_, _ = io.WriteString(w, `{"error":{"type":"bad_gateway","message":"reprise capture got no response from its upstream"}}`+"\n")
+}
+
+// Drain makes the readiness check fail, so that a load balancer moves on.
+func (p *Proxy) Drain() { p.draining.Store(true) }
+
+// Close waits for the requests in flight, stores them and seals the trace. Stop
+// the server first. It returns the final manifest, also when sealing failed.
+func (p *Proxy) Close() (traces.Manifest, error) {
+	p.unfinished.Wait()
+	p.transport.CloseIdleConnections()
+	err := p.store.Close(traces.Complete)
+	p.warnings.close()
+	return p.store.Manifest(), err
+}
+
+// bufferPool lends small copy buffers: a stream holds one for as long as it is open.
+type bufferPool struct{ pool sync.Pool }
+
+const copyBufferBytes = 8 << 10
+
+func (b *bufferPool) Get() []byte {
+	if buf, ok := b.pool.Get().(*[copyBufferBytes]byte); ok {
+		return buf[:]
+	}
+	return make([]byte, copyBufferBytes)
+}
+
+func (b *bufferPool) Put(buf []byte) { b.pool.Put((*[copyBufferBytes]byte)(buf)) }

@@ -1,0 +1,80 @@
+package capture
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"math"
+	"strconv"
+	"sync"
+
+	"github.com/reprise/reprise/traces"
+)
+
+// rememberedLinks is the least number of response ids and sub-agents whose
+// session the sampler remembers.
+const rememberedLinks = 100_000
+
+// sampler decides from a hash of the session, so that replicas and restarts
+// agree without talking. Only a request that names nothing but its predecessor
+// needs memory.
+type sampler struct {
+	share float64
+
+	mu sync.Mutex
+	// Decisions age from recent to older, and are then forgotten.
+	recent, older map[string]bool
+}
+
+func newSampler(share float64) *sampler { return &sampler{share: share, recent: map[string]bool{}} }
+
+func (s *sampler) keeps(row *traces.Row) bool {
+	if s.share == 1 {
+		return true
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	order := &row.Order
+	var keep bool
+	switch predecessor := cmp.Or(order.ParentHint, order.PreviousResponseID); {
+	case order.SessionHint != "":
+		keep = s.draw(order.SessionHint)
+	case predecessor != "":
+		keep = s.recall(predecessor)
+		s.remember(order.AgentHint, keep)
+	case len(order.MessageHashes) > 0: // every turn starts with the first message
+		keep = s.draw(strconv.FormatUint(order.MessageHashes[0], 16))
+	default:
+		keep = s.draw(row.ID)
+	}
+	if row.Request.Dialect == traces.OpenAIResponses {
+		s.remember(order.ResponseID, keep)
+	}
+	return keep
+}
+
+func (s *sampler) draw(session string) bool {
+	sum := sha256.Sum256([]byte(session))
+	return float64(binary.BigEndian.Uint64(sum[:])) < s.share*math.MaxUint64
+}
+
+// recall takes an unknown predecessor for the root of its session.
+func (s *sampler) recall(id string) bool {
+	if keep, ok := s.recent[id]; ok {
+		return keep
+	}
+	if keep, ok := s.older[id]; ok {
+		return keep
+	}
+	return s.draw(id)
+}
+
+func (s *sampler) remember(id string, keep bool) {
+	if id == "" {
+		return
+	}
+	if len(s.recent) == rememberedLinks {
+		s.older, s.recent = s.recent, map[string]bool{}
+	}
+	s.recent[id] = keep
+}
