@@ -1,0 +1,60 @@
+package sim
+
+import (
+	"container/list"
+	"hash/fnv"
+	"slices"
+)
+
+const blockTokens = 16
+
+// prefixCache holds whole blocks, and evicts the least recently used.
+type prefixCache struct {
+	capacity int
+	blocks   map[uint64]*list.Element
+	// recency has block hashes, the most recent in front.
+	recency list.List
+}
+
+func newPrefixCache(tokens int) *prefixCache {
+	return &prefixCache{capacity: tokens / blockTokens, blocks: map[uint64]*list.Element{}}
+}
+
+// blockHashes covers, for each whole block, all the tokens up to its end.
+func blockHashes(tokens []string) []uint64 {
+	var hashes []uint64
+	hash := fnv.New64a()
+	for i, token := range tokens {
+		hash.Write([]byte(token + "\x00"))
+		if (i+1)%blockTokens == 0 {
+			hashes = append(hashes, hash.Sum64())
+		}
+	}
+	return hashes
+}
+
+// match returns how many leading tokens are cached.
+func (c *prefixCache) match(tokens []string) (cached int) {
+	for _, hash := range blockHashes(tokens) {
+		if c.blocks[hash] == nil {
+			break
+		}
+		cached += blockTokens
+	}
+	return cached
+}
+
+// add goes from the last block to the first, so that a prompt's tail is evicted
+// before the head that it depends on.
+func (c *prefixCache) add(tokens []string) {
+	for _, hash := range slices.Backward(blockHashes(tokens)) {
+		if block := c.blocks[hash]; block != nil {
+			c.recency.MoveToFront(block)
+		} else {
+			c.blocks[hash] = c.recency.PushFront(hash)
+		}
+	}
+	for len(c.blocks) > c.capacity {
+		delete(c.blocks, c.recency.Remove(c.recency.Back()).(uint64))
+	}
+}
