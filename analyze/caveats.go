@@ -1,0 +1,70 @@
+package analyze
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/reprise/reprise/traces"
+)
+
+const (
+	// A replayer that is this late at p99 has changed the load.
+	tooLate = 25 * time.Millisecond
+	// Engines also reuse what they generated, and hashes of text are rough, so
+	// only this much more of the input than both explain points to a warm cache.
+	warmCacheShare = 0.15
+)
+
+// caveats counts the rows that make a summary's figures mean less than they seem to.
+type caveats struct {
+	unmeasured, synthetic, hidden, retried, unread, withoutBody, unstreamed int64
+}
+
+func (c *caveats) add(row *traces.Row) {
+	count := func(total *int64, is bool) {
+		if is {
+			*total++
+		}
+	}
+	reply := &row.Reply
+	count(&c.synthetic, row.Request.Synthetic)
+	count(&c.hidden, reply.TokensHidden)
+	count(&c.retried, reply.Retries > 0)
+	count(&c.unread, reply.Outcome == "" && reply.Error != "")
+	count(&c.withoutBody, row.Request.Omitted == traces.OmittedTooLarge)
+	count(&c.unstreamed, reply.Outcome == traces.OK && !row.TTFT().Valid)
+}
+
+func (c *caveats) warnings(t *tally) (warnings []string) {
+	warnIf := func(condition bool, text string) {
+		if condition {
+			warnings = append(warnings, text)
+		}
+	}
+	some := func(n int64, text string) { warnIf(n > 0, fmt.Sprintf("%d of %d requests %s", n, t.Requests, text)) }
+
+	warnIf(t.Simulated, "simulated: these replies came from reprise's simulated engine, and say nothing about a real one")
+	warnIf(t.Requests == 0, "the trace has no requests")
+	warnIf(t.mixedClocks, "the trace mixes dates, relative times or rows without times, so it has no span")
+	warnIf(c.unmeasured > 0, fmt.Sprintf("warm-up and profiled requests left out: %d", c.unmeasured))
+	some(t.EstimatedRequests, "have estimated token counts, as the engine reported none; TPOT, prefill speed and totals rest on them (capture --ask-usage gets real counts from OpenAI streams)")
+	some(c.synthetic, "had synthetic text, which keeps prefix sharing but not the exact token counts")
+	some(c.hidden, "generated tokens that their streams did not show, so they have no TPOT")
+	some(c.retried, "were sent twice, because the engine had closed an idle connection")
+	some(c.unread, "had replies that could not be read, so their outcome is unknown; they count as successful")
+	some(c.withoutBody, "were too large to keep, so they have no text or hashes")
+	if slo := t.options.SLO; slo.TTFT > 0 || slo.TPOT > 0 {
+		some(c.unstreamed, "have no token times, so they miss the SLO's TTFT and TPOT limits")
+	}
+	if late := t.Lateness; late != nil && time.Duration(late.P99) > tooLate {
+		warnings = append(warnings, fmt.Sprintf("the replayer ran late (p99 %v), so the engine did not get the recorded timing; lower --speed, or give reprise more CPU",
+			time.Duration(late.P99).Round(time.Millisecond)))
+	}
+	if t.Lateness != nil && t.CachedTokens != nil && t.IdealReuseTokens != nil && t.OutputTokens != nil {
+		unexplained := *t.CachedTokens - *t.IdealReuseTokens - *t.OutputTokens
+		warnIf(float64(unexplained) > warmCacheShare*float64(*t.InputTokens), fmt.Sprintf(
+			"the engine served %d tokens from its cache, and sharing within the trace explains about %d: if it had seen these prompts before, TTFT is too good; restart it and replay again",
+			*t.CachedTokens, *t.IdealReuseTokens))
+	}
+	return warnings
+}

@@ -1,0 +1,38 @@
+package analyze
+
+import (
+	"math"
+	"slices"
+)
+
+// Distribution is exact: each percentile is a value that was observed, the
+// smallest with at least that share of the values at or below it.
+type Distribution struct {
+	Count int   `json:"count"`
+	Min   int64 `json:"min"`
+	P50   int64 `json:"p50"`
+	P90   int64 `json:"p90"`
+	P99   int64 `json:"p99"`
+	Max   int64 `json:"max"`
+	Mean  int64 `json:"mean"`
+}
+
+// sample collects the values of one metric.
+type sample []int64
+
+// distribution is nil if there are no values.
+func (s sample) distribution() *Distribution {
+	if len(s) == 0 {
+		return nil
+	}
+	slices.Sort(s)
+	var sum float64
+	for _, v := range s {
+		sum += float64(v)
+	}
+	percentile := func(p int) int64 { return s[(p*len(s)+99)/100-1] }
+	return &Distribution{
+		Count: len(s), Min: s[0], Max: s[len(s)-1], Mean: int64(math.Round(sum / float64(len(s)))),
+		P50: percentile(50), P90: percentile(90), P99: percentile(99),
+	}
+}

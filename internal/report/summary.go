@@ -1,0 +1,130 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/reprise/reprise/analyze"
+)
+
+// metric is a distribution that reports show.
+type metric struct {
+	name   string
+	of     func(*analyze.Summary) *analyze.Distribution
+	format func(int64) string
+}
+
+var latencyMetrics = []metric{
+	{"TTFT", func(s *analyze.Summary) *analyze.Distribution { return s.TTFT }, nanoseconds},
+	{ttfo, func(s *analyze.Summary) *analyze.Distribution { return s.TTFO }, nanoseconds},
+	{"TPOT", func(s *analyze.Summary) *analyze.Distribution { return s.TPOT }, nanoseconds},
+	{"chunk gap", func(s *analyze.Summary) *analyze.Distribution { return s.ChunkGap }, nanoseconds},
+	{"end-to-end", func(s *analyze.Summary) *analyze.Distribution { return s.EndToEnd }, nanoseconds},
+}
+
+var prefillMetrics = []metric{
+	{"prefill tokens/s *", func(s *analyze.Summary) *analyze.Distribution { return s.PrefillSpeed }, Count},
+	{"uncached tokens/s *", func(s *analyze.Summary) *analyze.Distribution { return s.UncachedPrefillSpeed }, Count},
+}
+
+const prefillFootnote = "  * input tokens over TTFT, so it includes queueing"
+
+const ttfo = "TTFO"
+
+// shownLatencies leaves out TTFO where no trace had reasoning to set it apart from TTFT.
+func shownLatencies(summaries ...*analyze.Summary) []metric {
+	reasoned := slices.ContainsFunc(summaries, func(s *analyze.Summary) bool {
+		return s.TTFO != nil && s.TTFT != nil && *s.TTFO != *s.TTFT
+	})
+	return slices.DeleteFunc(slices.Clone(latencyMetrics), func(m metric) bool { return m.name == ttfo && !reasoned })
+}
+
+// Summary writes one trace's summary as text.
+func Summary(w io.Writer, name string, s *analyze.Summary, style Style) error {
+	p := &page{Style: style}
+	p.title(name, s.Simulated)
+	p.table("ll", nil, workloadRows(s))
+
+	var rows [][]string
+	add := func(name string, d *analyze.Distribution, format func(int64) string) {
+		if d != nil {
+			rows = append(rows, []string{name, format(d.P50), format(d.P90), format(d.P99), format(d.Max), Count(int64(d.Count))})
+		}
+	}
+	for _, m := range append(shownLatencies(s), prefillMetrics...) {
+		add(m.name, m.of(s), m.format)
+	}
+	hasLatency := len(rows) > 0
+	add("think time", s.ThinkTime, nanoseconds)
+	add("replayer lateness", s.Lateness, nanoseconds)
+	if hasLatency {
+		p.heading(fmt.Sprintf("Latency of %s (%s failed)", Counted(s.Requests-s.Failed-s.Cancelled, "successful request"), Count(s.Failed)))
+	} else if len(rows) > 0 {
+		p.heading("Timing")
+	}
+	if len(rows) > 0 {
+		p.table("lrrrrr", []string{"", "p50", "p90", "p99", "max", "samples"}, rows)
+	}
+	if s.PrefillSpeed != nil {
+		p.line(prefillFootnote)
+	}
+	if len(s.Failures) > 0 {
+		p.heading("Failures")
+		p.table("rll", nil, failureRows(s.Failures))
+	}
+	return p.writeTo(w)
+}
+
+func workloadRows(s *analyze.Summary) [][]string {
+	rows := [][]string{{"requests", fmt.Sprintf("%s (%s failed, %s cancelled)", Count(s.Requests), Count(s.Failed), Count(s.Cancelled))}}
+	add := func(name, text string) { rows = append(rows, []string{name, text}) }
+
+	sessions := optional(s.Sessions, Count)
+	if s.SubAgents != nil && *s.SubAgents > 0 {
+		sessions += ", with " + Counted(*s.SubAgents, "sub-agent")
+	}
+	add("sessions", sessions)
+
+	span := optional(s.Span, Duration)
+	if s.Span != nil && *s.Span > 0 {
+		span += fmt.Sprintf(" (%s requests/s)", number(float64(s.Requests-1)/s.Span.Seconds()))
+	}
+	add("span", span)
+
+	ofInput := func(tokens *int64, estimated bool) string {
+		if tokens == nil || s.InputTokens == nil {
+			return optional(tokens, Count)
+		}
+		return fmt.Sprintf("%s (%s of input)", tokenTotal(tokens, estimated), percent(share(*tokens, *s.InputTokens)))
+	}
+	add("input tokens", tokenTotal(s.InputTokens, s.EstimatedRequests > 0))
+	add("  cached", ofInput(s.CachedTokens, false))
+	add("  ideal reuse", ofInput(s.IdealReuseTokens, s.IdealReuseEstimated))
+	output := tokenTotal(s.OutputTokens, s.EstimatedRequests > 0)
+	if s.OutputTokensPerSecond != nil {
+		output += fmt.Sprintf(" (%s/s)", number(*s.OutputTokensPerSecond))
+	}
+	add("output tokens", output)
+	if s.ReasoningTokens != nil && *s.ReasoningTokens > 0 {
+		add("  reasoning", Count(*s.ReasoningTokens))
+	}
+	if s.Goodput != nil {
+		add("goodput", fmt.Sprintf("%s requests/s (%s within the SLO)", optional(s.Goodput.PerSecond, number), optional(s.Goodput.Share, percent)))
+	}
+	return rows
+}
+
+func tokenTotal(tokens *int64, estimated bool) string {
+	if tokens != nil && estimated {
+		return "about " + Count(*tokens)
+	}
+	return optional(tokens, Count)
+}
+
+func failureRows(failures []analyze.Failure) (rows [][]string) {
+	for _, f := range failures {
+		rows = append(rows, []string{Count(f.Count), string(f.Kind), shorten(f.Example, 90)})
+	}
+	return rows
+}
