@@ -1,0 +1,46 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/term"
+
+	"github.com/reprise/reprise/internal/report"
+)
+
+// console is a command's connection to its user. Results go to stdout, and
+// everything else to stderr.
+type console struct {
+	stdout, stderr io.Writer
+	style          report.Style
+	showProgress   bool
+	// hurry ends when the user insists on stopping.
+	hurry context.Context
+	// onListening, unless nil, is called when a server is ready for requests.
+	onListening func()
+}
+
+func newConsole(stdout, stderr io.Writer) *console {
+	return &console{
+		stdout: stdout, stderr: stderr, hurry: context.Background(),
+		style:        report.Style{Terminal: isTerminal(stdout) && os.Getenv("NO_COLOR") == ""},
+		showProgress: isTerminal(stderr),
+	}
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+// say writes one line to stderr, whatever the text holds.
+func (c *console) say(text string) { _, _ = fmt.Fprintln(c.stderr, report.Printable(text)) }
+
+func (c *console) warn(warnings ...string) {
+	for _, warning := range warnings {
+		c.say("warning: " + warning)
+	}
+}

@@ -1,0 +1,185 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/reprise/reprise/cmd/reprise/internal/agents"
+	"github.com/reprise/reprise/internal/engine"
+	"github.com/reprise/reprise/internal/report"
+	"github.com/reprise/reprise/replay"
+)
+
+func demoCommand() command {
+	return command{
+		name: "demo", arguments: "[FLAGS]", stoppable: true,
+		summary: "run the whole flow on built-in simulated engines",
+		details: `Captures agent-like traffic, replays it against two simulated engines, compares them,
+and analyzes the slower one. It needs no GPU or network, and prints each command
+that it runs.`,
+		examples: `  reprise demo
+  reprise demo -o out/`,
+		define: defineDemo,
+	}
+}
+
+func defineDemo(flags *pflag.FlagSet) action {
+	dir := flags.StringP("output", "o", "", "an empty `folder` for the files (default: a new temporary one)")
+	traffic := flags.String("traffic", "", "only send the demo's agent traffic, to this `URL`")
+	return func(ctx context.Context, c *console, args []string) error {
+		if len(args) > 0 {
+			return usage("it takes no arguments; name the folder with -o")
+		}
+		if *traffic != "" {
+			return sendDemoTraffic(ctx, c, *traffic)
+		}
+		folder, err := demoFolder(*dir)
+		if err != nil {
+			return err
+		}
+		d := &demo{ctx: ctx, console: c, dir: folder}
+		d.perform()
+		if ctx.Err() != nil {
+			return errors.New("interrupted")
+		}
+		return d.err
+	}
+}
+
+func sendDemoTraffic(ctx context.Context, c *console, address string) error {
+	base, err := engine.ParseURL(address)
+	if err != nil {
+		return usage("--traffic is " + err.Error())
+	}
+	sent, err := agents.Run(ctx, base)
+	if err == nil {
+		c.say(fmt.Sprintf("%d agents made %s", agents.Sessions, report.Counted(sent, "request")))
+	}
+	return err
+}
+
+func demoFolder(dir string) (string, error) {
+	if dir == "" {
+		return os.MkdirTemp("", "reprise-demo-")
+	}
+	if replay.CheckOutput(dir) != nil {
+		return "", fmt.Errorf("%s is not an empty folder; choose another, or remove it", dir)
+	}
+	return dir, os.MkdirAll(dir, 0o700)
+}
+
+// demo runs real commands in this process. After an error its steps do nothing,
+// except to stop what is running.
+type demo struct {
+	ctx     context.Context
+	console *console
+	dir     string
+	err     error
+}
+
+func (d *demo) perform() {
+	path := func(name string) string { return filepath.Join(d.dir, name) }
+	var production, proxy, healthy, faulty string
+	d.findFreeAddresses(&production, &proxy, &healthy, &faulty)
+
+	d.narrate("1. Record agents' traffic in front of a simulated engine.")
+	stopProduction := d.start("sim", "--listen", production)
+	stopProxy := d.start("capture", "--upstream", "http://"+production, "--listen", proxy, "--key-file", path("capture.key"), "-o", path("prod"))
+	d.run("demo", "--traffic", "http://"+proxy)
+	stopProxy()
+	stopProduction()
+	d.run("inspect", path("prod"))
+
+	d.narrate("2. Replay it against two simulated engines. One has a planted fault: a sync after every step.")
+	stopHealthy := d.start("sim", "--listen", healthy, "--profile", path("healthy.sqlite"))
+	stopFaulty := d.start("sim", "--listen", faulty, "--fault", "sync", "--profile", path("faulty.sqlite"))
+	d.run("replay", path("prod"), "--target", "healthy=http://"+healthy, "--target", "faulty=http://"+faulty, "-o", path("runs"))
+	stopFaulty()
+	stopHealthy()
+
+	d.narrate("3. Which engine serves it better?")
+	d.run("compare", path("runs"))
+
+	d.narrate("4. Why is the other one slower? See what its sync points cost.")
+	d.run("analyze", path("faulty.sqlite"), "--top", "5", "--pprof", path("faulty.pb.gz"))
+
+	d.narrate("Every figure above is simulated. The files are in " + d.dir + ". To repeat the steps, use a new folder.")
+}
+
+// findFreeAddresses holds each port until it has them all, so that they differ.
+func (d *demo) findFreeAddresses(addresses ...*string) {
+	for _, address := range addresses {
+		listener, err := listen(d.ctx, "listen", "127.0.0.1:0")
+		if err != nil {
+			d.err = err
+			break
+		}
+		*address = listener.Addr().String()
+		defer func() { _ = listener.Close() }()
+	}
+}
+
+func (d *demo) print(text string) {
+	if d.err == nil {
+		_, d.err = fmt.Fprintln(d.console.stdout, text)
+	}
+}
+
+func (d *demo) narrate(text string) { d.print("\n# " + report.Printable(text)) }
+
+func (d *demo) run(args ...string) {
+	if d.print("\n$ " + shellLine(args)); d.err == nil {
+		d.err = execute(d.ctx, d.console, args)
+	}
+}
+
+// start runs a server until stop is called.
+func (d *demo) start(args ...string) (stop func()) {
+	if d.print("\n$ " + shellLine(args) + " &"); d.err != nil {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(d.ctx)
+	listening, done := make(chan struct{}), make(chan error, 1)
+	c := *d.console
+	c.onListening = func() { close(listening) }
+	go func() { done <- execute(ctx, &c, args) }()
+	select {
+	case d.err = <-done:
+		cancel()
+		return func() {}
+	case <-listening:
+	}
+	return func() {
+		d.print("\n$ kill -INT %+; wait %+")
+		cancel()
+		d.err = errors.Join(d.err, <-done)
+	}
+}
+
+func execute(ctx context.Context, c *console, args []string) error {
+	cmd, _ := findCommand(args[0])
+	if err := cmd.execute(ctx, c, args[1:]); err != nil {
+		return fmt.Errorf("%s: %w", cmd.name, err)
+	}
+	return nil
+}
+
+var shellSafe = regexp.MustCompile(`^[A-Za-z0-9_./:=+-]+$`)
+
+func shellLine(args []string) string {
+	words := []string{"reprise"}
+	for _, arg := range args {
+		if !shellSafe.MatchString(arg) {
+			arg = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+		}
+		words = append(words, arg)
+	}
+	return report.Printable(strings.Join(words, " "))
+}

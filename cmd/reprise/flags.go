@@ -1,0 +1,94 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/reprise/reprise/traces"
+)
+
+// sizeFlag is a number of bytes, such as 10GB or 512MiB.
+type sizeFlag int64
+
+var sizePattern = regexp.MustCompile(`^(?i)([0-9.]+) ?(?:([kmgt])(i?))?b?$`)
+
+func (s *sizeFlag) Set(text string) error {
+	errSize := errors.New("give a size above zero, such as 500MB or 10GiB")
+	parts := sizePattern.FindStringSubmatch(text)
+	if parts == nil {
+		return errSize
+	}
+	size, err := strconv.ParseFloat(parts[1], 64)
+	if parts[2] != "" {
+		base := 1000.0
+		if parts[3] != "" {
+			base = 1024
+		}
+		size *= math.Pow(base, float64(1+strings.Index("kmgt", strings.ToLower(parts[2]))))
+	}
+	if err != nil || size < 1 || size > 1<<60 {
+		return errSize
+	}
+	*s = sizeFlag(size)
+	return nil
+}
+
+func (s *sizeFlag) String() string { return strconv.FormatInt(int64(*s), 10) }
+func (s *sizeFlag) Type() string   { return "size" }
+
+// ageFlag is a duration that may also be given in days.
+type ageFlag time.Duration
+
+func (a *ageFlag) Set(text string) error {
+	age, err := time.ParseDuration(text)
+	if days, ok := strings.CutSuffix(text, "d"); ok {
+		if age, err = time.ParseDuration(days + "h"); age < math.MaxInt64/24 {
+			age *= 24
+		} else {
+			age = 0
+		}
+	}
+	if err != nil || age <= 0 {
+		return errors.New("give a time above zero, such as 90m, 12h or 7d")
+	}
+	*a = ageFlag(age)
+	return nil
+}
+
+func (a *ageFlag) String() string { return strconv.FormatInt(int64(*a), 10) }
+func (a *ageFlag) Type() string   { return "duration" }
+
+// sloFlag is limits such as ttft=500ms,tpot=50ms.
+type sloFlag traces.SLO
+
+func (s *sloFlag) Set(text string) error {
+	limits := map[string]*time.Duration{"ttft": &s.TTFT, "tpot": &s.TPOT, "e2e": &s.EndToEnd}
+	for item := range strings.SplitSeq(text, ",") {
+		name, value, _ := strings.Cut(strings.Replace(item, "<=", "=", 1), "=")
+		limit := limits[strings.ToLower(strings.TrimSpace(name))]
+		duration, err := time.ParseDuration(strings.TrimSpace(value))
+		if limit == nil || err != nil || duration <= 0 {
+			return fmt.Errorf("%q is not a limit; give any of ttft=500ms,tpot=50ms,e2e=10s", item)
+		}
+		*limit = duration
+	}
+	return nil
+}
+
+func (s *sloFlag) String() string { return "" }
+func (s *sloFlag) Type() string   { return "limits" }
+
+func defineSLO(flags *pflag.FlagSet, slo *traces.SLO) {
+	flags.Var((*sloFlag)(slo), "slo", "report goodput within these limits: any of ttft=500ms,tpot=50ms,e2e=10s")
+}
+
+func defineJSON(flags *pflag.FlagSet) *bool {
+	return flags.Bool("json", false, "print JSON instead of text")
+}

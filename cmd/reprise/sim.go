@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/spf13/pflag"
+
+	"github.com/reprise/reprise/internal/report"
+	"github.com/reprise/reprise/internal/sim"
+)
+
+func simCommand() command {
+	return command{
+		name: "sim", arguments: "[FLAGS]", stoppable: true,
+		summary: "run a simulated engine, to try things without a GPU",
+		details: `Serves OpenAI chat and completions with continuous batching, a prefix cache and the
+costs that you set. A word is a token, and a reply is as long as max_tokens.
+Everything made from it is marked as simulated.`,
+		examples: `  reprise sim --listen 127.0.0.1:8000
+  reprise sim --listen 127.0.0.1:8001 --fault sync --profile slow.sqlite`,
+		define: defineSim,
+	}
+}
+
+func defineSim(flags *pflag.FlagSet) action {
+	config := sim.DefaultConfig()
+	address := flags.String("listen", "127.0.0.1:8000", "the `address` to serve")
+	flags.StringVar(&config.Model, "model", config.Model, "the model's `name`")
+	flags.DurationVar(&config.PrefillPerToken, "prefill", config.PrefillPerToken, "the cost of each uncached prompt token")
+	flags.DurationVar(&config.DecodeStep, "decode", config.DecodeStep, "the cost of a decode step")
+	flags.DurationVar(&config.DecodePerRequest, "decode-per-request", config.DecodePerRequest, "what each request in the batch adds to it")
+	flags.IntVar(&config.MaxBatch, "max-batch", config.MaxBatch, "the most requests served at once")
+	flags.IntVar(&config.ChunkTokens, "chunk-tokens", config.ChunkTokens, "the most prompt tokens in one step")
+	flags.IntVar(&config.CacheTokens, "cache-tokens", config.CacheTokens, "the size of the prefix cache; 0 turns it off")
+	flags.StringVar((*string)(&config.Fault), "fault", string(config.Fault), "plant a fault: sync makes the host wait for each step before it prepares the next")
+	flags.DurationVar(&config.FaultCost, "fault-cost", config.FaultCost, "the GPU idle time that the fault adds to each step")
+	profile := flags.String("profile", "", "on exit, write the simulated GPU's timeline to this `file`, as an nsys SQLite export")
+
+	return func(ctx context.Context, c *console, args []string) error {
+		if len(args) > 0 {
+			return usage("it takes no arguments")
+		}
+		config.KeepTimeline = *profile != ""
+		engine, err := sim.New(config)
+		if err != nil {
+			return usageError{err}
+		}
+		listener, err := listen(ctx, "listen", *address)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = listener.Close() }()
+		if config.KeepTimeline {
+			if err := reserveProfile(*profile); err != nil {
+				return err
+			}
+		}
+		stepping, stopStepping := context.WithCancel(ctx)
+		var steps sync.WaitGroup
+		steps.Go(func() { engine.Run(stepping) })
+		s := serve(c, listener, engine.Handler(), nil)
+		c.say(fmt.Sprintf("simulated engine on http://%s (fault: %s)", listener.Addr(), config.Fault))
+
+		err = s.wait(ctx, c)
+		s.close()
+		stopStepping()
+		steps.Wait()
+		if config.KeepTimeline {
+			err = errors.Join(err, writeSimProfile(c, engine, *profile))
+		}
+		return err
+	}
+}
+
+// reserveProfile finds out now, not at exit, whether the file can be written.
+func reserveProfile(path string) error {
+	if err := refuseToOverwrite(path, "choose another --profile file"); err != nil {
+		return err
+	}
+	return writeOutput(path, false, func(io.Writer) error { return nil })
+}
+
+func writeSimProfile(c *console, engine *sim.Engine, path string) error {
+	steps, err := engine.WriteProfile(path)
+	if err != nil {
+		return err
+	}
+	c.say(fmt.Sprintf("wrote %s of the simulated GPU to %s", report.Counted(int64(steps), "step"), path))
+	if steps == sim.MaxTimelineSteps {
+		c.warn("the profile holds only the first steps, up to that limit")
+	}
+	return nil
+}
