@@ -37,6 +37,9 @@ type exchange struct {
 	attempts engine.Attempts
 	reply    *wire.Reply
 	ending   *wire.Ending
+
+	sampler *sampler
+	place   place
 }
 
 type exchangeKey struct{}
@@ -47,7 +50,7 @@ func exchangeOf(ctx context.Context) *exchange {
 }
 
 func (p *Proxy) serveRecorded(w http.ResponseWriter, r *http.Request, dialect traces.Dialect) {
-	x := &exchange{dialect: dialect, url: r.URL, header: r.Header, size: r.ContentLength}
+	x := &exchange{dialect: dialect, url: r.URL, header: r.Header, size: r.ContentLength, sampler: p.sampler}
 	x.parsed = sync.OnceValue(func() parsedRequest { return p.parseRequest(x) })
 	p.unfinished.Add(1)
 	p.metrics.inFlight.Inc()
@@ -125,7 +128,7 @@ func (x *exchange) prepare(out *http.Request) {
 // end keeps the first ending that it is told of.
 func (x *exchange) end(err error) {
 	if x.ending == nil {
-		x.ending = &wire.Ending{At: time.Since(x.sent), Err: err}
+		x.ending, x.place = &wire.Ending{At: time.Since(x.sent), Err: err}, x.sampler.queueUp()
 	}
 }
 

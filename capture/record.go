@@ -30,6 +30,7 @@ func (p *Proxy) enqueue(x *exchange) {
 		held += x.reply.HeldBytes()
 	}
 	release := func() {
+		x.place.leave()
 		p.backlog.Add(-held)
 		p.unfinished.Done()
 	}
@@ -50,7 +51,7 @@ func (p *Proxy) enqueue(x *exchange) {
 		}()
 		row := p.describe(x)
 		p.metrics.observe(row)
-		if !p.sampler.keeps(row) {
+		if !p.sampler.keeps(row, x.place) {
 			return
 		}
 		if err := p.store.Append(row); err != nil {

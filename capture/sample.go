@@ -24,13 +24,37 @@ type sampler struct {
 	mu sync.Mutex
 	// Decisions age from recent to older, and are then forgotten.
 	recent, older map[string]bool
+	// lastInLine is closed when the latest request to end has been decided.
+	lastInLine chan struct{}
+}
+
+// place is a request's turn to be decided. Rows are made concurrently, and a
+// reply's decision must be known before that of the request that follows it.
+type place struct {
+	ahead <-chan struct{}
+	leave func()
+}
+
+func (s *sampler) queueUp() place {
+	if s.share == 1 {
+		return place{leave: func() {}}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ahead, own := s.lastInLine, make(chan struct{})
+	s.lastInLine = own
+	return place{ahead: ahead, leave: sync.OnceFunc(func() { close(own) })}
 }
 
 func newSampler(share float64) *sampler { return &sampler{share: share, recent: map[string]bool{}} }
 
-func (s *sampler) keeps(row *traces.Row) bool {
+func (s *sampler) keeps(row *traces.Row, turn place) bool {
 	if s.share == 1 {
 		return true
+	}
+	defer turn.leave()
+	if turn.ahead != nil {
+		<-turn.ahead
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

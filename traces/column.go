@@ -2,6 +2,7 @@ package traces
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"unicode/utf8"
 	"unsafe"
@@ -144,6 +145,7 @@ func integersColumn[T integer](name string, field func(*record) *[]T) column {
 	return column{
 		name: name, kind: integerKind, leaf: parquet.Int(64), list: true,
 		get: func(dst []parquet.Value, r *record) []parquet.Value {
+			dst = slices.Grow(dst, len(*field(r)))
 			for _, n := range *field(r) {
 				dst = append(dst, parquet.Int64Value(int64(n)))
 			}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/parquet-go/parquet-go"
@@ -84,6 +85,7 @@ func recordFrame(r *record) frame {
 			continue
 		}
 		buf = binary.AppendUvarint(binary.AppendUvarint(buf, uint64(i)), uint64(len(values)))
+		buf = slices.Grow(buf, len(values)*binary.MaxVarintLen64)
 		for _, v := range values {
 			switch {
 			case c.kind != stringKind:

@@ -23,8 +23,6 @@ const (
 	pageBytes = 16 << 20
 )
 
-var pageCodec = &zstd.Codec{Level: zstd.SpeedDefault}
-
 // parquetWriter writes records in the order given.
 type parquetWriter struct {
 	file   *parquet.Writer
@@ -34,7 +32,7 @@ type parquetWriter struct {
 func newParquetWriter(w io.Writer) *parquetWriter {
 	options := []parquet.WriterOption{
 		parquetSchema(),
-		parquet.Compression(pageCodec),
+		parquet.Compression(&zstd.Codec{Level: zstd.SpeedDefault}),
 		parquet.PageBufferSize(pageBytes),
 		parquet.DataPageStatistics(false),
 		parquet.KeyValueMetadata(versionKey, strconv.Itoa(formatVersion)),

@@ -36,7 +36,7 @@ type Prompt struct {
 func HashPrompt(key Key, request wire.Request, blockBytes int) *Prompt {
 	p := &Prompt{
 		key:    key,
-		blocks: blockChain{hash: key.start("blocks"), size: blockBytes},
+		blocks: blockChain{hash: key.start("blocks"), size: blockBytes, hashes: make([]uint64, 0, request.Bytes/blockBytes+1)},
 		system: key.start("system"), conversation: key.start("conversation"),
 	}
 	request.WalkPrompt(p)

@@ -61,12 +61,12 @@ func (r *Reply) generateEvent(event gjson.Result) {
 		r.generateChoice(0, event)
 		return
 	}
-	var input, output int64
+	var input, output, cached int64
 	for choice, item := range event.Array() {
 		r.generateChoice(int64(choice), item)
-		input, output = input+r.usage.Input.Value, output+r.usage.Output.Value
+		input, output, cached = input+r.usage.Input.Value, output+r.usage.Output.Value, cached+r.usage.Cached.Value
 	}
-	r.usage.Input.Value, r.usage.Output.Value = input, output
+	r.usage.Input.Value, r.usage.Output.Value, r.usage.Cached.Value = input, output, cached
 }
 
 func (r *Reply) generateChoice(choice int64, event gjson.Result) {

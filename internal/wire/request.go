@@ -53,6 +53,8 @@ type Request struct {
 	MaxTokens          traces.Optional[int64]
 	OffersTools        bool
 	PreviousResponseID string
+	// Bytes is the size of the body.
+	Bytes int
 
 	fields rawjson.Object
 }
@@ -68,6 +70,7 @@ func ParseRequest(dialect traces.Dialect, path string, body []byte) Request {
 		Model:              fields.Get("model").String(),
 		Stream:             fields.Get("stream").IsTrue(),
 		PreviousResponseID: fields.Get("previous_response_id").String(),
+		Bytes:              len(body),
 		fields:             fields,
 	}
 	for range fields.Get("tools", "functions").Elements() {

@@ -1,0 +1,189 @@
+package ledger_test
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/reprise/reprise/analyze/internal/ledger"
+	"github.com/reprise/reprise/analyze/internal/timeline"
+	"github.com/reprise/reprise/internal/testenv"
+)
+
+const us = 1000
+
+var names = []string{"gemm", "norm", "nccl", "cudaLaunchKernel", "cudaGraphLaunch", "cudaStreamSynchronize", "cudaMalloc", "cudaMemcpyAsync"}
+
+const gemm, norm, nccl, launch, graphLaunch, sync, malloc, memcpy = 0, 1, 2, 3, 4, 5, 6, 7
+
+// profile is one thread and two GPUs, in microseconds.
+type profile struct{ timeline.Timeline }
+
+func newProfile() *profile {
+	return &profile{timeline.Timeline{Names: names, GPUs: []timeline.GPU{{ID: 0}, {ID: 1}}, Overhead: map[timeline.Thread][]timeline.Interval{}}}
+}
+
+func span(start, end int64) timeline.Interval {
+	return timeline.Interval{Start: start * us, End: end * us}
+}
+
+func (p *profile) call(name int32, start, end int64) (correlation uint32) {
+	correlation = uint32(len(p.Calls) + 1)
+	p.Calls = append(p.Calls, timeline.Call{Interval: span(start, end), Name: name, Class: timeline.ClassOf(names[name]), Correlation: correlation})
+	return correlation
+}
+
+func (p *profile) run(gpu int, name int32, start, end int64, correlation uint32) *timeline.Op {
+	ops := &p.GPUs[gpu].Ops
+	*ops = append(*ops, timeline.Op{Interval: span(start, end), Name: name, Correlation: correlation})
+	return &(*ops)[len(*ops)-1]
+}
+
+func (p *profile) account() *ledger.Ledger {
+	p.Link()
+	window, _ := p.Window()
+	return ledger.New(&p.Timeline, window, func(name int32) bool { return name == nccl })
+}
+
+func idle(g *ledger.GPU) map[ledger.Cause]int64 {
+	inMicroseconds := map[ledger.Cause]int64{}
+	for cause, ns := range g.Idle {
+		if ns != 0 {
+			inMicroseconds[cause] = ns / us
+		}
+	}
+	return inMicroseconds
+}
+
+func TestOverlapsHaveOneOwner(t *testing.T) {
+	p := newProfile()
+	p.run(0, 0, 0, 100, 0).Kind = timeline.Copy
+	p.run(0, nccl, 10, 80, 0)
+	p.run(0, gemm, 20, 50, 0)
+	p.run(0, norm, 40, 60, 0)
+	g := p.account().GPUs[0]
+	if want := map[int32]int64{gemm: 30 * us, norm: 10 * us, nccl: 30 * us}; !maps.Equal(g.Owned, want) || g.Copies != 30*us || g.Busy() != 100*us {
+		t.Errorf("got %+v", g)
+	}
+}
+
+// Each case has a kernel until 100 µs, and then one gap.
+func TestIdleCauses(t *testing.T) {
+	type causes = map[ledger.Cause]int64
+	for name, test := range map[string]struct {
+		then func(p *profile)
+		want causes
+		cost int64
+	}{
+		"a late host": {func(p *profile) {
+			p.call(malloc, 110, 140)
+			p.Overhead[0] = []timeline.Interval{span(150, 155)}
+			p.run(0, gemm, 300, 310, p.call(launch, 200, 210))
+		}, causes{ledger.HostCode: 65, ledger.Alloc: 30, ledger.Profiler: 5, ledger.LaunchCall: 10, ledger.LaunchLatency: 20, ledger.QueuedUnexplained: 70}, 0},
+		"a sync costs the idle time after it": {func(p *profile) {
+			p.call(sync, 10, 102)
+			p.run(0, gemm, 135, 140, p.call(launch, 120, 130))
+		}, causes{ledger.SyncReturn: 2, ledger.HostCode: 18, ledger.LaunchCall: 10, ledger.LaunchLatency: 5}, 30},
+		"but no more than it waited": {func(p *profile) {
+			p.call(sync, 93, 100)
+			p.run(0, gemm, 500, 510, p.call(launch, 490, 500))
+		}, causes{ledger.HostCode: 390, ledger.LaunchCall: 10}, 7},
+		"a sync with work queued behind it is free": {func(p *profile) {
+			p.run(0, gemm, 100, 200, p.call(launch, 5, 10))
+			p.call(sync, 10, 101)
+			p.run(0, gemm, 230, 240, p.call(launch, 220, 230))
+		}, causes{ledger.HostCode: 20, ledger.LaunchCall: 10}, 0},
+		"a pageable copy is a sync": {func(p *profile) {
+			op := p.run(0, 0, 100, 101, p.call(memcpy, 10, 101))
+			op.Kind, op.Pageable = timeline.Copy, true
+			p.run(0, gemm, 150, 160, p.call(launch, 140, 150))
+		}, causes{ledger.HostCode: 39, ledger.LaunchCall: 10}, 49},
+		"waiting for the other GPU": {func(p *profile) {
+			p.run(1, gemm, 20, 180, p.call(launch, 5, 10))
+			p.call(sync, 10, 182)
+			p.run(0, gemm, 190, 200, p.call(launch, 182, 190))
+		}, causes{ledger.PeerWait: 80, ledger.SyncReturn: 2, ledger.LaunchCall: 8}, 0},
+		"inside a graph": {func(p *profile) {
+			graph := p.call(graphLaunch, 5, 10)
+			p.run(0, gemm, 100, 110, graph).InGraph = true
+			p.run(0, gemm, 150, 160, graph).InGraph = true
+		}, causes{ledger.GraphInternal: 40}, 0},
+		"a lost launch": {func(p *profile) {
+			p.call(graphLaunch, 110, 120)
+			p.run(0, gemm, 900, 910, p.call(launch, 120, 130))
+		}, causes{ledger.HostCode: 10, ledger.Unobserved: 790}, 0},
+		"no launch record":  {func(p *profile) { p.run(0, gemm, 150, 160, 0) }, causes{ledger.Unknown: 50}, 0},
+		"before its launch": {func(p *profile) { p.run(0, gemm, 150, 160, p.call(launch, 170, 180)) }, causes{ledger.Unknown: 50}, 0},
+		"a long silence is no cost": {func(p *profile) {
+			p.call(sync, 10, 100)
+			p.run(0, gemm, 500_100, 500_110, p.call(launch, 500_100, 500_105))
+		}, causes{ledger.StallOrNoLoad: 500_000}, 0},
+	} {
+		p := newProfile()
+		p.run(0, gemm, 5, 100, p.call(launch, 0, 5))
+		test.then(p)
+		l, cost := p.account(), int64(0)
+		for _, s := range l.Syncs {
+			cost += s.IdleCost / us
+		}
+		if got := idle(l.GPUs[0]); !maps.Equal(got, test.want) || cost != test.cost {
+			t.Errorf("%s: got %v and a sync cost of %d, want %v and %d", name, got, cost, test.want, test.cost)
+		}
+	}
+}
+
+func TestInvariants(t *testing.T) {
+	testenv.Property(t, func(t *rapid.T) {
+		interval := func() (int64, int64) {
+			start := rapid.Int64Range(0, 400).Draw(t, "start")
+			return start, start + rapid.Int64Range(0, 60).Draw(t, "length")
+		}
+		p, ticks := newProfile(), [2]map[int64]bool{{}, {}}
+		for range rapid.IntRange(1, 20).Draw(t, "events") {
+			start, end := interval()
+			correlation := p.call(rapid.Int32Range(launch, memcpy).Draw(t, "call"), start, end)
+			for range rapid.IntRange(0, 2).Draw(t, "ops") {
+				gpu := rapid.IntRange(0, 1).Draw(t, "gpu")
+				start, end := interval()
+				op := p.run(gpu, rapid.Int32Range(gemm, nccl).Draw(t, "kernel"), start, end, correlation)
+				op.Kind, op.InGraph = timeline.OpKind(rapid.IntRange(0, 3).Draw(t, "kind")), correlation%3 == 0
+				for tick := start; tick < end; tick++ {
+					ticks[gpu][tick] = true
+				}
+			}
+		}
+		moved := newProfile()
+		const shift = -1 << 50
+		for _, call := range rapid.Permutation(p.Calls).Draw(t, "calls") {
+			call.Start, call.End = call.Start+shift, call.End+shift
+			moved.Calls = append(moved.Calls, call)
+		}
+		for i, gpu := range p.GPUs {
+			for _, op := range slices.Backward(gpu.Ops) {
+				op.Start, op.End = op.Start+shift, op.End+shift
+				moved.GPUs[i].Ops = append(moved.GPUs[i].Ops, op)
+			}
+		}
+		l, other := p.account(), moved.account()
+		for i, g := range l.GPUs {
+			busy, unused := g.Graphs+g.Copies+g.Memsets, int64(0)
+			for _, ns := range g.Owned {
+				busy += ns
+			}
+			for cause, ns := range g.Idle {
+				if unused += ns; ns < 0 {
+					t.Fatalf("%s is %d", cause, ns)
+				}
+			}
+			if busy != int64(len(ticks[i]))*us || busy != g.Busy() || busy+unused != l.Window.Length() {
+				t.Fatalf("GPU %d: %d busy and %d idle in %v", i, busy, unused, l.Window)
+			}
+			if !maps.Equal(g.Owned, other.GPUs[i].Owned) || !maps.Equal(g.Idle, other.GPUs[i].Idle) || !reflect.DeepEqual(l.Syncs, other.Syncs) {
+				t.Fatalf("order or a shift changed %+v to %+v", g, other.GPUs[i])
+			}
+		}
+	})
+}

@@ -1,0 +1,120 @@
+package analyze_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/reprise/reprise/analyze"
+	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/traces"
+)
+
+const ms = time.Millisecond
+
+// replayed is 100 requests a second apart. The nth has a TTFT of n ms, and then
+// 10 more tokens in 100 ms. All share their first block.
+func replayed(change func(n int, row *traces.Row)) []traces.Row {
+	rows := make([]traces.Row, 100)
+	for i := range rows {
+		n, ttft := i+1, time.Duration(i+1)*ms
+		rows[i] = traces.Row{
+			ID: fmt.Sprint("run-", n), Trial: traces.Trial{SourceID: fmt.Sprint(n), Load: "speed=1", Phase: traces.PhaseMeasured},
+			Order: traces.Order{Session: fmt.Sprint(n % 7)},
+			Time: traces.Timing{
+				Clock: traces.UTCClock, Sent: int64(n) * 1e9, Due: traces.Some(-ms), FirstToken: traces.Some(ttft),
+				Chunks: []time.Duration{ttft, ttft + 100*ms}, End: traces.Some(time.Second),
+			},
+			Request: traces.Request{Prefix: traces.Prefix{Hashes: []uint64{0, uint64(n)}, Unit: traces.Tokens, BlockSize: 600}},
+			Reply:   traces.Reply{Outcome: traces.OK, Usage: traces.Usage{Input: traces.Some[int64](1000), Output: traces.Some[int64](11)}},
+		}
+		change(n, &rows[i])
+	}
+	return rows
+}
+
+func unchanged(int, *traces.Row) {}
+
+func summarize(t *testing.T, options analyze.Options, change func(int, *traces.Row)) (*analyze.Summary, error) {
+	t.Helper()
+	return analyze.Summarize(testenv.Open(t, testenv.Record(t, replayed(change)...)), options)
+}
+
+func mentions(warnings []string, text string) bool {
+	return slices.ContainsFunc(warnings, func(w string) bool { return strings.Contains(w, text) })
+}
+
+func TestSummary(t *testing.T) {
+	s, err := summarize(t, analyze.Options{}, unchanged)
+	testenv.Check(t, err)
+	wantTTFT := analyze.Distribution{Count: 100, Min: 1e6, P50: 50e6, P90: 90e6, P99: 99e6, Max: 100e6, Mean: 50.5e6}
+	if *s.TTFT != wantTTFT || s.TPOT.P99 != 10e6 || s.ChunkGap.P50 != 100e6 || s.Lateness.Max != 1e6 || s.PrefillSpeed.Min != 10_000 {
+		t.Errorf("got %+v %+v %+v %+v %+v", s.TTFT, s.TPOT, s.ChunkGap, s.Lateness, s.PrefillSpeed)
+	}
+	if *s.Sessions != 7 || *s.Span != 99*time.Second || *s.InputTokens != 100_000 || *s.IdealReuseTokens != 99*600 || *s.OutputTokensPerSecond != 11 {
+		t.Errorf("got %d %v %d %d %v", *s.Sessions, *s.Span, *s.InputTokens, *s.IdealReuseTokens, *s.OutputTokensPerSecond)
+	}
+	if s.CachedTokens != nil || s.UncachedPrefillSpeed != nil || s.TTFO != nil || s.Goodput != nil || len(s.Warnings) > 0 {
+		t.Errorf("what nobody reported must be null: %+v", s)
+	}
+}
+
+func TestFailuresAreOutOfPercentilesAndMissTheSLO(t *testing.T) {
+	s, err := summarize(t, analyze.Options{SLO: traces.SLO{TTFT: 50 * ms}}, func(n int, row *traces.Row) {
+		if n <= 10 {
+			row.Reply.Outcome = traces.Failed
+		} else if n > 80 {
+			row.Reply.Outcome = traces.Cancelled
+		}
+	})
+	testenv.Check(t, err)
+	if s.Failed != 10 || s.Cancelled != 20 || s.TTFT.Min != 11e6 || s.TTFT.Max != 80e6 || *s.Goodput.Share != 0.5 || *s.Goodput.PerSecond != 0.4 {
+		t.Errorf("got %+v, %+v, %+v", s, s.TTFT, s.Goodput)
+	}
+}
+
+func TestDoubtfulFiguresCarryAWarning(t *testing.T) {
+	for want, change := range map[string]func(int, *traces.Row){
+		"simulated":              func(n int, row *traces.Row) { row.Simulated = n == 5 },
+		"estimated token counts": func(n int, row *traces.Row) { row.Reply.Usage.OutputEstimated = n == 5 },
+		"ran late":               func(_ int, row *traces.Row) { row.Time.Due.Value = -time.Second },
+		"seen these prompts":     func(_ int, row *traces.Row) { row.Reply.Usage.Cached = traces.Some[int64](999) },
+		"left out: 10":           func(n int, row *traces.Row) { row.Trial.Phase = []traces.Phase{traces.PhaseWarmup, ""}[min(1, n%10)] },
+	} {
+		s, err := summarize(t, analyze.Options{}, change)
+		if testenv.Check(t, err); len(s.Warnings) != 1 || !mentions(s.Warnings, want) {
+			t.Errorf("got %q, want %q", s.Warnings, want)
+		}
+	}
+	if _, err := summarize(t, analyze.Options{}, func(n int, row *traces.Row) { row.Trial.Load = fmt.Sprint("speed=", n%2) }); err == nil {
+		t.Error("two loads were pooled")
+	}
+}
+
+func TestEqualWork(t *testing.T) {
+	baseline := testenv.Open(t, testenv.Record(t, replayed(unchanged)...))
+	for _, test := range []struct {
+		difference string
+		change     func(int, *traces.Row)
+	}{
+		{"", func(_ int, row *traces.Row) { row.Reply.Usage.Input.Value, row.Time.End.Value = 1020, time.Minute }},
+		{"", func(_ int, row *traces.Row) { row.ID, row.Trial = row.Trial.SourceID, traces.Trial{} }}, // the capture itself
+		{"input tokens differ by 2.1%", func(_ int, row *traces.Row) { row.Reply.Usage.Input.Value = 979 }},
+		{"output tokens differ by 9.1%", func(n int, row *traces.Row) { row.Reply.Usage.Output.Value += int64(n%2*2 - 1) }},
+		{"1 of 100 requests succeeded on only one", func(n int, row *traces.Row) {
+			row.Reply.Outcome = []traces.Outcome{traces.Failed, traces.OK}[min(1, n-1)]
+		}},
+		{"of which 99 are the same", func(n int, row *traces.Row) { row.Trial.SourceID = fmt.Sprint(n + 1) }},
+		{"no request in common", func(_ int, row *traces.Row) { row.Trial.SourceID += "x" }},
+		{"speed=2 and speed=1", func(_ int, row *traces.Row) { row.Trial.Load = "speed=2" }},
+		{"cannot be shown", func(_ int, row *traces.Row) { row.Reply.Usage.InputEstimated = true }},
+	} {
+		other := testenv.Open(t, testenv.Record(t, replayed(test.change)...))
+		c, err := analyze.Compare([]analyze.Run{{Name: "a", Trace: baseline}, {Name: "b", Trace: other}}, analyze.Options{})
+		if testenv.Check(t, err); c.EqualWork != (test.difference == "") || !c.EqualWork && !mentions(c.Warnings, test.difference) {
+			t.Errorf("got %v and %q, want %q", c.EqualWork, c.Warnings, test.difference)
+		}
+	}
+}

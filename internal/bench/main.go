@@ -1,0 +1,95 @@
+// Command bench measures reprise beside its peers, in one run on one machine.
+// It needs Linux, and sends load only to loopback.
+//
+//	go run ./internal/bench [--soak 10m] [NAME...]
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+)
+
+// bench is what the benchmarks share.
+type bench struct {
+	ctx     context.Context
+	dir     string
+	reprise string
+	engine  *server
+	soak    time.Duration
+}
+
+var benchmarks = []struct {
+	name string
+	run  func(*bench) error
+}{
+	{"latency", (*bench).addedLatency},
+	{"cpu", (*bench).cpuPerChunk},
+	{"streams", (*bench).openStreams},
+	{"large-body", (*bench).largeBody},
+	{"storage", (*bench).storage},
+	{"soak", (*bench).soakMemory},
+}
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run() (err error) {
+	soak := pflag.Duration("soak", 0, "how long the soak lasts; it is skipped without this")
+	engineAddress := pflag.String("engine", "", "serve as the benchmarks' engine at this address")
+	pflag.Parse()
+	if *engineAddress != "" {
+		return serveEngine(*engineAddress)
+	}
+	if runtime.GOOS != "linux" {
+		return errors.New("the benchmarks read /proc, so they need Linux")
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	b := &bench{ctx: ctx, soak: *soak}
+	if b.dir, err = os.MkdirTemp("", "reprise-bench-"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(b.dir)) }()
+
+	b.reprise = filepath.Join(b.dir, "reprise")
+	if output, err := exec.CommandContext(ctx, "go", "build", "-o", b.reprise, "github.com/reprise/reprise/cmd/reprise").CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, output)
+	}
+	if b.engine, err = b.startEngine(); err != nil {
+		return err
+	}
+	defer b.engine.stop()
+
+	fmt.Printf("%s, %d cores\n", runtime.Version(), runtime.NumCPU())
+	for _, benchmark := range benchmarks {
+		if pflag.NArg() > 0 && !slices.Contains(pflag.Args(), benchmark.name) {
+			continue
+		}
+		fmt.Println("\n" + benchmark.name)
+		if err := benchmark.run(b); err != nil {
+			return fmt.Errorf("%s: %w", benchmark.name, err)
+		}
+	}
+	return nil
+}
+
+func verdict(met bool) string {
+	if met {
+		return "met"
+	}
+	return "MISSED"
+}

@@ -1,0 +1,75 @@
+package testenv
+
+import (
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// FreeAddress returns a loopback address that was free a moment ago.
+func FreeAddress(tb testing.TB) string {
+	tb.Helper()
+	listener, err := new(net.ListenConfig).Listen(tb.Context(), "tcp", "127.0.0.1:0")
+	Check(tb, err)
+	Check(tb, listener.Close())
+	return listener.Addr().String()
+}
+
+// LlamaServer runs llama.cpp's server with the model "tiny", and returns its URL.
+func LlamaServer(tb testing.TB) string {
+	tb.Helper()
+	program, address := Program(tb, "llama-server"), FreeAddress(tb)
+	_, port, _ := net.SplitHostPort(address)
+	cmd := exec.CommandContext(tb.Context(), program, "--offline", "--no-webui", "--host", "127.0.0.1", "--port", port,
+		"-t", "1", "-m", Write(tb, "tiny.gguf", tinyModel()), "--alias", "tiny", "-c", "32768", "--metrics")
+	cmd.Env = append(os.Environ(), "OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1")
+	startServer(tb, cmd, "http://"+address+"/health")
+	return "http://" + address
+}
+
+// Ollama runs Ollama with the model "tiny", and returns its URL.
+func Ollama(tb testing.TB) string {
+	tb.Helper()
+	program, address, home := Program(tb, "ollama"), FreeAddress(tb), tb.TempDir()
+	command := func(args ...string) *exec.Cmd {
+		cmd := exec.CommandContext(tb.Context(), program, args...)
+		cmd.Env = append(os.Environ(), "OLLAMA_HOST="+address, "OLLAMA_NO_CLOUD=1", "HOME="+home, "OLLAMA_MODELS="+filepath.Join(home, "models"))
+		return cmd
+	}
+	startServer(tb, command("serve"), "http://"+address+"/api/version")
+	recipe := "FROM " + Write(tb, "tiny.gguf", tinyModel()) + "\nPARAMETER num_thread 1\n" +
+		`TEMPLATE """{{ range .Messages }}{{ .Role }}: {{ .Content }} {{ end }}assistant:"""`
+	if output, err := command("create", "tiny", "-f", Write(tb, "Modelfile", []byte(recipe))).CombinedOutput(); err != nil {
+		tb.Fatalf("ollama create: %v\n%s", err, output)
+	}
+	return "http://" + address
+}
+
+// startServer returns when the URL answers 200. The server is stopped after the test.
+func startServer(tb testing.TB, cmd *exec.Cmd, readyURL string) {
+	tb.Helper()
+	log, err := os.Create(filepath.Join(tb.TempDir(), "log"))
+	Check(tb, err)
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 10*time.Second
+	Check(tb, cmd.Start())
+	tb.Cleanup(func() {
+		_ = cmd.Wait() // it reports the signal
+		Check(tb, log.Close())
+	})
+	request, err := http.NewRequestWithContext(tb.Context(), http.MethodGet, readyURL, nil)
+	Check(tb, err)
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		if response, err := http.DefaultClient.Do(request); err == nil {
+			if Check(tb, response.Body.Close()); response.StatusCode == http.StatusOK {
+				return
+			}
+		}
+	}
+	tb.Fatalf("%s did not become ready:\n%s", cmd.Path, Read(tb, log.Name()))
+}

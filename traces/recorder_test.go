@@ -1,0 +1,181 @@
+package traces_test
+
+import (
+	"bytes"
+	"crypto/rand"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/traces"
+)
+
+// killed is a copy of a folder whose writer had appended some rows.
+type killed struct {
+	dir, journal string
+	// ends has the size of the journal after each row.
+	ends []int
+	// segment is what sealing that journal gives.
+	segment []byte
+}
+
+func kill(tb testing.TB, rows int) killed {
+	tb.Helper()
+	live, k := tb.TempDir(), killed{dir: tb.TempDir()}
+	r, err := traces.NewRecorder(live, traces.Manifest{Command: "capture"}, traces.RecorderOptions{})
+	testenv.Check(tb, err)
+	name := r.Manifest().Writer + "-000001"
+	for i := range rows {
+		testenv.Check(tb, r.Append(rowAt(i)))
+		k.ends = append(k.ends, len(testenv.Read(tb, filepath.Join(live, "journal", name+".journal"))))
+	}
+	testenv.Check(tb, os.CopyFS(k.dir, os.DirFS(live)))
+	testenv.Check(tb, r.Close(traces.Complete))
+	k.journal, k.segment = filepath.Join(k.dir, "journal", name+".journal"), testenv.Read(tb, filepath.Join(live, name+".parquet"))
+	return k
+}
+
+func hasWarning(t *testing.T, dir, text string) bool {
+	t.Helper()
+	return slices.ContainsFunc(testenv.Open(t, dir).Warnings(), func(w string) bool { return strings.Contains(w, text) })
+}
+
+func TestAJournalCutAnywhereKeepsItsWholeRows(t *testing.T) {
+	k := kill(t, 3)
+	for size := k.ends[2]; size >= 0; size-- {
+		testenv.Check(t, os.Truncate(k.journal, int64(size)))
+		whole, _ := slices.BinarySearch(k.ends, size+1)
+		checkSequence(t, testenv.Rows(t, k.dir), whole)
+	}
+}
+
+func TestDamageCostsOnlyItsRowAndIsStated(t *testing.T) {
+	k := kill(t, 3)
+	good := testenv.Read(t, k.journal)
+	for at := k.ends[0]; at < k.ends[1]; at++ {
+		damaged := bytes.Clone(good)
+		damaged[at] ^= 0x10
+		testenv.Check(t, os.WriteFile(k.journal, damaged, 0o600))
+		if rows := testenv.Rows(t, k.dir); len(rows) != 2 || rows[1].ID != "2" || !hasWarning(t, k.dir, "checksum") {
+			t.Fatalf("byte %d: got %+v", at, rows)
+		}
+	}
+	testenv.Check(t, newRecorder(t, k.dir, traces.RecorderOptions{}).Close(traces.Complete))
+	if len(glob(t, k.dir, "journal/*")) > 0 || !hasWarning(t, k.dir, "checksum") {
+		t.Error("sealing forgot the damage")
+	}
+}
+
+func TestAKillDuringSealingLeavesEachRowOnce(t *testing.T) {
+	for stage, leave := range map[string]func(k killed) error{
+		"before": func(killed) error { return nil },
+		"half written": func(k killed) error {
+			return os.WriteFile(strings.TrimSuffix(k.journal, ".journal")+".tmp", k.segment[:100], 0o600)
+		},
+		"renamed": func(k killed) error {
+			return os.WriteFile(filepath.Join(k.dir, strings.TrimSuffix(filepath.Base(k.journal), "journal")+"parquet"), k.segment, 0o600)
+		},
+	} {
+		t.Run(stage, func(t *testing.T) {
+			k := kill(t, 3)
+			testenv.Check(t, leave(k))
+			checkSequence(t, testenv.Rows(t, k.dir), 3)
+			testenv.Check(t, newRecorder(t, k.dir, traces.RecorderOptions{}).Close(traces.Complete))
+			checkSequence(t, testenv.Rows(t, k.dir), 3)
+			if left := glob(t, k.dir, "journal/*"); len(left) > 0 || !hasWarning(t, k.dir, "a capture was killed") {
+				t.Errorf("left %q, warned %q", left, testenv.Open(t, k.dir).Warnings())
+			}
+		})
+	}
+}
+
+func TestALivingWritersJournalIsLeftAlone(t *testing.T) {
+	dir := t.TempDir()
+	living := newRecorder(t, dir, traces.RecorderOptions{})
+	testenv.Check(t, living.Append(rowAt(0)))
+	testenv.Check(t, newRecorder(t, dir, traces.RecorderOptions{}).Close(traces.Complete))
+	testenv.Check(t, living.Append(rowAt(1)))
+	checkSequence(t, testenv.Rows(t, dir), 2)
+}
+
+func TestSegmentsAreSealedByAgeAndDropsAreSaved(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		r := newRecorder(t, dir, traces.RecorderOptions{SegmentAge: time.Minute})
+		testenv.Check(t, r.Append(rowAt(0)))
+		r.CountDropped()
+		time.Sleep(59 * time.Second)
+		synctest.Wait()
+		if early := glob(t, dir, "*.parquet"); len(early) > 0 || !hasWarning(t, dir, "not recorded") {
+			t.Fatalf("got segments %q", early)
+		}
+		time.Sleep(2 * time.Second)
+		synctest.Wait()
+		if len(glob(t, dir, "*.parquet")) != 1 {
+			t.Error("the journal was not sealed")
+		}
+	})
+}
+
+func TestRetentionDeletesOnlyOldSegmentsOfItsOwnKind(t *testing.T) {
+	dir := testenv.Record(t, *rowAt(100))
+	old, foreign := glob(t, dir, "*.parquet")[0], filepath.Join(dir, "saved.parquet")
+	testenv.Check(t, os.WriteFile(foreign, testenv.Read(t, glob(t, testenv.Record(t, *rowAt(0)), "*.parquet")[0]), 0o600))
+	for _, path := range []string{old, foreign} {
+		testenv.Check(t, os.Chtimes(path, time.Time{}, time.Now().Add(-2*time.Hour)))
+	}
+	r := newRecorder(t, dir, traces.RecorderOptions{Retain: time.Hour})
+	testenv.Check(t, r.Append(rowAt(1)))
+	testenv.Check(t, r.Close(traces.Complete))
+	if checkSequence(t, testenv.Rows(t, dir), 2); !hasWarning(t, dir, "old segments deleted") {
+		t.Error("the deletion is not stated")
+	}
+}
+
+func TestDiskLimitKeepsTheNewestRows(t *testing.T) {
+	const limit, n = 1_000_000, 120
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		r := newRecorder(t, dir, traces.RecorderOptions{MaxBytes: limit})
+		for i := range n {
+			row := rowAt(i)
+			for range 1000 {
+				row.Request.Body = append(row.Request.Body, rand.Text()...)
+			}
+			testenv.Check(t, r.Append(row))
+			synctest.Wait()
+			var size int64
+			testenv.Check(t, filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+				if err == nil {
+					size += info.Size()
+				}
+				return err
+			}))
+			if size > limit {
+				t.Fatalf("the folder has %d bytes after row %d", size, i)
+			}
+		}
+	})
+	rows := testenv.Rows(t, dir)
+	if len(rows) < 10 || rows[0].Time.Sent != int64(n-len(rows)) {
+		t.Errorf("kept %d rows, from %s", len(rows), rows[0].ID)
+	}
+}
+
+func FuzzJournal(f *testing.F) {
+	k := kill(f, 2)
+	f.Add(testenv.Read(f, k.journal), true)
+	f.Add(testenv.Read(f, k.journal)[:k.ends[0]+20], false)
+	f.Fuzz(func(t *testing.T, journal []byte, mendChecksums bool) {
+		if mendChecksums { // or no mutation would get past them
+			traces.MendChecksums(journal)
+		}
+		traces.CheckJournalAgainstItsSegment(t, journal)
+	})
+}
