@@ -144,7 +144,6 @@ func TestTrafficIsForwardedUnchangedAndRecorded(t *testing.T) {
 	row := r.onlyRow()
 
 	wantHeader := http.Header{"Authorization": {"Bearer k"}, "X-Forwarded-For": {"client"}, "User-Agent": {"test"}, "Content-Length": {fmt.Sprint(len(chatBody))}}
-	seen.Header.Del("Connection")
 	if seen.RequestURI != "/pre%2Ffix"+chatPath+"?tenant=1&beta=true&odd=a;b%zz" || "http://"+seen.Host != upstream ||
 		string(seenBody) != chatBody || !reflect.DeepEqual(seen.Header, wantHeader) {
 		t.Errorf("the engine got %s for %s with %v and %s", seen.RequestURI, seen.Host, seen.Header, seenBody)
@@ -221,7 +220,7 @@ func TestADeadUpstreamGives502AndARow(t *testing.T) {
 func TestAStaleConnectionIsRetriedOnceAndCounted(t *testing.T) {
 	var requests atomic.Int32
 	r := start(t, capture.Config{Upstream: serveEngine(t, func(w http.ResponseWriter, r *http.Request) {
-		if requests.Add(1) == 3 { // the first to go on a connection that was used before
+		if requests.Add(1) == 3 {
 			panic(http.ErrAbortHandler)
 		}
 		answer(w, r)

@@ -33,20 +33,13 @@ type exchange struct {
 	usageEdit *wire.Edit
 	parsed    func() parsedRequest
 
-	sent     time.Time
-	attempts engine.Attempts
-	reply    *wire.Reply
-	ending   *wire.Ending
+	sent    time.Time
+	retries int
+	reply   *wire.Reply
+	ending  *wire.Ending
 
 	sampler *sampler
 	place   place
-}
-
-type exchangeKey struct{}
-
-func exchangeOf(ctx context.Context) *exchange {
-	x, _ := ctx.Value(exchangeKey{}).(*exchange)
-	return x
 }
 
 func (p *Proxy) serveRecorded(w http.ResponseWriter, r *http.Request, dialect traces.Dialect) {
@@ -61,8 +54,8 @@ func (p *Proxy) serveRecorded(w http.ResponseWriter, r *http.Request, dialect tr
 		p.enqueue(x)
 	}()
 
-	r = r.WithContext(x.attempts.Track(context.WithValue(r.Context(), exchangeKey{}, x)))
-	err := x.readBody(r, p.config.MaxBodyBytes)
+	out := p.outgoing(engine.CountRetries(r.Context(), &x.retries), r)
+	err := x.readBody(out, p.config.MaxBodyBytes)
 	x.sent = time.Now()
 	if err != nil {
 		http.Error(w, "the request's body was cut short", http.StatusBadRequest)
@@ -79,7 +72,15 @@ func (p *Proxy) serveRecorded(w http.ResponseWriter, r *http.Request, dialect tr
 			x.parsed()
 		}()
 	}
-	p.forwarder.ServeHTTP(w, r)
+	x.prepare(out)
+	response, err := p.transport.RoundTrip(out)
+	if err != nil {
+		x.end(err)
+		p.badGateway(w, r, err)
+		return
+	}
+	defer func() { _ = response.Body.Close() }()
+	relay(w, response, x.watch(response))
 }
 
 // readBody takes in the whole body before anything is sent, so that a slow
@@ -109,7 +110,6 @@ func (x *exchange) prepare(out *http.Request) {
 	if x.body == nil {
 		return
 	}
-	out.Header.Del("Expect") // the proxy has answered it
 	out.ContentLength, out.TransferEncoding = int64(len(x.body)), nil
 	body := func() io.Reader { return bytes.NewReader(x.body) }
 	if edit := x.usageEdit; edit != nil {
@@ -132,29 +132,19 @@ func (x *exchange) end(err error) {
 	}
 }
 
-func watchResponse(response *http.Response) error {
-	ctx := response.Request.Context()
-	x := exchangeOf(ctx)
-	if x == nil || response.StatusCode == http.StatusSwitchingProtocols {
-		return nil
-	}
+// watch returns the body that the client is to get.
+func (x *exchange) watch(response *http.Response) io.Reader {
 	x.reply = wire.NewReply(x.dialect, response.StatusCode, response.Header, time.Since(x.sent))
-	var body io.Reader = &tap{ctx: ctx, body: response.Body, exchange: x}
-	if x.usageEdit != nil && wire.IsEventStream(response.Header) && wire.ContentEncoding(response.Header) == "" {
-		body = wire.HideUsage(body)
-		response.ContentLength = -1
-		response.Header.Del("Content-Length")
+	body := &tap{body: response.Body, exchange: x}
+	if x.usageEdit == nil || !wire.IsEventStream(response.Header) || wire.ContentEncoding(response.Header) != "" {
+		return body
 	}
-	response.Body = struct {
-		io.Reader
-		io.Closer
-	}{body, response.Body}
-	return nil
+	response.Header.Del("Content-Length")
+	return wire.HideUsage(body)
 }
 
 // tap shows the exchange each piece of the reply as it passes.
 type tap struct {
-	ctx      context.Context
 	body     io.Reader
 	exchange *exchange
 }
@@ -163,12 +153,9 @@ func (t *tap) Read(p []byte) (int, error) {
 	n, err := t.body.Read(p)
 	x := t.exchange
 	x.reply.Feed(p[:n], time.Since(x.sent))
-	switch {
-	case errors.Is(err, io.EOF):
+	if errors.Is(err, io.EOF) {
 		x.end(nil)
-	case err != nil && t.ctx.Err() != nil:
-		x.end(context.Canceled)
-	case err != nil:
+	} else if err != nil {
 		x.end(err)
 	}
 	return n, err

@@ -7,9 +7,7 @@ package capture
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -115,7 +113,7 @@ func New(config Config) (*Proxy, error) {
 	}
 	p := &Proxy{
 		config: config, upstream: upstream, key: key,
-		transport:  engine.NewTransport(config.UpstreamTLS),
+		transport:  engine.NewTransport(upstream, config.UpstreamTLS),
 		sampler:    newSampler(config.Sample),
 		warnings:   newThrottle(config.Warn),
 		maxBacklog: max(defaultMaxBacklog, 2*config.MaxBodyBytes),
@@ -129,15 +127,7 @@ func New(config Config) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.metrics = newMetrics(p)
-	p.forwarder = &httputil.ReverseProxy{
-		Rewrite:        p.rewrite,
-		Transport:      p.transport,
-		ModifyResponse: watchResponse,
-		ErrorHandler:   p.badGateway,
-		BufferPool:     &bufferPool{},
-		ErrorLog:       log.New(io.Discard, "", 0), // broken streams become rows
-	}
+	p.metrics, p.forwarder = newMetrics(p), p.newForwarder()
 	return p, nil
 }
 
@@ -159,35 +149,20 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	p.serveRecorded(w, r, dialect)
 }
 
-// rewrite undoes what ReverseProxy changes by default, apart from hop-by-hop headers.
-func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
-	r.Out.URL = engine.Resolve(p.upstream, r.In.URL)
-	r.Out.Host = "" // Ollama refuses a foreign one
-	for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
-		if values, ok := r.In.Header[name]; ok {
-			r.Out.Header[name] = values
-		}
+// newForwarder serves the routes that are not recorded, WebSockets among them.
+func (p *Proxy) newForwarder() *httputil.ReverseProxy {
+	return &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			out := p.outgoing(r.Out.Context(), r.In)
+			if upgrade := r.Out.Header.Get("Upgrade"); upgrade != "" {
+				out.Header["Connection"], out.Header["Upgrade"] = []string{"Upgrade"}, []string{upgrade}
+			}
+			out.Body, r.Out = r.Out.Body, out
+		},
+		Transport:    p.transport,
+		ErrorHandler: p.badGateway,
+		ErrorLog:     log.New(io.Discard, "", 0), // the client sees a broken reply for itself
 	}
-	engine.Authorize(r.Out, p.upstream)
-	if x := exchangeOf(r.In.Context()); x != nil {
-		x.prepare(r.Out)
-	}
-}
-
-func (p *Proxy) badGateway(w http.ResponseWriter, r *http.Request, err error) {
-	if r.Context().Err() != nil {
-		err = context.Canceled
-	}
-	if x := exchangeOf(r.Context()); x != nil {
-		x.end(err)
-	}
-	if errors.Is(err, context.Canceled) {
-		panic(http.ErrAbortHandler) // nobody is there to answer
-	}
-	p.warnings.warn("upstream", fmt.Sprintf("upstream %s: %s; answered 502", redact.URL(p.upstream), wire.DescribeTransportError(err)))
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(http.StatusBadGateway)
-	_, _ = io.WriteString(w, `{"error":{"type":"bad_gateway","message":"reprise capture got no response from its upstream"}}`+"\n")
 }
 
 // Drain makes the readiness check fail, so that a load balancer moves on.
@@ -202,17 +177,3 @@ func (p *Proxy) Close() (traces.Manifest, error) {
 	p.warnings.close()
 	return p.store.Manifest(), err
 }
-
-// bufferPool lends small copy buffers: a stream holds one for as long as it is open.
-type bufferPool struct{ pool sync.Pool }
-
-const copyBufferBytes = 8 << 10
-
-func (b *bufferPool) Get() []byte {
-	if buf, ok := b.pool.Get().(*[copyBufferBytes]byte); ok {
-		return buf[:]
-	}
-	return make([]byte, copyBufferBytes)
-}
-
-func (b *bufferPool) Put(buf []byte) { b.pool.Put((*[copyBufferBytes]byte)(buf)) }

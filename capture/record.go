@@ -119,7 +119,7 @@ func (p *Proxy) describe(x *exchange) *traces.Row {
 	} else {
 		x.reply.Finish(row, request.OffersTools, *x.ending)
 	}
-	row.Reply.Retries = x.attempts.Retries()
+	row.Reply.Retries = x.retries
 	if request.prompt != nil {
 		row.Order.ReplyHash = request.prompt.ReplyHash(row.Reply.Message)
 	}
@@ -158,9 +158,6 @@ func (p *Proxy) redact(row *traces.Row, x *exchange, body []byte) {
 	ids := []*string{&order.SessionHint, &order.AgentHint, &order.ParentHint, &order.ResponseID, &order.PreviousResponseID}
 	if p.config.Content == Bodies {
 		row.Request.Headers = redact.Headers(x.header)
-		if x.attempts.MayHoldBody() {
-			body = bytes.Clone(body)
-		}
 		row.Request.Body = secrets.Body(body)
 	} else {
 		row.Request.Headers, row.Request.Omitted = redact.ProtocolHeaders(x.header), traces.OmittedByPolicy

@@ -54,6 +54,7 @@ func (q *jobQueue) next() (*job, bool) {
 
 // drain waits for the reader to stop, which it does at the end or when cancelled.
 func (q *jobQueue) drain() {
-	for _, ok := q.next(); ok; _, ok = q.next() {
+	for j := range q.jobs {
+		q.bytes.Release(j.weight())
 	}
 }

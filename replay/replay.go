@@ -18,7 +18,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/reprise/reprise/internal/engine"
 	"github.com/reprise/reprise/replay/internal/clock"
 	"github.com/reprise/reprise/traces"
 )
@@ -73,9 +72,8 @@ func CheckOutput(dir string) error {
 // ends first, the requests in flight are cancelled, everything measured is kept,
 // and the error is the context's.
 func Run(ctx context.Context, trace *traces.Trace, target Target, dir string, options Options) (Progress, error) {
-	transport, waiter := engine.NewTransport(nil), clock.New()
-	defer transport.CloseIdleConnections()
-	progress, err := run(ctx, trace, target, dir, options, transport, waiter)
+	waiter := clock.New()
+	progress, err := run(ctx, trace, target, dir, options, nil, waiter)
 	return progress, errors.Join(err, waiter.Close())
 }
 
@@ -107,6 +105,7 @@ func run(ctx context.Context, trace *traces.Trace, target Target, dir string, op
 	if err != nil {
 		return Progress{}, err
 	}
+	defer server.disconnect()
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	r := &replayer{options: options, server: server, idPrefix: strings.ToLower(rand.Text()[:8]) + "-", abort: abort}

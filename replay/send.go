@@ -19,8 +19,8 @@ const readBufferBytes = 4 << 10
 func (r *replayer) send(ctx context.Context, j *job, due time.Time) {
 	ctx, cancel := context.WithTimeout(ctx, r.options.Timeout)
 	defer cancel()
-	var attempts engine.Attempts
-	request, row := j.request.WithContext(attempts.Track(ctx)), &j.row
+	row := &j.row
+	request := j.request.WithContext(engine.CountRetries(ctx, &row.Reply.Retries))
 	r.update(func(p *Progress) { p.Sent++ })
 
 	sent := time.Now()
@@ -41,7 +41,6 @@ func (r *replayer) send(ctx context.Context, j *job, due time.Time) {
 		_ = response.Body.Close() // it was read to its end or to an error
 		reply.Finish(row, j.offersTools, end)
 	}
-	row.Reply.Retries = attempts.Retries()
 	r.record(row, end.Err)
 }
 

@@ -37,28 +37,35 @@ type Target struct {
 
 // Check reports whether the target is up, without making it generate anything.
 func (t Target) Check(ctx context.Context) error {
-	transport := engine.NewTransport(nil)
-	defer transport.CloseIdleConnections()
-	_, err := connect(ctx, t, transport)
+	s, err := connect(ctx, t, nil)
+	if err == nil {
+		s.disconnect()
+	}
 	return err
 }
 
 // server is a target that has answered.
 type server struct {
 	Target
-	base      *url.URL
-	transport http.RoundTripper
-	secrets   redact.Secrets
-	kind      engine.Kind
-	models    []string
+	base       *url.URL
+	transport  http.RoundTripper
+	disconnect func()
+	secrets    redact.Secrets
+	kind       engine.Kind
+	models     []string
 }
 
+// connect uses the network if transport is nil.
 func connect(ctx context.Context, target Target, transport http.RoundTripper) (*server, error) {
 	base, err := engine.ParseURL(target.URL)
 	if err != nil {
 		return nil, fmt.Errorf("target %s: %w", target.Name, err)
 	}
-	s := &server{Target: target, base: base, transport: transport}
+	s := &server{Target: target, base: base, transport: transport, disconnect: func() {}}
+	if transport == nil {
+		network := engine.NewTransport(base, nil)
+		s.transport, s.disconnect = network, network.CloseIdleConnections
+	}
 	s.secrets.AddUpstream(base)
 	s.secrets.AddHeaders(http.Header{"Authorization": {"Bearer " + target.APIKey}})
 	if err := s.listModels(ctx); err != nil {

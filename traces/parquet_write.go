@@ -25,7 +25,8 @@ const (
 
 // parquetWriter writes records in the order given.
 type parquetWriter struct {
-	file   *parquet.Writer
+	// file has no row type, as its columns are written directly.
+	file   *parquet.GenericWriter[any]
 	values []parquet.Value
 }
 
@@ -42,7 +43,7 @@ func newParquetWriter(w io.Writer) *parquetWriter {
 			options = append(options, parquet.SkipPageBounds(c.name))
 		}
 	}
-	return &parquetWriter{file: parquet.NewWriter(w, options...)}
+	return &parquetWriter{file: parquet.NewGenericWriter[any](w, options...)}
 }
 
 func (w *parquetWriter) write(r *record) error {

@@ -1,16 +1,19 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"net"
 	"net/http"
-	"net/http/httptrace"
-	"sync/atomic"
+	"net/url"
+	"slices"
+	"sync"
 	"time"
 )
 
 const (
+	connectTimeout = 10 * time.Second
 	// vLLM, SGLang and TensorRT-LLM close a connection that was idle for 5 s.
 	idleTimeout = 3 * time.Second
 	// A connection that the engine had already closed fails within a round trip.
@@ -18,84 +21,120 @@ const (
 	staleWindow = 250 * time.Millisecond
 )
 
-// Transport sends requests to one engine, and to nowhere else: it ignores proxy
-// variables and follows no redirect. It changes no header and no byte.
+// Transport speaks HTTP/1.1 to one engine, and to nowhere else: it ignores proxy
+// variables, follows no redirect, and changes no byte.
+//
+// It stands in for [http.Transport] for two reasons. That one hands each request
+// through two more goroutines, whose wake-ups are much of the delay that a proxy
+// adds. And it cannot be told to drop a connection that the reply says to keep,
+// so it loses requests to llama-server.
 type Transport struct {
-	pooled, fresh *http.Transport
-	// reusable stays false until a reply shows that the engine keeps connections open.
-	reusable atomic.Bool
+	address string
+	// tls is nil for plain HTTP.
+	tls *tls.Config
+
+	mu sync.Mutex
+	// idle has the most recently used connection last.
+	idle []*connection
 }
 
 // NewTransport uses the system's roots if tlsConfig is nil.
-func NewTransport(tlsConfig *tls.Config) *Transport {
-	pooled := &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext,
-		TLSClientConfig:     tlsConfig,
-		TLSHandshakeTimeout: 10 * time.Second,
-		DisableCompression:  true,
-		MaxIdleConnsPerHost: 4096,
-		IdleConnTimeout:     idleTimeout,
+func NewTransport(base *url.URL, tlsConfig *tls.Config) *Transport {
+	t, port := &Transport{}, "80"
+	if base.Scheme == "https" {
+		t.tls, port = cmp.Or(tlsConfig.Clone(), &tls.Config{}), "443"
+		t.tls.ServerName, t.tls.NextProtos = cmp.Or(t.tls.ServerName, base.Hostname()), nil
 	}
-	fresh := pooled.Clone()
-	fresh.DisableKeepAlives = true
-	return &Transport{pooled: pooled, fresh: fresh}
+	t.address = net.JoinHostPort(base.Hostname(), cmp.Or(base.Port(), port))
+	return t
 }
 
-// Attempts is what the transport did with one request.
-type Attempts struct {
-	retries, writing atomic.Int32
+type retriesKey struct{}
+
+// CountRetries returns a context whose request adds its resends to retries.
+func CountRetries(ctx context.Context, retries *int) context.Context {
+	return context.WithValue(ctx, retriesKey{}, retries)
 }
-
-type attemptsKey struct{}
-
-// Track returns a context whose request is reported to a.
-func (a *Attempts) Track(ctx context.Context) context.Context {
-	return context.WithValue(ctx, attemptsKey{}, a)
-}
-
-// Retries counts the resends.
-func (a *Attempts) Retries() int { return int(a.retries.Load()) }
-
-// MayHoldBody reports whether the transport may still be reading the request's
-// body, as it can be after an early reply.
-func (a *Attempts) MayHoldBody() bool { return a.writing.Load() != 0 }
 
 // RoundTrip sends a request once more, on a new connection, if the engine had
-// closed the idle one that it was first sent on.
+// closed the idle one that it was first sent on. A body that has GetBody is not
+// touched after an error, or after the response's body is closed.
 func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	attempts, ok := request.Context().Value(attemptsKey{}).(*Attempts)
-	if !ok {
-		attempts = &Attempts{}
-	}
-	var reused, answered atomic.Bool
-	ctx := httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{
-		GotConn: func(conn httptrace.GotConnInfo) {
-			reused.Store(conn.Reused)
-			attempts.writing.Add(1)
-		},
-		WroteRequest:         func(httptrace.WroteRequestInfo) { attempts.writing.Add(-1) },
-		GotFirstResponseByte: func() { answered.Store(true) },
-	})
-	transport := t.fresh
-	if t.reusable.Load() {
-		transport = t.pooled
-	}
-	start := time.Now()
-	response, err := transport.RoundTrip(request.WithContext(ctx))
-
-	stale := err != nil && reused.Load() && !answered.Load() && ctx.Err() == nil && time.Since(start) < staleWindow
-	if stale && request.GetBody != nil {
-		again := request.WithContext(ctx)
-		if again.Body, err = request.GetBody(); err == nil {
-			attempts.retries.Add(1)
-			response, err = t.fresh.RoundTrip(again)
+	ctx := request.Context()
+	if c := t.takeIdle(); c != nil {
+		start := time.Now()
+		response, err := c.roundTrip(request)
+		repeatable := request.GetBody != nil || request.Body == nil && request.Method == http.MethodGet
+		if err == nil || c.answered || !repeatable || ctx.Err() != nil || time.Since(start) > staleWindow {
+			return response, err
+		}
+		if request = request.WithContext(ctx); request.GetBody != nil {
+			if request.Body, err = request.GetBody(); err != nil {
+				return nil, err
+			}
+		}
+		if retries, ok := ctx.Value(retriesKey{}).(*int); ok {
+			*retries++
 		}
 	}
-	if err == nil {
-		t.reusable.Store(!Identify(response.Header, "").closesAfterStream)
+	c, err := t.connect(ctx)
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
 	}
-	return response, err
+	return c.roundTrip(request)
+}
+
+func (t *Transport) connect(ctx context.Context) (*connection, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", t.address)
+	if err != nil {
+		return nil, err
+	}
+	if t.tls == nil {
+		return newConnection(t, socket, socket), nil
+	}
+	secure := tls.Client(socket, t.tls)
+	if err := secure.HandshakeContext(ctx); err != nil {
+		_ = socket.Close()
+		return nil, err
+	}
+	return newConnection(t, socket, secure), nil
+}
+
+func (t *Transport) takeIdle() *connection {
+	for {
+		t.mu.Lock()
+		if len(t.idle) == 0 {
+			t.mu.Unlock()
+			return nil
+		}
+		last := len(t.idle) - 1
+		c := t.idle[last]
+		t.idle = slices.Delete(t.idle, last, last+1)
+		t.mu.Unlock()
+		if c.expiry.Stop() && isQuiet(c.socket) {
+			return c
+		}
+		c.close()
+	}
+}
+
+func (t *Transport) keep(c *connection) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.idle = append(t.idle, c)
+	c.expiry = time.AfterFunc(idleTimeout, func() {
+		c.close()
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.idle = slices.DeleteFunc(t.idle, func(other *connection) bool { return other == c })
+	})
 }
 
 // CloseIdleConnections frees the pool.
-func (t *Transport) CloseIdleConnections() { t.pooled.CloseIdleConnections() }
+func (t *Transport) CloseIdleConnections() {
+	for c := t.takeIdle(); c != nil; c = t.takeIdle() {
+		c.close()
+	}
+}

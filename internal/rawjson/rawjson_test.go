@@ -3,6 +3,7 @@ package rawjson_test
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -54,8 +55,7 @@ func FuzzAgreesWithEncodingJSON(f *testing.F) {
 		v := rawjson.Parse(text)
 		v.Text(func([]byte) {})
 		v.Object()
-		for range v.Elements() {
-		}
+		_ = slices.Collect(v.Elements())
 		if len(text) <= rawjson.MaxDepth && rawjson.Valid(text) != json.Valid(text) {
 			t.Fatalf("Valid(%q) = %v", text, rawjson.Valid(text))
 		}

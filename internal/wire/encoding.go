@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/flate"
@@ -63,60 +62,4 @@ func newDecoder(encoding string, in io.Reader) (io.ReadCloser, error) {
 	default:
 		return nil, fmt.Errorf("unknown content encoding %q", encoding)
 	}
-}
-
-// encodedBody is a compressed body, with the arrival of each piece.
-type encodedBody struct {
-	encoding   string
-	data       []byte
-	arrivals   []arrival
-	overflowed bool
-
-	// read and now are the position of a replay, and when that byte arrived.
-	read int
-	now  time.Duration
-}
-
-type arrival struct {
-	end int
-	at  time.Duration
-}
-
-func (b *encodedBody) add(p []byte, at time.Duration) {
-	if b.overflowed = b.overflowed || len(b.data)+len(p) > MaxReplyBytes; !b.overflowed && len(p) > 0 {
-		b.data = append(b.data, p...)
-		b.arrivals = append(b.arrivals, arrival{end: len(b.data), at: at})
-	}
-}
-
-// Read gives no more than one arrival's bytes, so that a decoder cannot read
-// ahead in time.
-func (b *encodedBody) Read(p []byte) (int, error) {
-	if len(b.arrivals) == 0 {
-		return 0, io.EOF
-	}
-	next := b.arrivals[0]
-	n := copy(p, b.data[b.read:next.end])
-	if b.read, b.now = b.read+n, next.at; b.read == next.end {
-		b.arrivals = b.arrivals[1:]
-	}
-	return n, nil
-}
-
-// replay feeds the decoded bytes with the times at which they became readable.
-// A body that was merely cut short still counts as readable.
-func (b *encodedBody) replay(feed func([]byte, time.Duration)) (readable bool) {
-	const maxDecodedBytes = 16 * MaxReplyBytes // a stream's framing is most of its size
-	decoder, err := newDecoder(b.encoding, b)
-	if err == nil {
-		defer func() { _ = decoder.Close() }() // its errors were seen by Read
-	}
-	buf := make([]byte, 32<<10)
-	for total := 0; err == nil && total <= maxDecodedBytes; {
-		var n int
-		n, err = decoder.Read(buf)
-		feed(buf[:n], b.now)
-		total += n
-	}
-	return !b.overflowed && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF))
 }

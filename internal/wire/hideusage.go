@@ -25,8 +25,8 @@ func (f *usageFilter) Read(p []byte) (int, error) {
 	for f.ready.Len() == 0 && f.err == nil {
 		var n int
 		n, f.err = f.stream.Read(p)
-		rest := append(f.held, p[:n]...)
-		whole := rest
+		f.held = append(f.held, p[:n]...)
+		rest := f.held
 		for end := eventEnd(rest); end > 0; end = eventEnd(rest) {
 			if !isUsageEvent(rest[:end]) {
 				f.ready.Write(rest[:end])
@@ -37,7 +37,7 @@ func (f *usageFilter) Read(p []byte) (int, error) {
 			f.ready.Write(rest)
 			rest = nil
 		}
-		f.held = append(whole[:0], rest...)
+		f.held = append(f.held[:0], rest...)
 	}
 	if f.ready.Len() == 0 {
 		return 0, f.err

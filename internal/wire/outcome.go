@@ -48,7 +48,12 @@ func setFailed(reply *traces.Reply, kind traces.ErrorKind, text string) {
 // Finish completes a row whose request is already described. The row's Error
 // and Message are the engine's own words, not yet fit to be stored.
 func (r *Reply) Finish(row *traces.Row, offeredTools bool, end Ending) {
-	readable := r.encoded == nil || r.encoded.replay(r.feedDecoded)
+	readable := true
+	if r.encoding == "" {
+		r.unread.drain(r.feedDecoded)
+	} else {
+		readable = r.unread.decode(r.encoding, r.feedDecoded)
+	}
 	body := r.framer.finish()
 	readable = readable && !r.framer.overflowed
 	if r.statusOK() && rawjson.Valid(body) {

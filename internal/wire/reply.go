@@ -20,8 +20,9 @@ type Reply struct {
 	firstByte time.Duration
 
 	framer framer
-	// encoded holds a compressed body, which is decoded off the hot path.
-	encoded *encodedBody
+	// unread is what has arrived and is not parsed yet.
+	unread   arrivedBytes
+	encoding string
 
 	// now is the arrival of the bytes being read.
 	now time.Duration
@@ -68,14 +69,11 @@ const simulatedHeader = "X-Reprise-Simulated"
 func NewReply(dialect traces.Dialect, status int, header http.Header, at time.Duration) *Reply {
 	r := &Reply{
 		dialect: dialect, status: status, firstByte: at, now: at,
-		simulated: header.Get(simulatedHeader) != "", choices: map[int64]bool{},
+		simulated: header.Get(simulatedHeader) != "", encoding: ContentEncoding(header), choices: map[int64]bool{},
 	}
 	r.framer = framer{framing: framingOf(header.Get("Content-Type")), onEvent: r.event}
 	if !r.statusOK() {
 		r.framer.framing = wholeBody
-	}
-	if encoding := ContentEncoding(header); encoding != "" {
-		r.encoded = &encodedBody{encoding: encoding}
 	}
 	r.tgiHeaders(header)
 	return r
@@ -83,13 +81,19 @@ func NewReply(dialect traces.Dialect, status int, header http.Header, at time.Du
 
 func (r *Reply) statusOK() bool { return r.status >= 200 && r.status < 300 }
 
+// parseBatchBytes is how much of a stream is parsed at a time. One chunk at a
+// time costs twice the CPU, as the caches go cold between tokens.
+const parseBatchBytes = 4 << 10
+
 // Feed takes the next bytes of the body as they were sent, and does not keep p.
+// A compressed body is only held, and is decoded by Finish.
 func (r *Reply) Feed(p []byte, at time.Duration) {
-	if r.encoded != nil {
-		r.encoded.add(p, at)
+	if r.encoding == "" && len(r.unread.data)+len(p) > parseBatchBytes {
+		r.unread.drain(r.feedDecoded)
+		r.feedDecoded(p, at)
 		return
 	}
-	r.feedDecoded(p, at)
+	r.unread.add(p, at)
 }
 
 func (r *Reply) feedDecoded(p []byte, at time.Duration) {
@@ -99,11 +103,7 @@ func (r *Reply) feedDecoded(p []byte, at time.Duration) {
 
 // HeldBytes is about how much memory the reply takes.
 func (r *Reply) HeldBytes() int64 {
-	held := len(r.framer.pending) + r.message.held + 8*len(r.chunks)
-	if r.encoded != nil {
-		held += len(r.encoded.data)
-	}
-	return int64(held)
+	return int64(len(r.unread.data) + len(r.framer.pending) + r.message.held + 8*len(r.chunks))
 }
 
 // event reads one event of a stream, or a whole body.

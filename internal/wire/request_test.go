@@ -62,7 +62,7 @@ func TestRequests(t *testing.T) {
 
 func TestAskForUsage(t *testing.T) {
 	for body, want := range map[string]string{
-		` {"stream":true} `:                                              ` {"stream":true,"stream_options":{"include_usage":true}} `,
+		"\r\n" + `{"stream":true}`:                                       "\r\n" + `{"stream":true,"stream_options":{"include_usage":true}}`,
 		`{"stream_options":null,"stream":true}`:                          `{"stream_options":{"include_usage":true},"stream":true}`,
 		`{"stream":true,"stream_options":{"include_usage":false,"x":1}}`: `{"stream":true,"stream_options":{"include_usage":true,"x":1}}`,
 		`{"stream":true,"stream_options":{"include_usage":true}}`:        "",

@@ -67,7 +67,7 @@ type client struct {
 
 // Run sends the same conversations each time, to the OpenAI-compatible server at base.
 func Run(ctx context.Context, base *url.URL) (sent int64, err error) {
-	c := &client{base: base, transport: engine.NewTransport(nil), system: prose(rand.New(rand.NewPCG(0, 0)), 1500)}
+	c := &client{base: base, transport: engine.NewTransport(base, nil), system: prose(rand.New(rand.NewPCG(0, 0)), 1500)}
 	defer c.transport.CloseIdleConnections()
 	sessions, ctx := errgroup.WithContext(ctx)
 	for i := range Sessions {

@@ -1,0 +1,86 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/reprise/reprise/internal/engine"
+	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/wire"
+)
+
+// A stream holds its buffer for as long as it is open, so the buffer is small.
+const copyBufferBytes = 8 << 10
+
+var copyBuffers = sync.Pool{New: func() any { return new([copyBufferBytes]byte) }}
+
+// hopHeaders describe one connection, and are the only ones not forwarded.
+var hopHeaders = []string{"Connection", "Proxy-Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Te", "Trailer", "Transfer-Encoding", "Upgrade"}
+
+func copyEndToEnd(to, from http.Header) {
+	maps.Copy(to, from)
+	for _, list := range from["Connection"] {
+		for name := range strings.SplitSeq(list, ",") {
+			to.Del(strings.TrimSpace(name))
+		}
+	}
+	for _, name := range hopHeaders {
+		delete(to, name)
+	}
+}
+
+// outgoing is the client's request as the engine gets it.
+func (p *Proxy) outgoing(ctx context.Context, in *http.Request) *http.Request {
+	out := in.WithContext(ctx)
+	out.URL, out.RequestURI, out.Close = engine.Resolve(p.upstream, in.URL), "", false
+	out.Host = "" // Ollama refuses a foreign one
+	// The empty value keeps Go from sending a name of its own.
+	out.Header = http.Header{"User-Agent": {""}}
+	copyEndToEnd(out.Header, in.Header)
+	out.Header.Del("Expect") // the proxy answers it
+	engine.Authorize(out, p.upstream)
+	if out.ContentLength == 0 {
+		out.Body = nil
+	}
+	return out
+}
+
+// relay sends the response on, each piece as soon as it is read from body. It
+// does what [httputil.ReverseProxy] does, but without a timer to flush the
+// header, whose goroutine and extra packet would delay the first token.
+func relay(w http.ResponseWriter, response *http.Response, body io.Reader) {
+	copyEndToEnd(w.Header(), response.Header)
+	w.WriteHeader(response.StatusCode)
+	client := http.NewResponseController(w)
+	if !engine.HasArrived(response) && client.Flush() != nil {
+		panic(http.ErrAbortHandler)
+	}
+	buf := copyBuffers.Get().(*[copyBufferBytes]byte)
+	defer copyBuffers.Put(buf)
+	for ended := false; !ended; {
+		n, readErr := body.Read(buf[:])
+		_, err := w.Write(buf[:n])
+		if ended = errors.Is(readErr, io.EOF); err != nil || client.Flush() != nil || readErr != nil && !ended {
+			panic(http.ErrAbortHandler) // a broken reply must not look whole
+		}
+	}
+	for name, values := range response.Trailer {
+		w.Header()[http.TrailerPrefix+name] = values
+	}
+}
+
+func (p *Proxy) badGateway(w http.ResponseWriter, r *http.Request, err error) {
+	if r.Context().Err() != nil {
+		panic(http.ErrAbortHandler) // nobody is there to answer
+	}
+	p.warnings.warn("upstream", fmt.Sprintf("upstream %s: %s; answered 502", redact.URL(p.upstream), wire.DescribeTransportError(err)))
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(http.StatusBadGateway)
+	_, _ = io.WriteString(w, `{"error":{"type":"bad_gateway","message":"reprise capture got no response from its upstream"}}`+"\n")
+}
