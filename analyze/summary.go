@@ -97,7 +97,7 @@ type tally struct {
 	Summary
 	options Options
 	linker  link.Linker
-	cache   link.IdealCache
+	cache   link.Cache
 
 	sessions map[string]struct{}
 	agents   map[[2]string]struct{}

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/reprise/reprise/internal/describe"
 	"github.com/reprise/reprise/internal/engine"
 	"github.com/reprise/reprise/internal/rawjson"
 	"github.com/reprise/reprise/internal/wire"
@@ -23,15 +23,10 @@ const hashEarlyBytes = 1 << 20
 
 // exchange is one recorded request on its way through the proxy.
 type exchange struct {
-	dialect traces.Dialect
-	url     *url.URL
-	header  http.Header
-	// body is nil if it was too large to hold; size is then what the client declared.
-	body []byte
-	size int64
+	describe.Request
 	// usageEdit is set if the proxy asked for usage on the client's behalf.
 	usageEdit *wire.Edit
-	parsed    func() parsedRequest
+	parsed    func() *describe.Parsed
 
 	sent    time.Time
 	retries int
@@ -43,8 +38,8 @@ type exchange struct {
 }
 
 func (p *Proxy) serveRecorded(w http.ResponseWriter, r *http.Request, dialect traces.Dialect) {
-	x := &exchange{dialect: dialect, url: r.URL, header: r.Header, size: r.ContentLength, sampler: p.sampler}
-	x.parsed = sync.OnceValue(func() parsedRequest { return p.parseRequest(x) })
+	x := &exchange{Request: describe.Request{Dialect: dialect, URL: r.URL, Header: r.Header, DeclaredBytes: r.ContentLength}, sampler: p.sampler}
+	x.parsed = sync.OnceValue(func() *describe.Parsed { return p.policy.Parse(x.Request) })
 	p.unfinished.Add(1)
 	p.metrics.inFlight.Inc()
 	// Deferred, because a broken stream ends the handler with a panic.
@@ -62,11 +57,11 @@ func (p *Proxy) serveRecorded(w http.ResponseWriter, r *http.Request, dialect tr
 		return
 	}
 	if p.config.AskUsage && wire.ContentEncoding(r.Header) == "" {
-		if edit, ok := wire.AskForUsage(dialect, x.body); ok && rawjson.Valid(x.body) {
+		if edit, ok := wire.AskForUsage(dialect, x.Body); ok && rawjson.Valid(x.Body) {
 			x.usageEdit = &edit
 		}
 	}
-	if len(x.body) > hashEarlyBytes {
+	if len(x.Body) > hashEarlyBytes {
 		go func() {
 			defer func() { _ = recover() }() // parsed panics again when the row is made
 			x.parsed()
@@ -91,32 +86,32 @@ func (x *exchange) readBody(r *http.Request, limit int64) error {
 		return nil
 	}
 	if r.ContentLength >= 0 {
-		x.body = make([]byte, r.ContentLength)
-		n, err := io.ReadFull(r.Body, x.body)
-		x.body = x.body[:n]
+		x.Body = make([]byte, r.ContentLength)
+		n, err := io.ReadFull(r.Body, x.Body)
+		x.Body = x.Body[:n]
 		return err
 	}
 	start, err := io.ReadAll(io.LimitReader(r.Body, limit+1))
 	if int64(len(start)) > limit {
 		r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(start), r.Body))
 	} else {
-		x.body = start
+		x.Body = start
 	}
 	return err
 }
 
 // prepare gives the outgoing request the body that the exchange holds.
 func (x *exchange) prepare(out *http.Request) {
-	if x.body == nil {
+	if x.Body == nil {
 		return
 	}
-	out.ContentLength, out.TransferEncoding = int64(len(x.body)), nil
-	body := func() io.Reader { return bytes.NewReader(x.body) }
+	out.ContentLength, out.TransferEncoding = int64(len(x.Body)), nil
+	body := func() io.Reader { return bytes.NewReader(x.Body) }
 	if edit := x.usageEdit; edit != nil {
 		out.Header.Del("Accept-Encoding") // a chunk cannot be taken out of a compressed stream
 		out.ContentLength += int64(len(edit.Text) - (edit.End - edit.Start))
 		body = func() io.Reader {
-			return io.MultiReader(bytes.NewReader(x.body[:edit.Start]), strings.NewReader(edit.Text), bytes.NewReader(x.body[edit.End:]))
+			return io.MultiReader(bytes.NewReader(x.Body[:edit.Start]), strings.NewReader(edit.Text), bytes.NewReader(x.Body[edit.End:]))
 		}
 	}
 	if out.ContentLength > 0 {
@@ -134,7 +129,7 @@ func (x *exchange) end(err error) {
 
 // watch returns the body that the client is to get.
 func (x *exchange) watch(response *http.Response) io.Reader {
-	x.reply = wire.NewReply(x.dialect, response.StatusCode, response.Header, time.Since(x.sent))
+	x.reply = wire.NewReply(x.Dialect, response.StatusCode, response.Header, time.Since(x.sent))
 	body := &tap{body: response.Body, exchange: x}
 	if x.usageEdit == nil || !wire.IsEventStream(response.Header) || wire.ContentEncoding(response.Header) != "" {
 		return body

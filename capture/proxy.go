@@ -17,6 +17,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/reprise/reprise/internal/describe"
 	"github.com/reprise/reprise/internal/engine"
 	"github.com/reprise/reprise/internal/link"
 	"github.com/reprise/reprise/internal/redact"
@@ -70,7 +71,7 @@ type Config struct {
 type Proxy struct {
 	config    Config
 	upstream  *url.URL
-	key       link.Key
+	policy    describe.Policy
 	transport *engine.Transport
 	forwarder *httputil.ReverseProxy
 	sampler   *sampler
@@ -112,7 +113,11 @@ func New(config Config) (*Proxy, error) {
 		return nil, err
 	}
 	p := &Proxy{
-		config: config, upstream: upstream, key: key,
+		config: config, upstream: upstream,
+		policy: describe.Policy{
+			Key: key, BlockBytes: link.BlockBytes, KeepText: config.Content == Bodies, MaxBodyBytes: config.MaxBodyBytes,
+			SessionHeader: config.SessionHeader, Upstream: upstream,
+		},
 		transport:  engine.NewTransport(upstream, config.UpstreamTLS),
 		sampler:    newSampler(config.Sample),
 		warnings:   newThrottle(config.Warn),

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/tidwall/sjson"
 
@@ -128,17 +128,10 @@ func (r *replayer) adapt(recorded traces.Request) (body []byte, model string, er
 // setHeaders checks the stored headers against the allow-list again, since a
 // trace may come from anywhere.
 func (r *replayer) setHeaders(request *http.Request, recorded traces.Request) (set []string) {
-	stored := http.Header{}
-	for _, line := range recorded.Headers {
-		name, value, _ := strings.Cut(line, ": ")
-		stored.Set(name, value)
-	}
+	stored := redact.ParseHeaders(recorded.Headers)
 	stored.Set("Content-Type", "application/json")
 	set = redact.ProtocolHeaders(stored)
-	for _, line := range set {
-		name, value, _ := strings.Cut(line, ": ")
-		request.Header.Set(name, value)
-	}
+	maps.Copy(request.Header, redact.ParseHeaders(set))
 	if recorded.Dialect == traces.AnthropicMessages && r.server.APIKey != "" {
 		request.Header.Set("X-Api-Key", r.server.APIKey)
 	}

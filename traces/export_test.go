@@ -24,7 +24,7 @@ func CheckJournalAgainstItsSegment(t *testing.T, data []byte) {
 	t.Helper()
 	open := func() *journal { return &journal{file: bytes.NewReader(data), size: int64(len(data))} }
 	j, rows := open(), 0
-	err := j.scan(func(entries []journalEntry) error {
+	err := j.scan(func(entries []journalEntry, _ []string) error {
 		records, err := newJournalGroup(*j, entries).load()
 		if rows += len(records); err != nil {
 			t.Errorf("scanned but not loaded: %v", err)

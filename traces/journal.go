@@ -2,6 +2,7 @@ package traces
 
 import (
 	"encoding/binary"
+	"errors"
 	"hash/crc32"
 	"io"
 	"slices"
@@ -26,6 +27,8 @@ const (
 	// Larger values are written from where they lie instead of being copied.
 	maxCopiedValue = 64 << 10
 )
+
+var errRowTooLarge = errors.New("a row is over the limit of 1 GiB")
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -75,12 +78,20 @@ func appendBytes(buf, value []byte) []byte {
 	return append(binary.AppendUvarint(buf, uint64(len(value))), value...)
 }
 
-// recordFrame aliases the record's text.
-func recordFrame(r *record) frame {
-	var pieces frame
-	var values []parquet.Value
-	buf := make([]byte, frameHeaderSize, 1024)
-	for i, c := range columns {
+// encoder reuses its memory from one record to the next.
+type encoder struct {
+	values []parquet.Value
+	head   []byte
+	pieces frame
+}
+
+// encode returns a frame that lacks its header, aliases the record's text, and
+// is valid until the next call.
+func (e *encoder) encode(r *record) frame {
+	const maxKeptValues = 1 << 16
+	pieces, values, buf := e.pieces[:0], e.values, append(e.head[:0], make([]byte, frameHeaderSize)...)
+	for i := range columns {
+		c := &columns[i]
 		if values = c.get(values[:0], r); len(values) == 0 {
 			continue
 		}
@@ -101,5 +112,9 @@ func recordFrame(r *record) frame {
 	if len(buf) > 0 {
 		pieces = append(pieces, buf)
 	}
-	return pieces.finish()
+	// Nothing large is kept.
+	if *e = (encoder{}); cap(values) <= maxKeptValues && len(pieces) == 1 {
+		*e = encoder{values: values, head: pieces[0], pieces: pieces}
+	}
+	return pieces
 }

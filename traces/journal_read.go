@@ -37,12 +37,12 @@ type journalColumn struct {
 type journalEntry struct {
 	offset, size int64
 	sent         int64
-	sessionKey   string
 }
 
 // scan passes the intact records to visit, a row group's worth at a time.
-func (j *journal) scan(visit func([]journalEntry) error) error {
+func (j *journal) scan(visit func(entries []journalEntry, sessionKeys []string) error) error {
 	var group []journalEntry
+	var keys []string
 	var groupBytes int64
 	for offset := int64(0); ; {
 		entry, err := j.nextFrame(offset)
@@ -63,19 +63,19 @@ func (j *journal) scan(visit func([]journalEntry) error) error {
 		if err := j.decode(&r, func(c *column) bool { return !c.text }); err != nil {
 			return err
 		}
-		entry.sent, entry.sessionKey = r.Time.Sent, sessionKey(&r)
+		entry.sent, keys = r.Time.Sent, append(keys, sessionKey(&r))
 		group, groupBytes = append(group, entry), groupBytes+entry.size
 		if len(group) == maxGroupRows || groupBytes >= maxGroupBytes {
-			if err := visit(group); err != nil {
+			if err := visit(group, keys); err != nil {
 				return err
 			}
-			group, groupBytes = nil, 0
+			group, keys, groupBytes = nil, nil, 0
 		}
 	}
 	if len(group) == 0 {
 		return nil
 	}
-	return visit(group)
+	return visit(group, keys)
 }
 
 // nextFrame loads the payload of the first intact frame at or after offset.

@@ -55,6 +55,20 @@ func (t *Trace) RowsWithText() iter.Seq2[Row, error] {
 	}
 }
 
+// Find returns the row with the given id, and its text. ok is false if there is none.
+func (t *Trace) Find(id string) (row Row, ok bool, err error) {
+	for next, err := range t.merged() {
+		if err != nil {
+			return Row{}, false, err
+		}
+		if next.record.ID == id {
+			err := next.group.loadText(map[int]*record{next.position: next.record})
+			return next.record.Row, err == nil, err
+		}
+	}
+	return Row{}, false, nil
+}
+
 func yieldWithText(batch []located, yield func(Row, error) bool) bool {
 	wanted := map[rowGroup]map[int]*record{}
 	for _, l := range batch {

@@ -2,6 +2,10 @@ package traces
 
 import "time"
 
+// Succeeded is also true without an outcome: a source that records none lists
+// what was served.
+func (r *Row) Succeeded() bool { return r.Reply.Outcome != Failed && r.Reply.Outcome != Cancelled }
+
 // TTFT is the time from the send to the first chunk with content, reasoning or
 // a tool call.
 func (r *Row) TTFT() Optional[time.Duration] { return r.Time.FirstToken }
@@ -60,6 +64,6 @@ func (s SLO) Met(r *Row) bool {
 	}
 	output := r.Reply.Usage.Output
 	noDecode := output.Valid && output.Value < 2
-	return r.Reply.Outcome == OK && within(s.TTFT, r.TTFT()) && within(s.EndToEnd, r.EndToEnd()) &&
+	return r.Succeeded() && within(s.TTFT, r.TTFT()) && within(s.EndToEnd, r.EndToEnd()) &&
 		(noDecode || within(s.TPOT, r.TPOT()))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -15,7 +16,8 @@ var ErrNoTrace = errors.New("the folder holds no trace (no .parquet file, journa
 
 // Trace is a snapshot of a file or folder: rows recorded after [Open] are not in it.
 type Trace struct {
-	files     []*os.File
+	files     []io.Closer
+	notes     []string
 	groups    []rowGroup
 	manifests []Manifest
 
@@ -72,8 +74,12 @@ func Open(path string) (*Trace, error) {
 	if err != nil {
 		return nil, errors.Join(err, t.Close())
 	}
-	slices.SortStableFunc(t.groups, func(a, b rowGroup) int { return cmp.Compare(a.extent().first, b.extent().first) })
+	t.sortGroups()
 	return t, nil
+}
+
+func (t *Trace) sortGroups() {
+	slices.SortStableFunc(t.groups, func(a, b rowGroup) int { return cmp.Compare(a.extent().first, b.extent().first) })
 }
 
 // Close releases the trace's files.
@@ -144,9 +150,7 @@ func (t *Trace) addSegment(path string) error {
 	if err != nil {
 		return err
 	}
-	groups, damaged, err := openParquet(file)
-	t.groups, t.damagedBytes = append(t.groups, groups...), t.damagedBytes+damaged
-	return err
+	return t.addParquet(file)
 }
 
 func (t *Trace) addJournal(file *os.File) error {
@@ -155,7 +159,7 @@ func (t *Trace) addJournal(file *os.File) error {
 		return err
 	}
 	j := &journal{name: file.Name(), file: file, size: info.Size()}
-	err = j.scan(func(entries []journalEntry) error {
+	err = j.scan(func(entries []journalEntry, _ []string) error {
 		t.groups = append(t.groups, newJournalGroup(*j, entries))
 		t.unsealedRows += int64(len(entries))
 		return nil
@@ -174,47 +178,4 @@ func (t *Trace) addManifests(dir folder, writers []string) {
 		}
 	}
 	slices.SortStableFunc(t.manifests, func(a, b Manifest) int { return a.Started.Compare(b.Started) })
-}
-
-// Warnings says, a sentence each, how the trace falls short of all the traffic
-// that its writers saw.
-func (t *Trace) Warnings() []string {
-	var warnings []string
-	warn := func(text string) {
-		if !slices.Contains(warnings, text) {
-			warnings = append(warnings, text)
-		}
-	}
-	var dropped, expired int64
-	for _, m := range t.manifests {
-		dropped, expired = dropped+m.Dropped, expired+m.ExpiredSegments
-		switch m.Status {
-		case Running:
-			warn(fmt.Sprintf("a %s is still running, or was killed: requests in flight are missing (rows read from its journal: %d)", m.Command, t.unsealedRows))
-		case Crashed:
-			warn(fmt.Sprintf("a %s was killed: the requests then in flight are missing", m.Command))
-		case Interrupted:
-			warn(fmt.Sprintf("the %s was interrupted before it had sent every request", m.Command))
-		case Complete:
-		}
-		if share := m.Settings.Sample; share > 0 && share < 1 {
-			warn(fmt.Sprintf("a capture recorded a sample of %.4g%% of the sessions: the real load was higher", 100*share))
-		}
-		for _, note := range m.Notes {
-			warn(note)
-		}
-	}
-	if dropped > 0 {
-		warn(fmt.Sprintf("requests served but not recorded, because the disk was full or too slow: %d", dropped))
-	}
-	if expired > 0 {
-		warn(fmt.Sprintf("old segments deleted to keep within --retain or --max-disk: %d", expired))
-	}
-	if t.damagedBytes > 0 {
-		warn(fmt.Sprintf("%d bytes of a journal failed their checksum: the rows in them are missing", t.damagedBytes))
-	}
-	for _, err := range t.unreadManifests {
-		warn(fmt.Sprintf("a manifest could not be read, so dropped rows may go unreported: %v", err))
-	}
-	return warnings
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"strconv"
+	"strings"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
@@ -34,9 +35,8 @@ type parquetGroup struct {
 	times   extent
 }
 
-// openParquet returns the row groups of f, and how many bytes of the journal
-// that it was sealed from were damaged.
-func openParquet(f *os.File) (groups []rowGroup, damaged int64, err error) {
+// addParquet takes the row groups of f, and what its footer says of them.
+func (t *Trace) addParquet(f *os.File) (err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("%s: %w", f.Name(), err)
@@ -46,35 +46,40 @@ func openParquet(f *os.File) (groups []rowGroup, damaged int64, err error) {
 
 	size, err := checkParquetFrame(f)
 	if err != nil {
-		return nil, 0, err
+		return err
 	}
 	file, err := parquet.OpenFile(f, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err != nil {
-		return nil, 0, fmt.Errorf("the Parquet footer is damaged: %w", err)
+		return fmt.Errorf("the Parquet footer is damaged: %w", err)
 	}
 	if text, ok := file.Lookup(versionKey); ok {
 		if err := checkVersion(text); err != nil {
-			return nil, 0, err
+			return err
 		}
 	}
 	stored, err := storedColumns(file.Schema())
 	if err != nil {
-		return nil, 0, err
+		return err
 	}
 	for _, group := range file.RowGroups() {
 		if n := group.NumRows(); n < 0 || n > maxReadGroupRows {
-			return nil, 0, fmt.Errorf("a row group has %d rows and the limit is %d; write the file with smaller row groups", n, maxReadGroupRows)
+			return fmt.Errorf("a row group has %d rows and the limit is %d; write the file with smaller row groups", n, maxReadGroupRows)
 		}
 		g := &parquetGroup{path: f.Name(), group: group, columns: stored}
 		if err := g.measure(); err != nil {
-			return nil, 0, err
+			return err
 		}
-		groups = append(groups, g)
+		t.groups = append(t.groups, g)
 	}
 	if text, ok := file.Lookup(damagedKey); ok {
-		damaged, err = strconv.ParseInt(text, 10, 64)
+		damaged, _ := strconv.ParseInt(text, 10, 64) // a bad count loses only a warning
+		t.damagedBytes += damaged
 	}
-	return groups, damaged, err
+	notes, _ := file.Lookup(notesKey)
+	for note := range strings.Lines(notes) {
+		t.Note(strings.TrimSuffix(note, "\n"))
+	}
+	return nil
 }
 
 // recoverCorruption is needed because the Parquet library panics on some

@@ -14,6 +14,7 @@ import (
 const (
 	versionKey = "reprise.format_version"
 	damagedKey = "reprise.damaged_journal_bytes"
+	notesKey   = "reprise.notes"
 
 	maxGroupRows  = 16384
 	maxGroupBytes = 512 << 20
@@ -21,13 +22,19 @@ const (
 	// A page is compressed alone, so it must hold many turns of a session for
 	// each to be stored as a reference to the one before.
 	pageBytes = 16 << 20
+
+	// Columns are written for this many rows at a time.
+	batchRows  = 256
+	batchBytes = 1 << 20
 )
 
 // parquetWriter writes records in the order given.
 type parquetWriter struct {
 	// file has no row type, as its columns are written directly.
-	file   *parquet.GenericWriter[any]
-	values []parquet.Value
+	file       *parquet.GenericWriter[any]
+	batch      []record
+	batchBytes int64
+	values     []parquet.Value
 }
 
 func newParquetWriter(w io.Writer) *parquetWriter {
@@ -46,23 +53,49 @@ func newParquetWriter(w io.Writer) *parquetWriter {
 	return &parquetWriter{file: parquet.NewGenericWriter[any](w, options...)}
 }
 
+// write does not keep r, but holds what it points to until the batch is full.
 func (w *parquetWriter) write(r *record) error {
+	if w.batch, w.batchBytes = append(w.batch, *r), w.batchBytes+r.size(); len(w.batch) < batchRows && w.batchBytes < batchBytes {
+		return nil
+	}
+	return w.writeBatch()
+}
+
+func (w *parquetWriter) writeBatch() error {
 	for i, out := range w.file.ColumnWriters() {
-		w.values = columns[i].get(w.values[:0], r)
-		for n, v := range w.values {
-			w.values[n] = v.Level(min(n, 1), 1, i)
+		values := w.values[:0]
+		for row := range w.batch {
+			start := len(values)
+			if values = columns[i].get(values, &w.batch[row]); len(values) == start {
+				values = append(values, parquet.NullValue().Level(0, 0, i))
+				continue
+			}
+			for n, v := range values[start:] {
+				values[start+n] = v.Level(min(n, 1), 1, i)
+			}
 		}
-		if len(w.values) == 0 {
-			w.values = append(w.values, parquet.NullValue().Level(0, 0, i))
-		}
-		if _, err := out.WriteRowValues(w.values); err != nil {
+		if _, err := out.WriteRowValues(values); err != nil {
 			return err
 		}
+		w.values = values
 	}
+	clear(w.batch)
+	w.batch, w.batchBytes = w.batch[:0], 0
 	return nil
 }
 
-func (w *parquetWriter) endGroup() error { return w.file.Flush() }
+func (w *parquetWriter) endGroup() error {
+	if err := w.writeBatch(); err != nil {
+		return err
+	}
+	return w.file.Flush()
+}
+
+// size is about what the record takes in memory.
+func (r *record) size() int64 {
+	const fixed = 1 << 10
+	return int64(fixed + len(r.Request.Body) + len(r.Reply.Message) + 8*(len(r.Request.Prefix.Hashes)+len(r.Time.Chunks)))
+}
 
 func (w *parquetWriter) close() error { return w.file.Close() }
 
@@ -99,10 +132,22 @@ func sessionKey(r *record) string {
 	for _, hash := range o.MessageHashes[:min(3, len(o.MessageHashes))] {
 		key = binary.BigEndian.AppendUint64(key, hash)
 	}
-	if len(o.MessageHashes) == 0 {
+	if len(o.MessageHashes) == 0 && r.Request.Prefix.Unit == Bytes { // a plain prompt
 		for n := 1; n <= len(r.Request.Prefix.Hashes); n *= 2 {
 			key = binary.BigEndian.AppendUint64(key, r.Request.Prefix.Hashes[n-1])
 		}
 	}
 	return string(key)
+}
+
+// storageOrder returns the positions of a group's rows by session, then time.
+func storageOrder(sessionKeys []string, sent func(i int) int64) []int {
+	order := make([]int, len(sessionKeys))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(a, b int) int {
+		return cmp.Or(cmp.Compare(sessionKeys[a], sessionKeys[b]), cmp.Compare(sent(a), sent(b)), cmp.Compare(a, b))
+	})
+	return order
 }

@@ -51,6 +51,7 @@ type Recorder struct {
 
 	// journalMu is held while writing, so whatever must not wait for the disk avoids it.
 	journalMu sync.Mutex
+	encoder   encoder
 	active    *openJournal
 	retired   []*openJournal
 	journals  int
@@ -127,7 +128,7 @@ func (o RecorderOptions) withDefaults() RecorderOptions {
 func (r *Recorder) Append(row *Row) error {
 	r.journalMu.Lock()
 	defer r.journalMu.Unlock()
-	if err := r.write(recordFrame(&record{Row: *row, seq: r.rows.Load() + 1})); err != nil {
+	if err := r.write(r.encoder.encode(&record{Row: *row, seq: r.rows.Load() + 1}).finish()); err != nil {
 		r.CountDropped()
 		return err
 	}
@@ -140,7 +141,7 @@ func (r *Recorder) write(f frame) error {
 	case r.closed:
 		return os.ErrClosed
 	case f.size() > maxFrameBytes:
-		return fmt.Errorf("a row of %d bytes is over the limit of 1 GiB", f.size())
+		return errRowTooLarge
 	case r.options.MaxBytes > 0 && r.unsealedBytes.Load()+f.size() > r.options.journalBudget():
 		return errors.New("the rows that wait to be sealed have used up their share of the disk limit")
 	}

@@ -74,6 +74,8 @@ type Order struct {
 	// writer inferred. While Session is empty, readers infer all three.
 	Session, Agent string
 	DependsOn      []string
+	// Think is the pause after those requests, for when their ends are not known.
+	Think Optional[time.Duration]
 }
 
 // Clock says what [Timing.Sent] counts from.

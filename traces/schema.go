@@ -72,6 +72,7 @@ var columns = []column{
 	stringColumn("session", func(r *record) *string { return &r.Order.Session }),
 	stringColumn("agent", func(r *record) *string { return &r.Order.Agent }),
 	stringsColumn("depends_on", func(r *record) *[]string { return &r.Order.DependsOn }).unique(),
+	optionalColumn("think_ns", func(r *record) *Optional[time.Duration] { return &r.Order.Think }),
 	stringColumn("session_hint", func(r *record) *string { return &r.Order.SessionHint }),
 	stringColumn("agent_hint", func(r *record) *string { return &r.Order.AgentHint }),
 	stringColumn("parent_hint", func(r *record) *string { return &r.Order.ParentHint }),

@@ -1,7 +1,6 @@
 package traces
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -141,17 +140,14 @@ func (f folder) writeSegment(name string) (err error) {
 	})
 }
 
-// writeParquet holds one record at a time.
+// writeParquet holds only a few records at a time.
 func (j *journal) writeParquet(w io.Writer) error {
 	out := newParquetWriter(w)
 	rows := 0
-	err := j.scan(func(group []journalEntry) error {
-		slices.SortStableFunc(group, func(a, b journalEntry) int {
-			return cmp.Or(cmp.Compare(a.sessionKey, b.sessionKey), cmp.Compare(a.sent, b.sent))
-		})
-		for _, entry := range group {
+	err := j.scan(func(group []journalEntry, sessionKeys []string) error {
+		for _, i := range storageOrder(sessionKeys, func(i int) int64 { return group[i].sent }) {
 			var r record
-			if err := j.read(entry, &r, func(*column) bool { return true }); err != nil {
+			if err := j.read(group[i], &r, func(*column) bool { return true }); err != nil {
 				return err
 			}
 			if err := out.write(&r); err != nil {

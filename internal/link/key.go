@@ -5,6 +5,7 @@ import (
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -94,4 +95,20 @@ func (k Key) Pseudonym(id string) string {
 	h := k.start("pseudonym")
 	h.Write([]byte(id))
 	return hex.EncodeToString(h.Sum(nil)[:12])
+}
+
+// PublicKey is for text that is kept anyway. Its hashes hide nothing, and are the
+// same on every machine.
+func PublicKey() Key { return Key{} }
+
+// Conceal turns a hash that anybody could make into one that needs the key.
+func (k Key) Conceal(hashes []uint64) []uint64 {
+	concealed, h := make([]uint64, len(hashes)), hmac.New(sha256.New, k.secret)
+	var scratch [sha256.Size]byte
+	for i, hash := range hashes {
+		h.Reset()
+		h.Write(binary.BigEndian.AppendUint64(append(scratch[:0], "conceal\x00"...), hash))
+		concealed[i] = sum(h, scratch[:0])
+	}
+	return concealed
 }

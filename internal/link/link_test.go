@@ -167,7 +167,7 @@ func TestSessionInClaudeCodesMetadata(t *testing.T) {
 
 func TestIdealReuseOfText(t *testing.T) {
 	shared, image := strings.Repeat("s", 3*link.BlockBytes), `"images":["`+strings.Repeat("A", 1<<20)+`"],`
-	var cache link.IdealCache
+	var cache link.Cache
 	for _, test := range []struct {
 		fields string
 		want   int64

@@ -1,17 +1,30 @@
 package link
 
 import (
-	"hash/maphash"
+	"math"
 	"math/bits"
+	"slices"
 
+	"github.com/reprise/reprise/internal/wire"
 	"github.com/reprise/reprise/traces"
 )
 
-// IdealCache is a prefix cache that never evicts and learns each prompt as it
-// arrives. The zero value is empty.
-type IdealCache struct {
-	seed   maphash.Seed
-	blocks map[uint64]struct{}
+// Cache plays a prefix cache of every size at once. Each learns a prompt as it
+// arrives, and evicts the least recently used blocks, a prompt's tail first.
+// The zero value is empty.
+//
+// Prompts are kept in a radix tree. A block is in a cache if the tokens used since
+// it was last used fit, so each node knows the request that last used it, and a
+// running sum gives the tokens that later requests have used last.
+type Cache struct {
+	roots    map[prefixScope]int32
+	children map[branch]int32
+	nodes    []node
+	// lastUsed has, for each request, the tokens that no later one has used.
+	lastUsed runningSums
+	// gained has the hits that each of the sizes adds to the one before.
+	gained [len(sizes) + 1]int64
+	path   []stretch
 }
 
 type prefixScope struct {
@@ -20,41 +33,203 @@ type prefixScope struct {
 	blockSize int64
 }
 
-// Add returns how many of the row's input tokens the cache already held. That
-// is unknown for a row without hashes or without an input count.
-func (c *IdealCache) Add(row *traces.Row) traces.Optional[int64] {
-	prefix := row.Request.Prefix
+type branch struct {
+	from  int32
+	first uint64
+}
+
+// node is blocks that have always been used together.
+type node struct {
+	hashes []uint64
+	tokens int64
+	// blockTokens is the size of each block but perhaps the last.
+	blockTokens float64
+	user        int32
+}
+
+// stretch is a node as a request found it. Its last block is in a cache of
+// depth + tokens.
+type stretch struct {
+	node
+	depth int64
+}
+
+// sizes rise by a quarter of an octave from 1,024 tokens.
+var sizes = func() (s [128]int64) {
+	for i := range s {
+		s[i] = int64(math.Round(1024 * math.Exp2(float64(i)/4)))
+	}
+	return s
+}()
+
+// Add returns how many of the row's input tokens a cache without bounds held.
+// That is unknown for a row without hashes or without an input count.
+func (c *Cache) Add(row *traces.Row) traces.Optional[int64] {
+	prefix := &row.Request.Prefix
 	if prefix.BlockSize <= 0 {
 		return traces.Optional[int64]{}
 	}
-	if c.blocks == nil {
-		c.seed, c.blocks = maphash.MakeSeed(), map[uint64]struct{}{}
-	}
-	// Some sources hash each block alone, so the chain is made here.
-	chain := maphash.Comparable(c.seed, prefixScope{prefix.Scope, prefix.Unit, prefix.BlockSize})
-	var hits int64
-	for _, hash := range prefix.Hashes {
-		chain = maphash.Comparable(c.seed, [2]uint64{chain, hash})
-		known := len(c.blocks)
-		if c.blocks[chain] = struct{}{}; len(c.blocks) == known {
-			hits++
+	request := int32(c.lastUsed.grow())
+	at, rest := c.root(prefixScope{prefix.Scope, prefix.Unit, prefix.BlockSize}), prefix.Hashes
+	c.path = c.path[:0]
+	for len(rest) > 0 {
+		next, ok := c.children[branch{at, rest[0]}]
+		if !ok {
+			break
 		}
+		at = c.matching(at, next, rest)
+		found := stretch{node: c.nodes[at]}
+		if last := len(c.path) - 1; last >= 0 && c.path[last].user == found.user {
+			found.depth = c.path[last].depth + c.path[last].tokens
+		} else {
+			found.depth = c.lastUsed.after(int(found.user))
+		}
+		c.path, rest, c.nodes[at].user = append(c.path, found), rest[len(found.hashes):], request
 	}
-	return TokensInBlocks(row, hits)
-}
+	var used int64
+	for _, found := range c.path {
+		c.lastUsed.add(int(found.user), -found.tokens)
+		used += found.tokens
+	}
+	hits := int64(len(prefix.Hashes) - len(rest))
+	if len(rest) > 0 {
+		added := node{hashes: slices.Clone(rest), blockTokens: blockTokens(row), user: request}
+		if added.tokens = int64(added.blockTokens * float64(len(rest))); row.Reply.Usage.Input.Valid {
+			added.tokens = tokensInBlocks(row, int64(len(prefix.Hashes))) - tokensInBlocks(row, hits)
+		}
+		c.children[branch{at, rest[0]}], used = c.addNode(added), used+added.tokens
+	}
+	c.lastUsed.add(int(request), used)
 
-// TokensInBlocks converts the first blocks of a row's prompt to input tokens.
-// For blocks of bytes it takes the same share of the tokens.
-func TokensInBlocks(row *traces.Row, blocks int64) traces.Optional[int64] {
-	prefix, input := row.Request.Prefix, row.Reply.Usage.Input
-	if !input.Valid || input.Value < 0 {
+	if !row.Reply.Usage.Input.Valid {
 		return traces.Optional[int64]{}
 	}
+	c.countHits(row)
+	return traces.Some(tokensInBlocks(row, hits))
+}
+
+func (c *Cache) addNode(n node) int32 {
+	c.nodes = append(c.nodes, n)
+	return int32(len(c.nodes) - 1)
+}
+
+func (c *Cache) root(scope prefixScope) int32 {
+	if c.roots == nil {
+		c.roots, c.children = map[prefixScope]int32{}, map[branch]int32{}
+	}
+	if _, ok := c.roots[scope]; !ok {
+		c.roots[scope] = c.addNode(node{})
+	}
+	return c.roots[scope]
+}
+
+// matching returns the part of a child that the hashes start with. To split it
+// makes a new head, so that the child keeps its own children.
+func (c *Cache) matching(parent, child int32, hashes []uint64) int32 {
+	tail, n := &c.nodes[child], 1
+	for n < min(len(tail.hashes), len(hashes)) && tail.hashes[n] == hashes[n] {
+		n++
+	}
+	if n == len(tail.hashes) {
+		return child
+	}
+	head := *tail
+	head.hashes, head.tokens = head.hashes[:n], min(head.tokens, int64(head.blockTokens*float64(n)))
+	tail.hashes, tail.tokens = tail.hashes[n:], tail.tokens-head.tokens
+	tailFirst := tail.hashes[0]
+	at := c.addNode(head)
+	c.children[branch{parent, hashes[0]}], c.children[branch{at, tailFirst}] = at, child
+	return at
+}
+
+// countHits goes up the sizes and along the path together.
+func (c *Cache) countHits(row *traces.Row) {
+	var blocksBefore, counted int64
+	for _, found := range c.path {
+		size, _ := slices.BinarySearch(sizes[:], found.depth+1)
+		for ; ; size++ {
+			blocks := int64(len(found.hashes))
+			whole := size == len(sizes) || sizes[size] >= found.depth+found.tokens
+			if !whole {
+				blocks = min(blocks-1, int64(float64(sizes[size]-found.depth)/found.blockTokens))
+			}
+			hit := tokensInBlocks(row, blocksBefore+blocks)
+			if c.gained[size], counted = c.gained[size]+hit-counted, hit; whole {
+				break
+			}
+		}
+		blocksBefore += int64(len(found.hashes))
+	}
+}
+
+// Point is the input tokens that a cache of one size held.
+type Point struct{ Size, Hits int64 }
+
+// Curve has four points to an octave, up to the first size that misses nothing
+// that a larger one would hit.
+func (c *Cache) Curve() (curve []Point) {
+	last, hits := 0, int64(0)
+	for i := range sizes {
+		if c.gained[i] > 0 {
+			last = i
+		}
+	}
+	for i, size := range sizes[:last+1] {
+		hits += c.gained[i]
+		curve = append(curve, Point{size, hits})
+	}
+	return curve
+}
+
+func blockTokens(row *traces.Row) float64 {
+	prefix, input := &row.Request.Prefix, row.Reply.Usage.Input
+	switch {
+	case prefix.Unit == traces.Tokens || prefix.Length <= 0:
+		return float64(prefix.BlockSize)
+	case input.Value > 0:
+		return float64(prefix.BlockSize) * float64(input.Value) / float64(prefix.Length)
+	default:
+		return float64(wire.EstimateTokens(prefix.BlockSize))
+	}
+}
+
+// tokensInBlocks converts the first blocks of a row's prompt to input tokens.
+// For blocks of bytes it takes the same share of the tokens.
+func tokensInBlocks(row *traces.Row, blocks int64) int64 {
+	prefix, input := &row.Request.Prefix, max(0, row.Reply.Usage.Input.Value)
 	covered := blocks * prefix.BlockSize
 	if prefix.Unit == traces.Tokens || prefix.Length <= 0 {
-		return traces.Some(min(covered, input.Value))
+		return min(covered, input)
 	}
-	high, low := bits.Mul64(uint64(input.Value), uint64(max(0, min(covered, prefix.Length))))
+	high, low := bits.Mul64(uint64(input), uint64(max(0, min(covered, prefix.Length))))
 	tokens, _ := bits.Div64(high, low, uint64(prefix.Length))
-	return traces.Some(int64(tokens))
+	return int64(tokens)
 }
+
+// runningSums is a Fenwick tree that grows at its end.
+type runningSums struct {
+	partial []int64
+	total   int64
+}
+
+// grow appends a zero, and returns its index.
+func (s *runningSums) grow() int {
+	i := len(s.partial)
+	s.partial = append(s.partial, s.upTo(i-1)-s.upTo(i&(i+1)-1))
+	return i
+}
+
+func (s *runningSums) add(i int, delta int64) {
+	for s.total += delta; i < len(s.partial); i |= i + 1 {
+		s.partial[i] += delta
+	}
+}
+
+func (s *runningSums) upTo(i int) (sum int64) {
+	for ; i >= 0; i = i&(i+1) - 1 {
+		sum += s.partial[i]
+	}
+	return sum
+}
+
+func (s *runningSums) after(i int) int64 { return s.total - s.upTo(i) }

@@ -107,8 +107,10 @@ func (l *Linker) addDeclared(row *traces.Row, t *turn) Links {
 			waitedFor = append(waitedFor, dependency)
 		}
 	}
-	l.declared[row.ID] = t
-	return Links{Session: row.Order.Session, Agent: row.Order.Agent, DependsOn: row.Order.DependsOn, Think: thinkTime(row, waitedFor)}
+	if t.answered.Valid {
+		l.declared[row.ID] = t
+	}
+	return Links{Session: row.Order.Session, Agent: row.Order.Agent, DependsOn: row.Order.DependsOn, Think: cmp.Or(row.Order.Think, thinkTime(row, waitedFor))}
 }
 
 // answeredAt prefers the last token to the end: a client can send its next

@@ -20,23 +20,24 @@ const MaxDepth = 512
 type Value []byte
 
 // Valid reports whether text is one JSON value, nested at most MaxDepth deep.
-func Valid(text []byte) bool {
-	if len(text) > MaxDepth {
-		depth := 0
-		for i := 0; i < len(text); i++ {
-			switch text[i] {
-			case '"':
-				i = stringEnd(text, i) - 1
-			case '{', '[':
-				if depth++; depth > MaxDepth {
-					return false
-				}
-			case '}', ']':
-				depth--
+func Valid(text []byte) bool { return !TooDeep(text) && gjson.ValidBytes(text) }
+
+// TooDeep reports whether text is nested more than MaxDepth deep.
+func TooDeep(text []byte) bool {
+	depth := 0
+	for i := 0; i < len(text) && len(text) > MaxDepth; i++ {
+		switch text[i] {
+		case '"':
+			i = stringEnd(text, i) - 1
+		case '{', '[':
+			if depth++; depth > MaxDepth {
+				return true
 			}
+		case '}', ']':
+			depth--
 		}
 	}
-	return gjson.ValidBytes(text)
+	return false
 }
 
 // Parse returns the value in text.

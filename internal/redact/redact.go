@@ -25,6 +25,16 @@ func Headers(header http.Header) []string {
 	return append(ProtocolHeaders(header), pick(header, descriptiveHeaders)...)
 }
 
+// ParseHeaders is the reverse of [Headers].
+func ParseHeaders(lines []string) http.Header {
+	header := http.Header{}
+	for _, line := range lines {
+		name, value, _ := strings.Cut(line, ": ")
+		header.Set(name, value)
+	}
+	return header
+}
+
 func pick(header http.Header, names []string) []string {
 	var kept []string
 	for _, name := range names {

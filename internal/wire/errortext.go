@@ -33,10 +33,13 @@ func DescribeTransportError(err error) string {
 }
 
 // ErrorWithoutText describes a reply's failure in our words only. cause is how
-// its transfer ended.
+// its transfer ended, if that is known.
 func ErrorWithoutText(reply *traces.Reply, cause error) string {
 	switch reply.ErrorKind {
 	case traces.ErrorTransport, traces.ErrorTimeout:
+		if cause == nil {
+			return "no complete reply"
+		}
 		return DescribeTransportError(cause)
 	case traces.ErrorHTTPStatus:
 		return fmt.Sprintf("HTTP %d: %s", reply.Status, http.StatusText(reply.Status))

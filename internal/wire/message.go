@@ -39,7 +39,7 @@ func (r *Reply) take(kind tokenKind, into *[]byte, text string) {
 	if r.carried == 0 && len(text) <= longestToken && r.framer.streamed() {
 		r.guessedTokens++
 	} else {
-		r.guessedTokens += int64(len(text)+bytesPerToken-1) / bytesPerToken
+		r.guessedTokens += EstimateTokens(int64(len(text)))
 	}
 	r.carried |= kind
 	r.message.seen += len(text)

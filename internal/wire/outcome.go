@@ -107,11 +107,8 @@ func statusMessage(status int, body []byte) string {
 func (r *Reply) describeOutput(row *traces.Row, offeredTools bool) {
 	reply, usage := &row.Reply, &row.Reply.Usage
 	served := reply.Outcome == traces.OK || r.message.seen > 0
-	if prefix := row.Request.Prefix; served && !usage.Input.Valid && prefix.Length > 0 {
-		usage.Input, usage.InputEstimated = traces.Some(prefix.Length), true
-		if prefix.Unit == traces.Bytes {
-			usage.Input.Value = (prefix.Length + bytesPerToken - 1) / bytesPerToken
-		}
+	if served {
+		EstimateInput(row)
 	}
 	if r.dialect == traces.OpenAIEmbeddings || r.dialect == traces.OllamaEmbed {
 		return
@@ -158,4 +155,18 @@ func (r *Reply) hidesTokens(offeredTools bool) bool {
 
 func cutByLimit(finishReason string) bool {
 	return finishReason == "length" || finishReason == "max_tokens" || finishReason == "max_output_tokens"
+}
+
+// EstimateTokens is the rule of thumb for text of the given size.
+func EstimateTokens(bytes int64) int64 { return (bytes + bytesPerToken - 1) / bytesPerToken }
+
+// EstimateInput gives a row that lacks an input count one from the length of its prompt.
+func EstimateInput(row *traces.Row) {
+	prefix, usage := row.Request.Prefix, &row.Reply.Usage
+	if usage.Input.Valid || prefix.Length <= 0 {
+		return
+	}
+	if usage.Input, usage.InputEstimated = traces.Some(prefix.Length), true; prefix.Unit == traces.Bytes {
+		usage.Input.Value = EstimateTokens(prefix.Length)
+	}
 }

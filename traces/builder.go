@@ -1,0 +1,125 @@
+package traces
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"os"
+	"slices"
+)
+
+// A builder moves its rows to a temporary file when they take more than this.
+const spoolMemoryBytes = 32 << 20
+
+// Builder makes a [Trace] of rows that come in any order. It holds about 24
+// bytes a row in memory, and the rest in a temporary file that only its owner can
+// read. The zero value is ready to use.
+type Builder struct {
+	encoder encoder
+	entries []journalEntry
+	size    int64
+
+	memory bytes.Buffer
+	spool  *spoolFile
+	out    *bufio.Writer
+}
+
+// Add does not keep the row. Rows with equal times stay in the order of their adding.
+func (b *Builder) Add(row *Row) error {
+	f := b.encoder.encode(&record{Row: *row, seq: int64(len(b.entries) + 1)})
+	if f.size() > maxFrameBytes {
+		return errRowTooLarge
+	}
+	if b.spool == nil && b.size+f.size() > spoolMemoryBytes {
+		if err := b.spill(); err != nil {
+			return err
+		}
+	}
+	var out io.Writer = &b.memory
+	if b.spool != nil {
+		out = b.out
+	}
+	entry := journalEntry{offset: b.size, size: f.size() - frameHeaderSize, sent: row.Time.Sent}
+	for i, piece := range f {
+		if i == 0 {
+			piece = piece[frameHeaderSize:]
+		}
+		if _, err := out.Write(piece); err != nil {
+			return err
+		}
+	}
+	b.entries, b.size = append(b.entries, entry), b.size+entry.size
+	return nil
+}
+
+func (b *Builder) spill() error {
+	file, err := os.CreateTemp("", "reprise-")
+	if err != nil {
+		return err
+	}
+	// Where the system allows it the name goes at once, so that no kill leaves prompts behind.
+	b.spool = &spoolFile{File: file, named: os.Remove(file.Name()) != nil}
+	b.out = bufio.NewWriterSize(file, 1<<20)
+	_, err = b.memory.WriteTo(b.out)
+	b.memory = bytes.Buffer{}
+	return err
+}
+
+type spoolFile struct {
+	*os.File
+	named bool
+}
+
+func (f *spoolFile) Close() error {
+	err := f.File.Close()
+	if f.named {
+		err = errors.Join(err, os.Remove(f.Name()))
+	}
+	return err
+}
+
+// Discard frees a builder that will not be finished.
+func (b *Builder) Discard() (err error) {
+	if b.spool != nil {
+		err = b.spool.Close()
+	}
+	*b = Builder{}
+	return err
+}
+
+// Finish returns the trace, and leaves the builder empty. complete, unless nil,
+// is applied to each row as it is read, for what was not known when it was added.
+// It must not change the row's time or text.
+func (b *Builder) Finish(complete func(*Row)) (*Trace, error) {
+	t, j := &Trace{}, journal{name: "the temporary copy of the rows", file: bytes.NewReader(b.memory.Bytes()), size: b.size}
+	if b.spool != nil {
+		if err := b.out.Flush(); err != nil {
+			return nil, errors.Join(err, b.Discard())
+		}
+		j.file, t.files = b.spool, []io.Closer{b.spool}
+	}
+	for i := range columns {
+		j.columns = append(j.columns, journalColumn{&columns[i], columns[i].kind})
+	}
+	slices.SortFunc(b.entries, func(x, y journalEntry) int {
+		return cmp.Or(cmp.Compare(x.sent, y.sent), cmp.Compare(x.offset, y.offset))
+	})
+
+	// Small groups keep a merge of many traces small.
+	const groupRows, groupBytes = 1024, 16 << 20
+	for rest := b.entries; len(rest) > 0; {
+		n := 0
+		for size := int64(0); n < min(len(rest), groupRows) && size < groupBytes; n++ {
+			size += rest[n].size
+		}
+		var group rowGroup = newJournalGroup(j, rest[:n])
+		if complete != nil {
+			group = &editedGroup{rowGroup: group, edit: complete}
+		}
+		t.groups, rest = append(t.groups, group), rest[n:]
+	}
+	*b = Builder{}
+	return t, nil
+}

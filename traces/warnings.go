@@ -1,0 +1,55 @@
+package traces
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Note adds a caveat to the trace's warnings. It changes nothing on disk.
+func (t *Trace) Note(text string) { t.notes = append(t.notes, text) }
+
+// Warnings says, a sentence each, how the trace falls short of all the traffic
+// that its writers saw.
+func (t *Trace) Warnings() []string {
+	var warnings []string
+	warn := func(text string) {
+		if !slices.Contains(warnings, text) {
+			warnings = append(warnings, text)
+		}
+	}
+	for _, note := range t.notes {
+		warn(note)
+	}
+	var dropped, expired int64
+	for _, m := range t.manifests {
+		dropped, expired = dropped+m.Dropped, expired+m.ExpiredSegments
+		switch m.Status {
+		case Running:
+			warn(fmt.Sprintf("a %s is still running, or was killed: requests in flight are missing (rows read from its journal: %d)", m.Command, t.unsealedRows))
+		case Crashed:
+			warn(fmt.Sprintf("a %s was killed: the requests then in flight are missing", m.Command))
+		case Interrupted:
+			warn(fmt.Sprintf("the %s was interrupted before it had sent every request", m.Command))
+		case Complete:
+		}
+		if share := m.Settings.Sample; share > 0 && share < 1 {
+			warn(fmt.Sprintf("a capture recorded a sample of %.4g%% of the sessions: the real load was higher", 100*share))
+		}
+		for _, note := range m.Notes {
+			warn(note)
+		}
+	}
+	if dropped > 0 {
+		warn(fmt.Sprintf("requests served but not recorded, because the disk was full or too slow: %d", dropped))
+	}
+	if expired > 0 {
+		warn(fmt.Sprintf("old segments deleted to keep within --retain or --max-disk: %d", expired))
+	}
+	if t.damagedBytes > 0 {
+		warn(fmt.Sprintf("%d bytes of a journal failed their checksum: the rows in them are missing", t.damagedBytes))
+	}
+	for _, err := range t.unreadManifests {
+		warn(fmt.Sprintf("a manifest could not be read, so dropped rows may go unreported: %v", err))
+	}
+	return warnings
+}
