@@ -13,11 +13,15 @@ const (
 	// Engines also reuse what they generated, and hashes of text are rough, so
 	// only this much more of the input than both explain points to a warm cache.
 	warmCacheShare = 0.15
+	// unseenSharing is the tokens that hashes miss in each request: the chat
+	// template's, and those of a block that is only partly shared.
+	unseenSharing = 96
 )
 
 // caveats counts the rows that make a summary's figures mean less than they seem to.
 type caveats struct {
 	unmeasured, synthetic, hidden, retried, unread, withoutBody, unstreamed int64
+	couldAskUsage                                                           bool
 }
 
 func (c *caveats) add(row *traces.Row) {
@@ -27,12 +31,14 @@ func (c *caveats) add(row *traces.Row) {
 		}
 	}
 	reply := &row.Reply
+	c.couldAskUsage = c.couldAskUsage || reply.Usage.OutputEstimated && reply.Outcome == traces.OK && len(row.Time.Chunks) > 0 && row.Trial.SourceID == "" &&
+		(row.Request.Dialect == traces.OpenAIChat || row.Request.Dialect == traces.OpenAICompletions)
 	count(&c.synthetic, row.Request.Synthetic)
 	count(&c.hidden, reply.TokensHidden)
 	count(&c.retried, reply.Retries > 0)
 	count(&c.unread, reply.Outcome == "" && reply.Error != "")
 	count(&c.withoutBody, row.Request.Omitted == traces.OmittedTooLarge)
-	count(&c.unstreamed, reply.Outcome == traces.OK && !row.TTFT().Valid)
+	count(&c.unstreamed, row.Succeeded() && !row.TTFT().Valid)
 }
 
 func (c *caveats) warnings(t *tally) (warnings []string) {
@@ -47,7 +53,8 @@ func (c *caveats) warnings(t *tally) (warnings []string) {
 	warnIf(t.Requests == 0, "the trace has no requests")
 	warnIf(t.mixedClocks, "the trace mixes dates, relative times or rows without times, so it has no span")
 	warnIf(c.unmeasured > 0, fmt.Sprintf("warm-up and profiled requests left out: %d", c.unmeasured))
-	some(t.EstimatedRequests, "have estimated token counts, as the engine reported none; TPOT, prefill speed and totals rest on them (capture --ask-usage gets real counts from OpenAI streams)")
+	some(t.EstimatedRequests, "have estimated token counts, as no engine reported any; totals and speeds rest on them")
+	warnIf(c.couldAskUsage, "`capture --ask-usage` gets real counts from OpenAI streams")
 	some(c.synthetic, "had synthetic text, which keeps prefix sharing but not the exact token counts")
 	some(c.hidden, "generated tokens that their streams did not show, so they have no TPOT")
 	some(c.retried, "were sent twice, because the engine had closed an idle connection")
@@ -61,7 +68,7 @@ func (c *caveats) warnings(t *tally) (warnings []string) {
 			time.Duration(late.P99).Round(time.Millisecond)))
 	}
 	if t.Lateness != nil && t.CachedTokens != nil && t.IdealReuseTokens != nil && t.OutputTokens != nil {
-		unexplained := *t.CachedTokens - *t.IdealReuseTokens - *t.OutputTokens
+		unexplained := *t.CachedTokens - *t.IdealReuseTokens - *t.OutputTokens - unseenSharing*t.Requests
 		warnIf(float64(unexplained) > warmCacheShare*float64(*t.InputTokens), fmt.Sprintf(
 			"the engine served %d tokens from its cache, and sharing within the trace explains about %d: if it had seen these prompts before, TTFT is too good; restart it and replay again",
 			*t.CachedTokens, *t.IdealReuseTokens))

@@ -21,7 +21,10 @@ const (
 
 	// A page is compressed alone, so it must hold many turns of a session for
 	// each to be stored as a reference to the one before.
-	pageBytes = 16 << 20
+	// With the last batch it stays under 16 MiB, past which its buffers would double.
+	pageBytes = 14 << 20
+	// Pages of other columns end sooner, to save memory.
+	pageValues = 1 << 18
 
 	// Columns are written for this many rows at a time.
 	batchRows  = 256
@@ -35,6 +38,8 @@ type parquetWriter struct {
 	batch      []record
 	batchBytes int64
 	values     []parquet.Value
+	// inPage counts the values in each column's open page.
+	inPage []int
 }
 
 func newParquetWriter(w io.Writer) *parquetWriter {
@@ -50,7 +55,7 @@ func newParquetWriter(w io.Writer) *parquetWriter {
 			options = append(options, parquet.SkipPageBounds(c.name))
 		}
 	}
-	return &parquetWriter{file: parquet.NewGenericWriter[any](w, options...)}
+	return &parquetWriter{file: parquet.NewGenericWriter[any](w, options...), inPage: make([]int, len(columns))}
 }
 
 // write does not keep r, but holds what it points to until the batch is full.
@@ -77,7 +82,12 @@ func (w *parquetWriter) writeBatch() error {
 		if _, err := out.WriteRowValues(values); err != nil {
 			return err
 		}
-		w.values = values
+		if w.values, w.inPage[i] = values, w.inPage[i]+len(values); w.inPage[i] >= pageValues {
+			if err := out.Flush(); err != nil {
+				return err
+			}
+			w.inPage[i] = 0
+		}
 	}
 	clear(w.batch)
 	w.batch, w.batchBytes = w.batch[:0], 0
@@ -88,6 +98,7 @@ func (w *parquetWriter) endGroup() error {
 	if err := w.writeBatch(); err != nil {
 		return err
 	}
+	clear(w.inPage)
 	return w.file.Flush()
 }
 

@@ -61,6 +61,8 @@ type Recorder struct {
 	manifest Manifest
 	sealable []*openJournal
 
+	manifestFile sync.Mutex
+
 	// Each of these wakes its loop early.
 	syncNow, sealNow chan struct{}
 
@@ -70,10 +72,10 @@ type Recorder struct {
 
 // openJournal is a journal of this writer that is not sealed yet.
 type openJournal struct {
-	name    string
-	file    *os.File
-	size    int64
-	created time.Time
+	name       string
+	file       *os.File
+	size, rows int64
+	created    time.Time
 	// synced is the size at the last sync.
 	synced int64
 }
@@ -82,11 +84,6 @@ type openJournal struct {
 // the manifest's format, writer, status, times and counts. Journals that dead
 // writers left in dir are sealed in the background.
 func NewRecorder(dir string, manifest Manifest, options RecorderOptions) (*Recorder, error) {
-	for _, subfolder := range []string{journalFolder, manifestFolder} {
-		if err := os.MkdirAll(filepath.Join(dir, subfolder), folderMode); err != nil {
-			return nil, err
-		}
-	}
 	manifest.Format, manifest.Status, manifest.Started = formatVersion, Running, time.Now().UTC()
 	manifest.Writer = manifest.Command + manifest.Started.Format("-20060102T150405Z-") + strings.ToLower(rand.Text()[:8])
 
@@ -94,17 +91,37 @@ func NewRecorder(dir string, manifest Manifest, options RecorderOptions) (*Recor
 		dir: folder(dir), id: manifest.Writer, command: manifest.Command, options: options.withDefaults(), manifest: manifest,
 		syncNow: make(chan struct{}, 1), sealNow: make(chan struct{}, 1), stop: make(chan struct{}),
 	}
-	r.lock = flock.New(r.dir.lock(r.id), flock.SetPermissions(fileMode))
-	if err := r.lock.Lock(); err != nil {
-		return nil, fmt.Errorf("locking %s: %w", r.lock.Path(), err)
-	}
-	if err := errors.Join(r.dir.writeManifest(manifest), syncFolder(dir)); err != nil {
-		return nil, errors.Join(err, releaseLock(r.lock))
+	if err := r.moveIn(); err != nil {
+		return nil, err
 	}
 	r.background.Go(r.syncLoop)
 	r.background.Go(r.sealLoop)
 	r.background.Go(r.manifestLoop)
 	return r, nil
+}
+
+// moveIn makes the folder, takes the lock, and only then writes the manifest.
+func (r *Recorder) moveIn() error {
+	for _, subfolder := range []string{journalFolder, manifestFolder} {
+		if err := os.MkdirAll(filepath.Join(string(r.dir), subfolder), folderMode); err != nil {
+			return err
+		}
+	}
+	lock := flock.New(r.dir.lock(r.id), flock.SetPermissions(fileMode))
+	if err := lock.Lock(); err != nil {
+		return fmt.Errorf("locking %s: %w", lock.Path(), err)
+	}
+	if err := errors.Join(r.saveManifest(), syncFolder(string(r.dir))); err != nil {
+		return errors.Join(err, releaseLock(lock))
+	}
+	r.lock = lock
+	return nil
+}
+
+func (r *Recorder) saveManifest() error {
+	r.manifestFile.Lock()
+	defer r.manifestFile.Unlock()
+	return r.dir.writeManifest(r.Manifest())
 }
 
 // withDefaults also keeps a segment to a small part of each limit, because rows
@@ -161,7 +178,7 @@ func (r *Recorder) write(f frame) error {
 	if err := f.writeAt(j.file, j.size); err != nil {
 		return errors.Join(err, j.file.Truncate(j.size))
 	}
-	j.size += f.size()
+	j.size, j.rows = j.size+f.size(), j.rows+1
 	r.unsealedBytes.Add(f.size())
 	if j.size >= r.options.SegmentBytes {
 		r.retire()
@@ -211,6 +228,7 @@ func (r *Recorder) Close(status Status) error {
 	close(r.stop)
 	r.background.Wait()
 
+	r.report(r.noticeRemoval())
 	err := errors.Join(r.syncJournals(), r.sealOwn())
 	sealed := err == nil
 	err = errors.Join(err, r.expire(time.Now()))
@@ -218,7 +236,7 @@ func (r *Recorder) Close(status Status) error {
 	r.mu.Lock()
 	r.manifest.Status, r.manifest.Ended = status, time.Now().UTC()
 	r.mu.Unlock()
-	err = errors.Join(err, r.dir.writeManifest(r.Manifest()))
+	err = errors.Join(err, r.saveManifest())
 	if !sealed {
 		return errors.Join(err, r.lock.Unlock())
 	}

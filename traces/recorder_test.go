@@ -123,6 +123,25 @@ func TestSegmentsAreSealedByAgeAndDropsAreSaved(t *testing.T) {
 	})
 }
 
+func TestARemovedFolderIsMadeAgainAndItsRowsCounted(t *testing.T) {
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		r := newRecorder(t, dir, traces.RecorderOptions{})
+		testenv.Check(t, r.Append(rowAt(7)))
+		synctest.Wait()
+		testenv.Check(t, os.RemoveAll(dir))
+		time.Sleep(time.Second)
+		testenv.Check(t, r.Append(rowAt(0)))
+		testenv.Check(t, r.Close(traces.Complete))
+	})
+	if checkSequence(t, testenv.Rows(t, dir), 1); testenv.Open(t, dir).Manifests()[0].Dropped != 1 {
+		t.Error("the lost row was not counted")
+	}
+	if testenv.Check(t, os.Remove(glob(t, dir, "*.parquet")[0])); !hasWarning(t, dir, "has 0 rows, but its writers stored 1") {
+		t.Error("a missing segment went unnoticed")
+	}
+}
+
 func TestRetentionDeletesOnlyOldSegmentsOfItsOwnKind(t *testing.T) {
 	dir := testenv.Record(t, *rowAt(100))
 	old, foreign := glob(t, dir, "*.parquet")[0], filepath.Join(dir, "saved.parquet")

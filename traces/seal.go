@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strconv"
@@ -31,7 +32,11 @@ func (r *Recorder) sealOwn() error {
 		if len(waiting) == 0 {
 			return nil
 		}
-		if err := r.dir.seal(waiting[0].name); err != nil {
+		err := r.dir.seal(waiting[0].name)
+		if _, statErr := os.Stat(r.dir.journal(waiting[0].name)); err != nil && errors.Is(statErr, fs.ErrNotExist) {
+			r.rows.Add(-waiting[0].rows) // somebody has deleted it
+			r.dropped.Add(waiting[0].rows)
+		} else if err != nil {
 			return err
 		}
 		r.mu.Lock()

@@ -2,6 +2,9 @@ package traces
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"time"
 )
@@ -33,7 +36,25 @@ func wake(loop chan<- struct{}) {
 }
 
 // syncLoop runs apart from sealing, which can take seconds.
-func (r *Recorder) syncLoop() { r.every(syncInterval, r.syncNow, r.syncJournals) }
+func (r *Recorder) syncLoop() {
+	r.every(syncInterval, r.syncNow, func() error { return errors.Join(r.noticeRemoval(), r.syncJournals()) })
+}
+
+// noticeRemoval starts afresh if somebody has deleted the folder, since writes to
+// an open file would go on succeeding.
+func (r *Recorder) noticeRemoval() error {
+	if _, err := os.Stat(r.lock.Path()); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	r.journalMu.Lock()
+	r.retire()
+	r.journalMu.Unlock()
+	stale := r.lock
+	if err := r.moveIn(); err != nil {
+		return err
+	}
+	return errors.Join(fmt.Errorf("%s was removed while it was being written, and has been made again", r.dir), stale.Unlock())
+}
 
 // manifestLoop keeps the counts on disk fresh, in case the process is killed.
 func (r *Recorder) manifestLoop() {
@@ -43,7 +64,7 @@ func (r *Recorder) manifestLoop() {
 		if m.Rows == saved.Rows && m.Dropped == saved.Dropped && m.ExpiredSegments == saved.ExpiredSegments && len(m.Notes) == len(saved.Notes) {
 			return nil
 		}
-		err := r.dir.writeManifest(m)
+		err := r.saveManifest()
 		if err == nil {
 			saved = m
 		}

@@ -20,9 +20,11 @@ func (t *Trace) Warnings() []string {
 	for _, note := range t.notes {
 		warn(note)
 	}
-	var dropped, expired int64
+	var written, dropped, expired int64
+	exact := len(t.manifests) > 0 && len(t.unreadManifests) == 0 && t.damagedBytes == 0
 	for _, m := range t.manifests {
 		dropped, expired = dropped+m.Dropped, expired+m.ExpiredSegments
+		written, exact = written+m.Rows, exact && !m.Ended.IsZero()
 		switch m.Status {
 		case Running:
 			warn(fmt.Sprintf("a %s is still running, or was killed: requests in flight are missing (rows read from its journal: %d)", m.Command, t.unsealedRows))
@@ -39,8 +41,11 @@ func (t *Trace) Warnings() []string {
 			warn(note)
 		}
 	}
+	if rows, _ := t.Extent(); exact && expired == 0 && rows != written {
+		warn(fmt.Sprintf("the folder has %d rows, but its writers stored %d: Parquet files were removed, added or copied", rows, written))
+	}
 	if dropped > 0 {
-		warn(fmt.Sprintf("requests served but not recorded, because the disk was full or too slow: %d", dropped))
+		warn(fmt.Sprintf("requests served but not recorded, because the disk was full, too slow or over --max-disk: %d", dropped))
 	}
 	if expired > 0 {
 		warn(fmt.Sprintf("old segments deleted to keep within --retain or --max-disk: %d", expired))

@@ -110,7 +110,7 @@ func (d *demo) perform() {
 	d.narrate("4. Why is the other one slower? See what its sync points cost.")
 	d.run("analyze", path("faulty.sqlite"), "--top", "5", "--pprof", path("faulty.pb.gz"))
 
-	d.narrate("Every figure above is simulated. The files are in " + d.dir + ". To repeat the steps, use a new folder.")
+	d.narrate("Every figure above is simulated. The files are in " + d.dir + ". To repeat the steps, enter them one at a time, with a new folder.")
 }
 
 // findFreeAddresses holds each port until it has them all, so that they differ.

@@ -63,6 +63,9 @@ func main() {
 func watchSignals() (stop, hurry context.Context) {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	signal.Ignore(syscall.SIGPIPE) // a log reader that goes away must not end a server
 	stop, onFirst := context.WithCancel(context.Background())
 	hurry, onSecond := context.WithCancel(context.Background())

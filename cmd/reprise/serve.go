@@ -8,6 +8,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -38,7 +39,7 @@ func serve(c *console, listener net.Listener, handler http.Handler, tlsConfig *t
 		Handler:     handler,
 		TLSConfig:   tlsConfig,
 		BaseContext: func(net.Listener) context.Context { return requests },
-		ErrorLog:    log.New(c.stderr, "warning: ", 0),
+		ErrorLog:    log.New(serverLog{c}, "", 0),
 		// A reply may take any time. Clients close idle connections well before this does.
 		ReadHeaderTimeout: time.Minute,
 		IdleTimeout:       15 * time.Minute,
@@ -51,6 +52,17 @@ func serve(c *console, listener net.Listener, handler http.Handler, tlsConfig *t
 		}
 	}()
 	return s
+}
+
+// serverLog leaves out what single clients do wrong: it names their addresses, and
+// every TCP health check would add a line.
+type serverLog struct{ *console }
+
+func (l serverLog) Write(line []byte) (int, error) {
+	if text := strings.TrimSpace(string(line)); !strings.Contains(text, "TLS handshake error") && !strings.HasPrefix(text, "http2:") {
+		l.warn(text)
+	}
+	return len(line), nil
 }
 
 // wait returns when ctx ends or the server fails.

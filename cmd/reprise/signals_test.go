@@ -220,7 +220,7 @@ func TestFailingWritesHarmNoTraffic(t *testing.T) {
 	}
 	proxy.interrupt()
 	s := decode(t, &summaryJSON{}, "inspect", dir)
-	if want := fmt.Sprint("too slow: ", requests-s.Requests); s.Requests == 0 || !strings.HasSuffix(s.Warnings[0], want) || !strings.Contains(proxy.log, "not recorded") {
+	if want := fmt.Sprint("--max-disk: ", requests-s.Requests); s.Requests == 0 || !strings.HasSuffix(s.Warnings[0], want) || !strings.Contains(proxy.log, "not recorded") {
 		t.Errorf("got %+v and:\n%s", s, proxy.log)
 	}
 }

@@ -56,12 +56,28 @@ func Resolve(base, request *url.URL) *url.URL {
 	if strings.HasPrefix(request.Path, "/v1/") {
 		prefix = strings.TrimSuffix(prefix, "/v1")
 	}
-	resolved := &url.URL{Scheme: base.Scheme, Host: base.Host, RawPath: prefix + request.EscapedPath(), RawQuery: request.RawQuery}
+	resolved := &url.URL{Scheme: base.Scheme, Host: base.Host, RawPath: prefix + escapedPath(request), RawQuery: request.RawQuery}
 	resolved.Path, _ = url.PathUnescape(resolved.RawPath) // both halves were validly escaped
 	if base.RawQuery != "" {
 		resolved.RawQuery = strings.TrimSuffix(base.RawQuery+"&"+request.RawQuery, "&")
 	}
 	return resolved
+}
+
+// escapedPath keeps a client's %2F even beside a character that it should have
+// escaped, for which EscapedPath would start again from the decoded path.
+func escapedPath(u *url.URL) string {
+	if u.RawPath == "" {
+		return u.EscapedPath()
+	}
+	segments := strings.Split(u.RawPath, "/")
+	for i, segment := range segments {
+		decoded, _ := url.PathUnescape(segment) // the URL has been parsed
+		if (&url.URL{Path: decoded, RawPath: segment}).EscapedPath() != segment {
+			segments[i] = url.PathEscape(decoded)
+		}
+	}
+	return strings.Join(segments, "/")
 }
 
 // Authorize sends the credentials in an engine's URL, unless the request has its own.

@@ -11,6 +11,9 @@ import (
 // maxCandidates bounds the search among requests that look the same.
 const maxCandidates = 256
 
+// clockSlack is how far a reply's recorded end may trail the request that answers it.
+const clockSlack = 5 * time.Millisecond
+
 // Links is where a request belongs.
 type Links struct {
 	// Session is empty if the row holds no evidence either way.
@@ -127,7 +130,7 @@ func (t *turn) answeredBy(sent int64) bool { return !t.answered.Valid || t.answe
 
 func thinkTime(row *traces.Row, waitedFor []*turn) (think traces.Optional[time.Duration]) {
 	for _, t := range waitedFor {
-		if !t.answered.Valid {
+		if !t.answered.Valid || t.answered.Value > row.Time.Sent+int64(clockSlack) { // it did not wait
 			return traces.Optional[time.Duration]{}
 		}
 		if gap := time.Duration(max(0, row.Time.Sent-t.answered.Value)); !think.Valid || gap < think.Value {

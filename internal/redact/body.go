@@ -1,6 +1,8 @@
 package redact
 
 import (
+	"net/url"
+	"regexp"
 	"slices"
 
 	"github.com/reprise/reprise/internal/rawjson"
@@ -11,11 +13,14 @@ var identifyingFields = []string{
 	"user", "user_id", "safety_identifier", "prompt_cache_key", "metadata", "client_metadata", "litellm_metadata",
 }
 
-// credentialFields are how gateways and remote tools are given keys.
-var credentialFields = []string{"api_key", "authorization", "authorization_token", "headers", "extra_headers"}
+// credentialField matches how gateways and remote tools are given keys.
+var credentialField = regexp.MustCompile(`(?i)^((x[-_])?api[-_]?key|authorization([-_]?token)?|(access|auth|bearer)[-_]?token|(extra[-_]?)?headers)$`)
 
-// toolLists hold objects that may have credential fields of their own.
-var toolLists = []string{"tools", "mcp_servers"}
+// These hold objects that may have credential fields of their own.
+var (
+	toolLists   = []string{"tools", "mcp_servers"}
+	optionsSets = []string{"extra_body", "litellm_params", "provider", "options"}
+)
 
 // Body removes the fields that must not be stored from a valid JSON body, notes
 // their values, and returns what is left, without the keys. It overwrites body.
@@ -31,6 +36,8 @@ func (s *Secrets) Body(body []byte) []byte {
 			for tool := range member.Value.Elements() {
 				cuts = s.cutFields(cuts, tool, offset(tool), false)
 			}
+		} else if slices.Contains(optionsSets, member.Name) {
+			cuts = s.cutFields(cuts, member.Value, offset(member.Value), true)
 		}
 	}
 	if len(cuts) == 0 {
@@ -51,16 +58,21 @@ func (s *Secrets) Body(body []byte) []byte {
 type span struct{ start, end int }
 
 // cutFields adds the spans of the object's unwanted members, each with one comma.
-func (s *Secrets) cutFields(cuts []span, object rawjson.Value, base int, isRoot bool) []span {
+func (s *Secrets) cutFields(cuts []span, object rawjson.Value, base int, withIdentifiers bool) []span {
 	members := object.Object()
 	keptOne := false
 	for i, m := range members {
 		switch {
-		case slices.Contains(credentialFields, m.Name):
+		case credentialField.MatchString(m.Name):
 			eachString(m.Value, s.addCredential)
-		case isRoot && slices.Contains(identifyingFields, m.Name):
+		case withIdentifiers && slices.Contains(identifyingFields, m.Name):
 			eachString(m.Value, s.addIdentifier)
 		default:
+			if m.Name == "url" || m.Name == "server_url" || m.Name == "api_base" {
+				if address, err := url.Parse(m.Value.String()); err == nil {
+					s.AddURL(address)
+				}
+			}
 			keptOne = true
 			continue
 		}

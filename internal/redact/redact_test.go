@@ -14,6 +14,7 @@ import (
 
 func TestBodyLosesOnlyIdentifiersAndCredentials(t *testing.T) {
 	for body, want := range map[string]string{
+		`{"apiKey":"k","extra_body":{"api_key":"k","top_k":1},"mcp_servers":[{"url":"https://h/?token=tok123456789"}]}`: `{"extra_body":{"top_k":1},"mcp_servers":[{"url":"https://h/?token=[redacted]"}]}`,
 		`{"user":"u"}`: `{}`,
 		`{"user":"u", "metadata":{"a":"b"}, "model":"m"}`:                         `{"model":"m"}`,
 		` {"a":1, "us\u0065r":"u", "user":"v", "b":2, "api_key":"k"}`:             ` {"a":1, "b":2}`,
@@ -43,17 +44,18 @@ func FuzzBodyStaysJSON(f *testing.F) {
 
 func TestErrorsLoseEverySecretOfTheRequest(t *testing.T) {
 	var s redact.Secrets
-	s.AddHeaders(http.Header{"Authorization": {"Basic bWU6aHVudGVyMg=="}, "X-Api-Key": {"ollama"}, "Cookie": {"a=crumb1; b=crumb2"}})
+	s.AddHeaders(http.Header{"Authorization": {"Basic bWU6aHVudGVyMg=="}, "X-Api-Key": {"ollama"}, "Cookie": {"a=crumb1; b=acme-support-bot"},
+		"Idempotency-Key": {"acme-support-bot"}, "X-Forwarded-For": {"10.9.8.7"}})
 	u, err := url.Parse("https://name:letmein@host/tenant7/?key=q%2Bk3y&other=value9")
 	testenv.Check(t, err)
 	s.AddUpstream(u)
 	s.Body([]byte(`{"metadata":{"user_id":"{\"device_id\":\"device5\"}"}}`))
 
-	secrets := strings.Fields("hunter2 ollama crumb1 crumb2 letmein tenant7 q+k3y q%2Bk3y value9 device5")
+	secrets := strings.Fields("hunter2 ollama crumb1 acme-support-bot 10.9.8.7 letmein bmFtZTpsZXRtZWlu tenant7 q+k3y q%2Bk3y value9 device5")
 	if got, want := s.Error("bad: "+strings.Join(secrets, " ")), "bad:"+strings.Repeat(" [redacted]", len(secrets)); got != want {
 		t.Errorf("got %s", got)
 	}
-	if got := s.String("how do I run ollama"); got != "how do I run ollama" {
-		t.Errorf("a dummy key changed a prompt: %s", got)
+	if got := s.String("run ollama for acme-support-bot"); got != "run ollama for acme-support-bot" {
+		t.Errorf("what is no key changed a prompt: %s", got)
 	}
 }

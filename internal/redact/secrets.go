@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -28,25 +29,34 @@ type Secrets struct {
 	identifiers []string
 }
 
-// AddHeaders notes the credentials among a request's headers.
+// keyHeader matches the headers whose values are certain to be keys. Those of an
+// Idempotency-Key or a cookie may be words that a prompt has every right to hold.
+var keyHeader = regexp.MustCompile(`(?i)auth|(api|access|subscription|virtual)[-_]?key|token|secret|passw|credential|jwt`)
+
+// AddHeaders notes the credentials among a request's headers, and the values of
+// the others that are not stored.
 func (s *Secrets) AddHeaders(header http.Header) {
+	const shortestIdentifier = 7
 	for name, values := range header {
-		if !IsCredential(name) {
-			continue
-		}
+		lower := strings.ToLower(name)
 		for _, value := range values {
-			s.addCredential(value)
+			switch {
+			case keyHeader.MatchString(name):
+				s.addCredential(value)
+			case lower == "cookie":
+				for cookie := range strings.SplitSeq(value, ";") {
+					_, content, _ := strings.Cut(cookie, "=")
+					s.addIdentifier(content)
+				}
+			case IsCredential(name), len(value) >= shortestIdentifier && !slices.Contains(protocolHeaders, lower) && !slices.Contains(descriptiveHeaders, lower):
+				s.addIdentifier(value)
+			}
 		}
 	}
 }
 
-// addCredential takes a bare key, a scheme and a key, or a list of cookies.
+// addCredential takes a bare key, or a scheme and a key.
 func (s *Secrets) addCredential(value string) {
-	if cookies, err := http.ParseCookie(value); err == nil && !strings.HasSuffix(value, "=") {
-		for _, cookie := range cookies {
-			s.keys = append(s.keys, cookie.Value)
-		}
-	}
 	scheme, key, hasScheme := strings.Cut(value, " ")
 	if !hasScheme {
 		key = value
@@ -60,7 +70,7 @@ func (s *Secrets) addCredential(value string) {
 // AddURL notes the credentials and query values in a URL.
 func (s *Secrets) AddURL(u *url.URL) {
 	if password, _ := u.User.Password(); u.User != nil {
-		s.keys = append(s.keys, u.User.Username(), password)
+		s.keys = append(s.keys, u.User.Username(), password, base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)))
 	}
 	for pair := range strings.FieldsFuncSeq(u.RawQuery, func(r rune) bool { return r == '&' || r == ';' }) {
 		name, value, hasValue := strings.Cut(pair, "=")

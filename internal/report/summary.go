@@ -71,7 +71,7 @@ func Summary(w io.Writer, name string, s *analyze.Summary, style Style) error {
 	}
 	if len(s.Failures) > 0 {
 		p.heading("Failures")
-		p.table("rll", nil, failureRows(s.Failures))
+		p.table("rll", []string{"count", "kind", "the first"}, failureRows(s.Failures))
 	}
 	return p.writeTo(w)
 }

@@ -34,12 +34,33 @@ func (r *Reply) ollamaTimings(event gjson.Result) {
 
 // llamaCppEvent reads /completion, streamed or not.
 func (r *Reply) llamaCppEvent(event gjson.Result, last bool) {
-	r.content(event.Get("content").Str)
-	count(&r.usage.Input, event.Get("tokens_evaluated"))
-	count(&r.usage.Output, event.Get("tokens_predicted"))
-	if last {
-		r.finishReply(event.Get("stop_type").Str)
+	index, content := event.Get("index").Int(), &r.message.content
+	if r.seeChoice(index); index != 0 {
+		content = nil
 	}
+	r.take(contentTokens, content, event.Get("content").Str)
+	if last {
+		r.finishChoice(index, event.Get("stop_type").Str)
+		r.closed = r.finished()
+	}
+	if r.openAI.perPrompt == nil {
+		r.openAI.perPrompt = map[int64]traces.Usage{}
+	}
+	if _, known := r.choices[index]; !known {
+		return
+	}
+	before, now := r.openAI.perPrompt[index], r.openAI.perPrompt[index]
+	restate := func(total, own *traces.Optional[int64], was traces.Optional[int64], path string) {
+		if count(own, event.Get(path)); own.Valid {
+			*total = traces.Some(total.Value + own.Value - was.Value)
+		}
+	}
+	restate(&r.usage.Input, &now.Input, before.Input, "tokens_evaluated")
+	restate(&r.usage.Output, &now.Output, before.Output, "tokens_predicted")
+	if last {
+		restate(&r.usage.Cached, &now.Cached, before.Cached, "timings.cache_n")
+	}
+	r.openAI.perPrompt[index], r.openAI.sawUsage = now, true
 }
 
 // llamaCppTimings also has the counts, even when the client asked for no usage.

@@ -13,11 +13,21 @@ type openAIState struct {
 	usageChunks int
 	outputSum   int64
 	sawUsage    bool
+	// perPrompt has llama.cpp's native counts, by the index of the prompt.
+	perPrompt map[int64]traces.Usage
 }
 
 // openAIEvent reads chat and completions, streamed or not. It also reads
 // llama.cpp's native replies, which share the route /completions with them.
 func (r *Reply) openAIEvent(event gjson.Result) {
+	if event.IsArray() { // one result for each prompt
+		for _, result := range event.Array() {
+			if result.IsObject() {
+				r.openAIEvent(result)
+			}
+		}
+		return
+	}
 	var choices, usage, timings, metrics, stop gjson.Result
 	event.ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {

@@ -163,6 +163,9 @@ func TestDocumentedReplies(t *testing.T) {
 		{"a failed response", response{dialect: traces.OpenAIResponses}, events(`{"type":"response.failed","response":{"status":"failed","error":{"message":"x"}}}`), "engine - - - failed 0 0", ""},
 		{"Ollama error line", response{dialect: traces.OllamaChat, header: http.Header{"Content-Type": {"application/x-ndjson"}}},
 			whole(`{"message":{"content":"a"},"done":false}` + "\n" + `{"error":"gone"}` + "\n"), "engine - ~1 - - 1 0", "a"},
+		{"llama.cpp with two prompts", response{dialect: traces.LlamaCppCompletion}, whole(
+			`[{"index":0,"content":"a","stop":true,"stop_type":"limit","tokens_evaluated":3,"tokens_predicted":5,"timings":{"cache_n":1}},` +
+				`{"index":1,"content":"b","stop":true,"tokens_evaluated":7,"tokens_predicted":5,"timings":{"cache_n":1}}]`), "ok 10 10 2 limit 0 0", "a"},
 		{"TGI stream", generate, events(`{"index":1,"token":{"text":"hi","special":false},"generated_text":null,"details":null}`,
 			`{"index":2,"token":{"text":"</s>","special":true},"generated_text":"hi","details":{"finish_reason":"eos_token","generated_tokens":2,"input_length":7}}`),
 			"ok 7 2 - eos_token 1 0", "hi"},
