@@ -20,6 +20,7 @@ type Builder struct {
 	encoder encoder
 	entries []journalEntry
 	size    int64
+	hasText bool
 
 	memory bytes.Buffer
 	spool  *spoolFile
@@ -50,6 +51,7 @@ func (b *Builder) Add(row *Row) error {
 			return err
 		}
 	}
+	b.hasText = b.hasText || len(row.Request.Body)+len(row.Reply.Message) > 0
 	b.entries, b.size = append(b.entries, entry), b.size+entry.size
 	return nil
 }
@@ -93,7 +95,7 @@ func (b *Builder) Discard() (err error) {
 // is applied to each row as it is read, for what was not known when it was added.
 // It must not change the row's time or text.
 func (b *Builder) Finish(complete func(*Row)) (*Trace, error) {
-	t, j := &Trace{}, journal{name: "the temporary copy of the rows", file: bytes.NewReader(b.memory.Bytes()), size: b.size}
+	t, j := &Trace{}, journal{name: "the temporary copy of the rows", file: bytes.NewReader(b.memory.Bytes()), size: b.size, textless: !b.hasText}
 	if b.spool != nil {
 		if err := b.out.Flush(); err != nil {
 			return nil, errors.Join(err, b.Discard())

@@ -89,7 +89,7 @@ type encoder struct {
 // is valid until the next call.
 func (e *encoder) encode(r *record) frame {
 	const maxKeptValues = 1 << 16
-	pieces, values, buf := e.pieces[:0], e.values, append(e.head[:0], make([]byte, frameHeaderSize)...)
+	pieces, values, buf := e.pieces[:0], e.values, slices.Grow(e.head[:0], frameHeaderSize)[:frameHeaderSize]
 	for i := range columns {
 		c := &columns[i]
 		if values = c.get(values[:0], r); len(values) == 0 {

@@ -23,6 +23,8 @@ type journal struct {
 	// damaged counts the bytes that failed their checksum. A frame that is
 	// merely unfinished is not damage: it was never acknowledged.
 	damaged int64
+	// textless is set when it is known that no record has text, which saves a second reading.
+	textless bool
 
 	payload []byte
 }
@@ -258,6 +260,9 @@ func (g *journalGroup) load() ([]record, error) {
 
 func (g *journalGroup) loadText(wanted map[int]*record) error {
 	j := g.journal
+	if j.textless {
+		return nil
+	}
 	for i, r := range wanted {
 		if err := j.read(g.entries[i], r, func(c *column) bool { return c.text }); err != nil {
 			return err

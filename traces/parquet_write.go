@@ -68,11 +68,11 @@ func (w *parquetWriter) write(r *record) error {
 
 func (w *parquetWriter) writeBatch() error {
 	for i, out := range w.file.ColumnWriters() {
-		values := w.values[:0]
+		values, null := w.values[:0], parquet.NullValue().Level(0, 0, i)
 		for row := range w.batch {
 			start := len(values)
 			if values = columns[i].get(values, &w.batch[row]); len(values) == start {
-				values = append(values, parquet.NullValue().Level(0, 0, i))
+				values = append(values, null)
 				continue
 			}
 			for n, v := range values[start:] {

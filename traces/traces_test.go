@@ -94,7 +94,36 @@ func TestRoundTrip(t *testing.T) {
 		if got := testenv.Rows(t, glob(t, dir, "*.parquet")[0]); !reflect.DeepEqual(got, want) {
 			rt.Fatalf("from Parquet:\n got %+v\nwant %+v", got, want)
 		}
+		if got := testenv.Rows(t, build(t, want)); !reflect.DeepEqual(got, want) {
+			rt.Fatalf("from a builder:\n got %+v\nwant %+v", got, want)
+		}
 	})
+}
+
+// build writes rows as one file, by way of a builder.
+func build(t *testing.T, rows []traces.Row) string {
+	t.Helper()
+	var b traces.Builder
+	for i := range rows {
+		testenv.Check(t, b.Add(&rows[i]))
+	}
+	trace, err := b.Finish(nil)
+	testenv.Check(t, err)
+	var file bytes.Buffer
+	testenv.Check(t, errors.Join(traces.Write(&file, trace.RowsWithText(), trace.Warnings), trace.Close()))
+	return testenv.Write(t, "built.parquet", file.Bytes())
+}
+
+func TestRowsWithoutTimesKeepTheirOrderThroughDiskAndGroups(t *testing.T) {
+	padding := bytes.Repeat([]byte("x"), 2000) // so that the builder spills
+	rows := make([]traces.Row, 20_000)
+	for i := range rows {
+		rows[i] = *rowAt(i)
+		rows[i].Time, rows[i].Reply.Message = traces.Timing{}, padding
+	}
+	if !reflect.DeepEqual(testenv.Rows(t, build(t, rows)), rows) {
+		t.Error("the rows changed")
+	}
 }
 
 func checkSequence(t *testing.T, rows []traces.Row, n int) {

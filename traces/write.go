@@ -1,9 +1,12 @@
 package traces
 
 import (
+	"cmp"
 	"io"
 	"iter"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Write writes rows, which must come in arrival order, as one Parquet file.
@@ -11,33 +14,32 @@ import (
 // returns as warnings.
 func Write(w io.Writer, rows iter.Seq2[Row, error], notes func() []string) error {
 	out := newParquetWriter(w)
-	var group []record
-	var keys []string
+	// One group is encoded while the next is read.
+	var encoding errgroup.Group
+	var group, spare []record
 	var groupBytes, seq int64
-	writeGroup := func() error {
-		for _, i := range storageOrder(keys, func(i int) int64 { return group[i].Time.Sent }) {
-			if err := out.write(&group[i]); err != nil {
-				return err
-			}
-		}
-		clear(group)
-		group, keys, groupBytes = group[:0], keys[:0], 0
-		return out.endGroup()
-	}
-	for row, err := range rows {
-		if err != nil {
+	handOver := func() error {
+		if err := encoding.Wait(); err != nil {
 			return err
 		}
-		seq++
-		group = append(group, record{Row: row, seq: seq})
-		added := &group[len(group)-1]
-		if keys, groupBytes = append(keys, sessionKey(added)), groupBytes+added.size(); len(group) == maxGroupRows || groupBytes >= maxGroupBytes {
-			if err := writeGroup(); err != nil {
-				return err
+		full := group
+		group, spare, groupBytes = spare[:0], full, 0
+		encoding.Go(func() error { return out.writeGroup(full) })
+		return nil
+	}
+	for row, err := range rows {
+		if err == nil {
+			seq++
+			group = append(group, record{Row: row, seq: seq})
+			if groupBytes += group[len(group)-1].size(); len(group) == maxGroupRows || groupBytes >= maxGroupBytes {
+				err = handOver()
 			}
 		}
+		if err != nil {
+			return cmp.Or(encoding.Wait(), err)
+		}
 	}
-	if err := writeGroup(); err != nil {
+	if err := cmp.Or(handOver(), encoding.Wait()); err != nil {
 		return err
 	}
 	var lines strings.Builder
@@ -48,4 +50,19 @@ func Write(w io.Writer, rows iter.Seq2[Row, error], notes func() []string) error
 		out.file.SetKeyValueMetadata(notesKey, lines.String())
 	}
 	return out.close()
+}
+
+// writeGroup clears the records.
+func (w *parquetWriter) writeGroup(group []record) error {
+	defer clear(group)
+	keys := make([]string, len(group))
+	for i := range group {
+		keys[i] = sessionKey(&group[i])
+	}
+	for _, i := range storageOrder(keys, func(i int) int64 { return group[i].Time.Sent }) {
+		if err := w.write(&group[i]); err != nil {
+			return err
+		}
+	}
+	return w.endGroup()
 }

@@ -1,0 +1,197 @@
+package importer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/reprise/reprise/traces"
+)
+
+// field is something that a column can hold.
+type field int
+
+const (
+	timeField field = iota
+	inputField
+	outputField
+	sessionField
+	modelField
+	cachedField
+	durationField
+	ttftField
+	statusField
+	fieldCount
+)
+
+// usualNames has the plain names that each field goes by. Times may add a unit.
+var usualNames = [fieldCount][]string{
+	timeField:     {"timestamp", "time", "ts", "datetime", "date", "createdat", "sentat", "starttime", "startedat", "arrivaltime", "arrivedat", "arrival", "requesttime", "offset"},
+	inputField:    {"inputtokens", "prompttokens", "contexttokens", "requesttokens", "inputlength", "inputlen", "promptlength", "promptlen", "numprefilltokens", "tokensin", "isl", "input"},
+	outputField:   {"outputtokens", "completiontokens", "generatedtokens", "responsetokens", "outputlength", "outputlen", "numdecodetokens", "tokensout", "osl", "output"},
+	sessionField:  {"sessionid", "session", "conversationid"},
+	modelField:    {"model", "modelname"},
+	cachedField:   {"cachedtokens"},
+	durationField: {"e2e", "latency", "duration", "elapsedtime", "elapsed"},
+	ttftField:     {"ttft"},
+	statusField:   {"statuscode", "httpstatus", "outcome", "status"},
+}
+
+// The fields that a flag can name, the first three of which a table needs.
+var flagOf = [...]string{timeField: "--time-column", inputField: "--input-column", outputField: "--output-column", sessionField: "--session-column"}
+
+// layout is where a source that gives lengths keeps each field.
+type layout struct {
+	names []string
+	// at is -1 for a field that is not there.
+	at    [fieldCount]int
+	units [fieldCount]time.Duration
+	// dayAt is a column of dates that goes with a column of times of day, or -1.
+	dayAt int
+	clock *clock
+	// zeroMeansFailed is BurstGPT's way to mark a failure.
+	zeroMeansFailed bool
+	// doubt is set if two columns could be one that is needed.
+	doubt error
+}
+
+func (f *file) findColumns(names []string) *layout {
+	l := &layout{names: names, dayAt: -1}
+	plain := make([]string, len(names))
+	for i, name := range names {
+		plain[i] = plainName(name)
+	}
+	named := [fieldCount]string{timeField: f.TimeColumn, inputField: f.InputColumn, outputField: f.OutputColumn, sessionField: f.SessionColumn}
+	for kind := range fieldCount {
+		if l.at[kind] = -1; named[kind] == "" {
+			l.findUsual(kind, plain)
+		} else if l.at[kind] = slices.Index(names, named[kind]); l.at[kind] < 0 && plainName(named[kind]) != "" {
+			l.at[kind] = slices.Index(plain, plainName(named[kind]))
+		}
+	}
+	l.units[timeField] = cmp.Or(l.units[timeField], unitInName(f.TimeColumn))
+	if slices.Contains(plain, "requesttokens") && slices.Contains(plain, "logtype") { // BurstGPT
+		l.zeroMeansFailed = true
+		l.units[timeField], l.units[durationField] = cmp.Or(l.units[timeField], time.Second), cmp.Or(l.units[durationField], time.Second)
+	}
+	return l
+}
+
+func (l *layout) findUsual(kind field, plain []string) {
+	timed := kind == timeField || kind == durationField || kind == ttftField
+	for _, usual := range usualNames[kind] {
+		for i, name := range plain {
+			unit, matches := unitAfter(name, usual)
+			switch first := l.at[kind]; {
+			case !matches || !timed && name != usual:
+			case first < 0:
+				l.at[kind], l.units[kind] = i, unit
+			case usual == "date" && plain[first] == "time":
+				l.dayAt = i
+			case kind <= outputField && usual != "date" && usual != "input" && usual != "output": // those may be the text
+				l.doubt = fmt.Errorf("the columns %s and %s could be the same thing; choose with %s", quoted(l.names[first]), quoted(l.names[i]), flagOf[kind])
+			}
+		}
+	}
+}
+
+// check names what is missing. A table without times must say so.
+func (l *layout) check(f *file, needsTime bool) error {
+	var missing []string
+	for kind, needed := range []bool{needsTime && f.TimeColumn != NoColumn || f.TimeColumn != "" && f.TimeColumn != NoColumn, true, true, f.SessionColumn != ""} {
+		if needed && l.at[kind] < 0 {
+			missing = append(missing, flagOf[kind])
+		}
+	}
+	if len(missing) == 0 {
+		return l.doubt
+	}
+	var shown []string
+	for _, name := range l.names[:min(len(l.names), 12)] {
+		shown = append(shown, quoted(name))
+	}
+	return fmt.Errorf("not a known format: among %s, name the columns with %s", strings.Join(shown, ", "), strings.Join(missing, ", "))
+}
+
+// start readies the layout for rows.
+func (l *layout) start(f *file, timeUnit time.Duration, usualMark byte) {
+	l.clock = f.newClock(cmp.Or(l.units[timeField], timeUnit), usualMark)
+	for _, kind := range []field{durationField, ttftField} {
+		if at := l.at[kind]; at >= 0 && l.units[kind] == 0 {
+			f.notes = append(f.notes, fmt.Sprintf("the column %s was not read, as its name gives no unit; add one, as in latency_ms", quoted(l.names[at])))
+			l.at[kind] = -1
+		}
+	}
+}
+
+// row reads one record, given its text by column.
+func (l *layout) row(cell func(column int) string) (row traces.Row, err error) {
+	text := func(kind field) string {
+		if l.at[kind] < 0 {
+			return ""
+		}
+		return cell(l.at[kind])
+	}
+	check := func(kind field, problem error) {
+		if err == nil && problem != nil {
+			err = fmt.Errorf("%s: %w", l.names[l.at[kind]], problem)
+		}
+	}
+	count := func(kind field) traces.Optional[int64] {
+		n, problem := parseCount(text(kind), l.clock.decimals.mark())
+		check(kind, problem)
+		return n
+	}
+	duration := func(kind field) traces.Optional[time.Duration] {
+		number, markProblem := l.clock.decimals.read(text(kind))
+		d, problem := parseDuration(number, l.units[kind])
+		check(kind, cmp.Or(markProblem, problem))
+		return d
+	}
+	if when := text(timeField); l.at[timeField] >= 0 {
+		if l.dayAt >= 0 && strings.Contains(when, ":") && !strings.ContainsAny(when[:strings.IndexByte(when, ':')], "-/. ") {
+			when = cell(l.dayAt) + " " + when
+		}
+		var problem error
+		row.Time, problem = l.clock.read(when)
+		check(timeField, problem)
+	}
+	usage := &row.Reply.Usage
+	usage.Input, usage.Output, usage.Cached = count(inputField), count(outputField), count(cachedField)
+	row.Time.End, row.Time.FirstToken = duration(durationField), duration(ttftField)
+	if row.Request.Model = text(modelField); !isMissing(text(sessionField)) {
+		row.Order.SessionHint = text(sessionField)
+	}
+	if setOutcome(&row.Reply, text(statusField)); l.zeroMeansFailed && usage.Output == traces.Some[int64](0) {
+		row.Reply.Outcome, row.Reply.ErrorKind, row.Reply.Error = traces.Failed, traces.ErrorEngine, "no response tokens"
+	}
+	if err == nil && !usage.Input.Valid && !usage.Output.Valid && row.Time.Clock == traces.NoClock {
+		err = errors.New("it has no time and no token counts")
+	}
+	return row, err
+}
+
+// setOutcome reads an HTTP status or a word. Any other text leaves the outcome unknown.
+func setOutcome(reply *traces.Reply, status string) {
+	if status == "" {
+		return
+	}
+	code, _ := strconv.Atoi(strings.TrimSuffix(status, ".0"))
+	if code >= 100 && code < 600 {
+		reply.Status = code
+	}
+	switch word := strings.ToLower(status); {
+	case code/100 == 2 || word == "ok" || word == "success" || word == "completed":
+		reply.Outcome = traces.OK
+	case code == 499 || word == "cancelled" || word == "canceled":
+		reply.Outcome = traces.Cancelled
+	case reply.Status != 0:
+		reply.Outcome, reply.ErrorKind, reply.Error = traces.Failed, traces.ErrorHTTPStatus, "HTTP "+strconv.Itoa(code)
+	case word == "failed" || word == "failure" || word == "error":
+		reply.Outcome, reply.ErrorKind = traces.Failed, traces.ErrorEngine
+	}
+}

@@ -1,0 +1,123 @@
+package importer
+
+import (
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/reprise/reprise/internal/describe"
+	"github.com/reprise/reprise/internal/rawjson"
+	"github.com/reprise/reprise/internal/wire"
+	"github.com/reprise/reprise/traces"
+)
+
+// har reads HTTP archives. They hold whole replies but no chunk times, so rows
+// have an end and no TTFT.
+type har struct{ *file }
+
+func (h har) read(o *object) error {
+	clock := h.newClock(0, '.')
+	for value := range o.child("log").get("entries").Elements() {
+		if err := h.readEntry(o.item(value), clock); err != nil {
+			if err := h.check(o.line(value), err); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (h har) readEntry(entry *object, clock *clock) error {
+	request, response := entry.child("request"), entry.child("response")
+	request.need("method", "url")
+	u, err := url.Parse(request.text("url"))
+	if err != nil || entry.err() != nil {
+		return cmp.Or(entry.err(), errors.New("its URL is not valid"))
+	}
+	dialect, ok := wire.Route(strings.ToUpper(request.text("method")), u.Path)
+	if !ok {
+		h.passOver("entries for other routes")
+		return nil
+	}
+	timing, err := clock.read(entry.text("starteddatetime"))
+	if err != nil {
+		return err
+	}
+	var took traces.Optional[time.Duration]
+	if !strings.HasPrefix(entry.text("time"), "-") { // which means unknown
+		took = entry.duration(time.Millisecond, "time")
+	}
+	header, body := harHeader(request), harContent(request.child("postdata"))
+	reply, end := harReply(dialect, response)
+	if entry.err() != nil {
+		return entry.err()
+	}
+	keepEncodingIfPacked(header, body)
+	row := textPolicy.Parse(describe.Request{Dialect: dialect, URL: u, Header: header, Body: append([]byte{}, body...)}).Row(reply, end)
+	if row.Time, row.Time.End = timing, took; row.Reply.ErrorKind == traces.ErrorIncomplete && !response.child("content").has("text") {
+		// The archive was saved without its content.
+		row.Reply = traces.Reply{Status: row.Reply.Status}
+		wire.EstimateInput(row)
+	}
+	return h.add(row)
+}
+
+func harReply(dialect traces.Dialect, response *object) (*wire.Reply, wire.Ending) {
+	status, _ := rawjson.Value(response.text("status")).Int()
+	if status <= 0 {
+		return nil, wire.Ending{Err: io.ErrUnexpectedEOF}
+	}
+	header, content := harHeader(response), response.child("content")
+	body := harContent(content)
+	if keepEncodingIfPacked(header, body); header.Get("Content-Type") == "" {
+		header.Set("Content-Type", content.text("mimetype"))
+	}
+	reply := wire.NewReply(dialect, int(status), header, 0)
+	reply.Feed(body, 0)
+	return reply, wire.Ending{}
+}
+
+func harHeader(message *object) http.Header {
+	header := http.Header{}
+	for value := range message.get("headers").Elements() {
+		line := message.item(value)
+		header.Add(line.text("name"), line.text("value"))
+	}
+	return header
+}
+
+func harContent(content *object) (body []byte) {
+	text := []byte(content.get("text").String())
+	if content.text("encoding") != "base64" {
+		return text
+	}
+	// Polly.JS keeps a list of pieces, as they came off the wire.
+	pieces := []string{string(text)}
+	if list := rawjson.Parse(text); list.IsArray() {
+		pieces = nil
+		for piece := range list.Elements() {
+			pieces = append(pieces, piece.String())
+		}
+	}
+	for _, piece := range pieces {
+		var err error
+		if body, err = base64.StdEncoding.AppendDecode(body, []byte(piece)); err != nil {
+			content.fail(errors.New("its content is not valid base64"))
+		}
+	}
+	return body
+}
+
+// keepEncodingIfPacked is needed because most archives keep the header and unpack the body.
+func keepEncodingIfPacked(header http.Header, body []byte) {
+	if encoding := wire.ContentEncoding(header); encoding != "" {
+		if _, err := wire.Decompress(encoding, body, maxRecordBytes); err != nil {
+			header.Del("Content-Encoding")
+		}
+	}
+}

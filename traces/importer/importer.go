@@ -1,0 +1,162 @@
+// Package importer opens any file that describes LLM requests as a trace.
+//
+// A file's format, compression and text encoding are detected from its content.
+// Nothing is guessed or dropped in silence: a doubtful value is an error that
+// names its line and the option that settles it, and whatever is left out is
+// stated in the trace's warnings.
+package importer
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/reprise/reprise/traces"
+)
+
+// Options settles what a file does not say. The zero value detects everything.
+type Options struct {
+	// These name a table's columns, or the keys of JSON records that give lengths.
+	// TimeColumn may be [NoColumn].
+	TimeColumn, InputColumn, OutputColumn, SessionColumn string
+	// TimeUnit is what one unit of a numeric time is.
+	TimeUnit time.Duration
+	// DateOrder and DecimalMark settle 01/02/2024 and 1,234.
+	DateOrder   DateOrder
+	DecimalMark byte
+	// BlockSize is the tokens that a hash id of Mooncake's form stands for.
+	BlockSize int64
+	// SkipBadRows turns the error for a bad row into a warning.
+	SkipBadRows bool
+}
+
+// NoColumn says that a table has no times.
+const NoColumn = "none"
+
+// DateOrder is the order of day and month in a date such as 01/02/2024.
+type DateOrder string
+
+// The orders.
+const (
+	DayFirst   DateOrder = "dmy"
+	MonthFirst DateOrder = "mdy"
+)
+
+// Open reads a reprise trace, a file of another format, or a folder of such files.
+func Open(path string, options Options) (*traces.Trace, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return traces.Open(path) // which words the error
+	case info.IsDir():
+		return openFolder(path, options)
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%s: not a regular file; save it to one first", path)
+	default:
+		trace, _, err := openFile(path, options)
+		return trace, err
+	}
+}
+
+// companion matches the files that lie beside data and hold none.
+var companion = regexp.MustCompile(`(?i)^((readme|licen[cs]e|notice|copying|changelog)\b.*|.*\.md|thumbs\.db|desktop\.ini|_success)$`)
+
+func openFolder(dir string, options Options) (*traces.Trace, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	var files, passedOver []string
+	for _, entry := range entries {
+		name := entry.Name()
+		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.IsDir() || name[0] == '.' || filepath.Ext(name) == ".parquet" {
+			continue
+		}
+		if companion.MatchString(name) {
+			passedOver = append(passedOver, name)
+		} else {
+			files = append(files, name)
+		}
+	}
+	// A folder of Parquet files may also hold the files that they were made from.
+	trace, err := traces.Open(dir)
+	if errors.Is(err, traces.ErrNoTrace) && len(files) > 0 {
+		trace, err = openFiles(dir, files, options)
+	} else {
+		passedOver = append(passedOver, files...)
+	}
+	if err == nil && len(passedOver) > 0 {
+		trace.Note("other files in the folder were not read: " + listed(passedOver))
+	}
+	return trace, err
+}
+
+func openFiles(dir string, names []string, options Options) (*traces.Trace, error) {
+	var parts []*traces.Trace
+	firstWith := map[string]string{}
+	for _, name := range names {
+		part, fingerprint, err := openFile(filepath.Join(dir, name), options)
+		if twin, seen := firstWith[fingerprint]; err == nil && seen && fingerprint != "" {
+			parts[0].Note(fmt.Sprintf("%s was left out, as it has the same rows as %s", name, twin))
+			part, err = nil, part.Close()
+		}
+		if err != nil {
+			return nil, errors.Join(err, traces.Merge(parts...).Close())
+		}
+		if part != nil {
+			parts, firstWith[fingerprint] = append(parts, part), name
+		}
+	}
+	return traces.Merge(parts...), nil
+}
+
+// listed names the first few.
+func listed(items []string) string {
+	const most = 3
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	}
+	return strings.Join(items, ", ")
+}
+
+// openFile settles an ambiguous value by the rest of the file: if only one
+// reading of it makes sense throughout, that is the one.
+func openFile(path string, options Options) (trace *traces.Trace, fingerprint string, err error) {
+	trace, fingerprint, err = importFile(path, options)
+	doubt, ok := errors.AsType[*ambiguity](err)
+	if !ok {
+		return trace, fingerprint, err
+	}
+	var workable []Options
+	var failures []error
+	for _, reading := range doubt.readings(options) {
+		reading.SkipBadRows = false
+		attempt, _, attemptErr := openFile(path, reading)
+		if reading.SkipBadRows = options.SkipBadRows; attemptErr == nil {
+			workable, attemptErr = append(workable, reading), attempt.Close()
+		}
+		if attemptErr != nil {
+			failures = append(failures, attemptErr)
+		}
+	}
+	switch {
+	case len(workable) == 1:
+		return openFile(path, workable[0])
+	case len(failures) == 2 && failures[0].Error() == failures[1].Error() && !options.SkipBadRows: // the file has another fault
+		return nil, "", failures[0]
+	default:
+		return nil, "", err
+	}
+}
+
+// ambiguity is a value that can be read in two ways.
+type ambiguity struct {
+	text     string
+	readings func(Options) [2]Options
+}
+
+func (a *ambiguity) Error() string { return a.text }

@@ -1,0 +1,112 @@
+package importer
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/reprise/reprise/traces"
+)
+
+const (
+	mooncakeBlockSize = 512
+	bailianBlockSize  = 16
+)
+
+// lengths reads JSON records that give token counts: Mooncake's, Qwen-Bailian's,
+// and others whose keys a table could have.
+type lengths struct {
+	*file
+	layout    *layout
+	keys      []string
+	blockSize int64
+	// chats is set for Bailian, whose sessions are chains of parent ids.
+	chats bool
+	// parents is read when the rows are, since a parent may come later in the file.
+	parents map[string]string
+}
+
+func (f *file) newLengths(first *object) (format, error) {
+	l := &lengths{file: f, blockSize: cmp.Or(f.BlockSize, mooncakeBlockSize)}
+	var names []string
+	for member := range first.raw.Members() {
+		names = append(names, member.Name)
+	}
+	// The first record need not have the optional keys.
+	known := len(names)
+	for _, optional := range []string{"session_id", "model", "cached_tokens"} {
+		if !first.has(plainName(optional)) {
+			names = append(names, optional)
+		}
+	}
+	for _, name := range names {
+		l.keys = append(l.keys, plainName(name))
+	}
+	l.layout = f.findColumns(names)
+	if err := f.findColumns(names[:known]).check(f, false); err != nil {
+		return nil, err
+	}
+	var unit time.Duration
+	switch {
+	case slices.Contains(l.keys, "parentchatid"):
+		unit, l.blockSize, l.chats = time.Second, cmp.Or(f.BlockSize, bailianBlockSize), true
+		l.parents = map[string]string{}
+		f.complete = l.nameSession
+	case slices.Contains(l.keys, "inputlength"):
+		unit = time.Millisecond
+	}
+	l.layout.start(f, unit, '.')
+	return l, nil
+}
+
+func (l *lengths) read(o *object) error {
+	o.need(l.layout.names[l.layout.at[inputField]])
+	row, err := l.layout.row(func(column int) string { return o.text(l.keys[column]) })
+	if err == nil && l.layout.at[timeField] < 0 && l.TimeColumn == "" && o.has("timestamp") {
+		err = fmt.Errorf("this row has a time, but the first has %s", clockNames[traces.NoClock])
+	}
+	hashes := o.hashes("hashids")
+	if err = cmp.Or(o.err(), err); err != nil {
+		return err
+	}
+	if o.has("hashids") {
+		if row.Request.Prefix, err = tokenPrefix(hashes, row.Reply.Usage.Input.Value, l.blockSize, l.local("")); err != nil {
+			return fmt.Errorf("%w; if the blocks have another size, give it with --block-size", err)
+		}
+	}
+	if l.chats {
+		if err := l.linkChat(o, &row); err != nil {
+			return err
+		}
+	}
+	return l.add(&row)
+}
+
+func (l *lengths) linkChat(o *object, row *traces.Row) error {
+	o.need("chat_id")
+	chat, parent := o.text("chatid"), o.text("parentchatid")
+	if _, seen := l.parents[chat]; seen {
+		o.fail(fmt.Errorf("chat_id %s is used twice", quoted(chat)))
+	}
+	if parent == "-1" || parent == "-1.0" {
+		parent = ""
+	}
+	if row.ID, row.Order.Session = l.local("-"+chat), chat; parent != "" {
+		row.Order.DependsOn = []string{l.local("-" + parent)}
+	}
+	if o.err() == nil {
+		l.parents[chat] = parent
+	}
+	return o.err()
+}
+
+// nameSession follows a row's parents to the first turn, which may lie before the file.
+func (l *lengths) nameSession(row *traces.Row) {
+	const mostTurns = 100_000 // parents could form a loop
+	root := row.Order.Session
+	for turns := 0; l.parents[root] != "" && turns < min(mostTurns, len(l.parents)); turns++ {
+		root = l.parents[root]
+	}
+	row.Order.Session = l.local("-" + root)
+}

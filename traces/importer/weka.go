@@ -1,0 +1,138 @@
+package importer
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/reprise/reprise/traces"
+)
+
+// weka reads Claude Code sessions as Weka's kv-cache-tester keeps them: a record
+// is one session, with its sub-agents nested in it.
+type weka struct{ *file }
+
+// wekaThread is the main conversation or a sub-agent, with the rows in order.
+type wekaThread struct {
+	start time.Duration
+	rows  []*traces.Row
+}
+
+const wekaNote = "Weka sessions have no common clock, so each starts at zero"
+
+func (w weka) read(session *object) error {
+	blockSize := session.count("blocksize").Value
+	if session.need("requests"); session.err() != nil {
+		return session.err()
+	}
+	name := cmp.Or(session.text("id"), w.nextID())
+	scope := w.nextID()
+	if session.text("hashidscope") == "global" {
+		scope = "weka"
+	}
+	if !slices.Contains(w.notes, wekaNote) {
+		w.notes = append(w.notes, wekaNote)
+	}
+
+	threads := []*wekaThread{{}}
+	var readCalls func(list *object, into *wekaThread, agent string) error
+	readCalls = func(list *object, into *wekaThread, agent string) error {
+		for value := range list.get("requests").Elements() {
+			entry := list.item(value)
+			if entry.need("t"); entry.text("type") == "subagent" {
+				child := &wekaThread{start: into.start + entry.duration(time.Second, "t").Value}
+				threads = append(threads, child)
+				if err := readCalls(entry, child, cmp.Or(entry.text("agentid"), "agent")); err != nil {
+					return err
+				}
+			} else if row := wekaCall(entry, blockSize, scope); entry.err() == nil {
+				row.Order.Session, row.Order.Agent = name, agent
+				into.rows = append(into.rows, row)
+			}
+			if entry.err() != nil {
+				if err := w.check(entry.line(value), entry.err()); err != nil {
+					return err
+				}
+			}
+		}
+		slices.SortStableFunc(into.rows, func(a, b *traces.Row) int { return cmp.Compare(a.Time.Sent, b.Time.Sent) })
+		return nil
+	}
+	if err := readCalls(session, threads[0], ""); err != nil {
+		return err
+	}
+	subAgents := slices.DeleteFunc(slices.Clone(threads[1:]), func(t *wekaThread) bool { return len(t.rows) == 0 })
+	placeSubAgents(subAgents)
+	return w.addSession(threads[0], subAgents)
+}
+
+func wekaCall(call *object, blockSize int64, scope string) *traces.Row {
+	call.need("in")
+	row := &traces.Row{
+		Time: traces.Timing{
+			Clock: traces.RelativeClock, Sent: int64(call.duration(time.Second, "t").Value),
+			FirstToken: call.duration(time.Second, "ttft"), End: call.duration(time.Second, "apitime"),
+		},
+		Request: traces.Request{Model: call.text("model"), Stream: call.text("type") == "s"},
+		Reply:   traces.Reply{FinishReason: call.text("stop"), Usage: traces.Usage{Input: call.count("in"), Output: call.count("out")}},
+	}
+	if call.has("hashids") {
+		var err error
+		if row.Request.Prefix, err = tokenPrefix(call.hashes("hashids"), row.Reply.Usage.Input.Value, blockSize, scope); err != nil {
+			call.fail(err)
+		}
+	}
+	return row
+}
+
+// placeSubAgents moves nested times onto the session's clock. In one variant of
+// the format they are on it already, which shows in that no sub-agent's first
+// call comes before its own start.
+func placeSubAgents(subAgents []*wekaThread) {
+	const rounding = time.Second
+	relative := slices.ContainsFunc(subAgents, func(t *wekaThread) bool { return time.Duration(t.rows[0].Time.Sent) < t.start-rounding })
+	if !relative && slices.ContainsFunc(subAgents, func(t *wekaThread) bool { return t.start > rounding }) {
+		return
+	}
+	for _, thread := range subAgents {
+		for _, row := range thread.rows {
+			row.Time.Sent += int64(thread.start)
+		}
+	}
+}
+
+// addSession makes each call depend on the one before, a sub-agent on the call
+// that started it, and the first main call after a sub-agent's end on that.
+func (w weka) addSession(main *wekaThread, subAgents []*wekaThread) error {
+	threads := append([]*wekaThread{main}, subAgents...)
+	serial := w.rows
+	for _, thread := range threads {
+		for i, row := range thread.rows {
+			if serial++; i > 0 {
+				row.Order.DependsOn = []string{thread.rows[i-1].ID}
+			}
+			row.ID = w.idOf(serial)
+		}
+	}
+	firstFrom := func(sent int64) int {
+		i, _ := slices.BinarySearchFunc(main.rows, sent, func(row *traces.Row, sent int64) int { return cmp.Compare(row.Time.Sent, sent) })
+		return i
+	}
+	for _, thread := range subAgents {
+		first, last := thread.rows[0], thread.rows[len(thread.rows)-1]
+		if i := firstFrom(first.Time.Sent); i > 0 {
+			first.Order.DependsOn = []string{main.rows[i-1].ID}
+		}
+		if i := firstFrom(last.Time.Sent + max(1, int64(last.Time.End.Value))); i < len(main.rows) {
+			main.rows[i].Order.DependsOn = append(main.rows[i].Order.DependsOn, last.ID)
+		}
+	}
+	for _, thread := range threads {
+		for _, row := range thread.rows {
+			if err := w.add(row); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
