@@ -1,0 +1,114 @@
+package synth
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Distribution is a random amount. The zero value is always zero.
+type Distribution struct {
+	shape string
+	a, b  float64
+}
+
+const (
+	fixedShape     = ""
+	uniformShape   = "uniform"
+	normalShape    = "normal"
+	logNormalShape = "lognormal"
+
+	// z90 is the 90th percentile of the standard normal distribution.
+	z90 = 1.2815515655446004
+)
+
+// Fixed is always n.
+func Fixed(n float64) Distribution { return Distribution{fixedShape, n, n} }
+
+// LogNormal has a long tail, as lengths and pauses do in real traffic.
+func LogNormal(median, p90 float64) Distribution { return Distribution{logNormalShape, median, p90} }
+
+// ParseCounts reads "1024", "uniform:MIN,MAX", "normal:MEAN,SD" or
+// "lognormal:MEDIAN,P90". A number may end in k, for 1,000.
+func ParseCounts(text string) (Distribution, error) {
+	return parse(text, func(number string) (float64, error) {
+		digits, thousands := strings.CutSuffix(strings.ToLower(number), "k")
+		n, err := strconv.ParseFloat(digits, 64)
+		if thousands {
+			n *= 1000
+		}
+		return n, err
+	})
+}
+
+// ParseSeconds is [ParseCounts] for times such as "uniform:500ms,2s".
+func ParseSeconds(text string) (Distribution, error) {
+	return parse(text, func(number string) (float64, error) {
+		d, err := time.ParseDuration(number)
+		return d.Seconds(), err
+	})
+}
+
+func parse(text string, number func(string) (float64, error)) (Distribution, error) {
+	shape, pair, shaped := strings.Cut(text, ":")
+	if !shaped {
+		shape, pair = fixedShape, text+","+text
+	}
+	first, second, _ := strings.Cut(pair, ",")
+	a, errA := number(strings.TrimSpace(first))
+	b, errB := number(strings.TrimSpace(second))
+	switch {
+	case errA != nil || errB != nil || !(a >= 0 && a <= 1e9 && b >= 0 && b <= 1e9) || shaped && shape != uniformShape && shape != normalShape && shape != logNormalShape:
+		return Distribution{}, errors.New("give one value, uniform:MIN,MAX, normal:MEAN,SD or lognormal:MEDIAN,P90")
+	case shape != normalShape && b < a, shape == logNormalShape && a == 0:
+		return Distribution{}, errors.New("the second value must be at least the first, and a median above 0")
+	}
+	return Distribution{shape, a, b}, nil
+}
+
+// Format writes the distribution as it is parsed, with unit after each number.
+func (d Distribution) Format(unit string) string {
+	if d.shape == fixedShape {
+		return fmt.Sprintf("%.10g%s", d.a, unit)
+	}
+	return fmt.Sprintf("%s:%.10g%s,%.10g%s", d.shape, d.a, unit, d.b, unit)
+}
+
+// draw is never negative.
+func (d Distribution) draw(random *rand.Rand) float64 {
+	switch d.shape {
+	case uniformShape:
+		return d.a + random.Float64()*(d.b-d.a)
+	case normalShape:
+		return max(0, d.a+random.NormFloat64()*d.b)
+	case logNormalShape:
+		return d.a * math.Pow(d.b/d.a, random.NormFloat64()/z90)
+	default:
+		return d.a
+	}
+}
+
+// count draws a whole number from 1 to most.
+func (d Distribution) count(random *rand.Rand, most int64) int64 {
+	if d.shape == uniformShape { // so that rounding gives the ends their full share
+		d.a, d.b = d.a-0.5, d.b+0.5
+	}
+	return int64(max(1, min(math.Round(d.draw(random)), float64(most))))
+}
+
+// gamma draws with a mean of 1 and the given coefficient of variation, by the
+// method of Marsaglia and Tsang.
+func gamma(random *rand.Rand, variation float64) float64 {
+	shape := 1 / (variation * variation)
+	d := shape + 2.0/3 // for shape+1, which the last factor undoes
+	for {
+		x := random.NormFloat64()
+		if v := math.Pow(1+x/math.Sqrt(9*d), 3); v > 0 && math.Log(random.Float64()) < x*x/2+d-d*v+d*math.Log(v) {
+			return d * v * math.Pow(random.Float64(), 1/shape) / shape
+		}
+	}
+}

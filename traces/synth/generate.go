@@ -1,0 +1,162 @@
+package synth
+
+import (
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"math/rand/v2"
+	"strconv"
+	"time"
+
+	"github.com/reprise/reprise/traces"
+)
+
+// generator makes the rows of one scenario.
+type generator struct {
+	Scenario
+	builder traces.Builder
+	// name starts each id and is the scope of the hashes, so that the rows of
+	// different scenarios never match.
+	name   string
+	rows   int
+	hashes []uint64
+	// shortened counts the prompts that were cut to the largest context.
+	shortened int
+	err       error
+}
+
+// subAgentStream is the text that sub-agents share. That of main agents is 0,
+// and other streams are numbered at random.
+const subAgentStream = 1
+
+// Generate returns the scenario's trace. Its times are relative.
+func Generate(s Scenario) (*traces.Trace, error) {
+	if err := s.Check(); err != nil {
+		return nil, err
+	}
+	digest := fnv.New64a()
+	_, _ = fmt.Fprintf(digest, "%+v", s) // a hash takes every write
+	g := &generator{Scenario: s, name: "g" + strconv.FormatUint(digest.Sum64()>>16, 36)}
+
+	// Each session draws from a source of its own, so that the arrivals and the
+	// lengths can be varied one without the other.
+	arrivals, start := rand.New(rand.NewPCG(s.Seed, 0)), 0.0
+	for i := 1; i <= s.Sessions && g.err == nil; i++ {
+		main := &conversation{generator: g, Conversation: s.Main, random: rand.New(rand.NewPCG(s.Seed, mix(uint64(i)))), session: g.name + "-s" + strconv.Itoa(i)}
+		main.run(time.Duration(start*1e9+0.5), "")
+		start += s.gap(arrivals) / s.Rate
+	}
+	if g.err != nil {
+		return nil, errors.Join(g.err, g.builder.Discard())
+	}
+	trace, err := g.builder.Finish(nil)
+	if err != nil {
+		return nil, err
+	}
+	if trace.Note(fmt.Sprintf("a generated workload (seed %d), not recorded traffic", s.Seed)); g.shortened > 0 {
+		trace.Note(fmt.Sprintf("prompts cut to the largest context of %d tokens: %d", s.MaxContext, g.shortened))
+	}
+	return trace, nil
+}
+
+// gap has a mean of 1.
+func (s Scenario) gap(random *rand.Rand) float64 {
+	switch s.Arrivals {
+	case Constant:
+		return 1
+	case Bursty:
+		return gamma(random, s.Burstiness)
+	default:
+		return random.ExpFloat64()
+	}
+}
+
+// conversation is one agent. Its prompt is a stream of text that it shares with
+// others up to a point, and then a stream of its own.
+type conversation struct {
+	*generator
+	Conversation
+	random         *rand.Rand
+	session, agent string
+
+	sharedStream, ownStream uint64
+	shared, length          int64
+}
+
+// run adds the conversation's rows, and returns the last one's id and when its reply ends.
+func (c *conversation) run(at time.Duration, parent string) (last string, end time.Duration) {
+	turns, first := c.Turns.count(c.random, maxTurns), c.First.count(c.random, maxContext)
+	c.ownStream, c.shared, c.length = c.random.Uint64(), c.System, c.System
+	if c.grow(first); c.agent == "" {
+		c.shared += int64(c.PrefixShare * float64(c.length-c.System))
+	}
+	var order traces.Order
+	if parent != "" {
+		order.DependsOn, order.Think = []string{parent}, traces.Some[time.Duration](0)
+	}
+	for turn := int64(1); ; turn++ {
+		output := c.Output.count(c.random, c.MaxContext)
+		last, end = c.add(at, order, output), at+time.Duration(float64(output)/c.ReplySpeed*1e9)
+		if turn == turns || c.err != nil {
+			return last, end
+		}
+		order.DependsOn = []string{last}
+		if c.agent == "" && c.random.Float64() < c.SubAgentShare {
+			helper := &conversation{
+				generator: c.generator, Conversation: c.SubAgent, random: c.random,
+				session: c.session, agent: "agent-" + strconv.FormatInt(turn, 10), sharedStream: subAgentStream,
+			}
+			var answer string
+			answer, end = helper.run(end, last)
+			order.DependsOn = append(order.DependsOn, answer)
+		}
+		order.Think = traces.Some(time.Duration(min(c.Think.draw(c.random), maxPause.Seconds()) * 1e9))
+		at = end + order.Think.Value
+
+		input := c.Input.count(c.random, maxContext)
+		if c.length += output; c.length+input > c.MaxContext {
+			// Like an agent, it replaces its history with a summary a tenth as long.
+			c.ownStream, c.shared, c.length = c.random.Uint64(), c.System, c.System+(c.length-c.System)/10
+		}
+		c.grow(input)
+	}
+}
+
+func (c *conversation) grow(tokens int64) {
+	if c.length += tokens; c.length > c.MaxContext {
+		c.length, c.shortened = c.MaxContext, c.shortened+1
+	}
+}
+
+func (c *conversation) add(at time.Duration, order traces.Order, output int64) (id string) {
+	c.hashes = c.hashes[:0]
+	for end := c.BlockSize; end <= c.length; end += c.BlockSize {
+		stream := c.ownStream
+		if end <= c.shared {
+			stream = c.sharedStream
+		}
+		c.hashes = append(c.hashes, mix(mix(stream)+uint64(end)))
+	}
+	c.rows++
+	id, order.Session, order.Agent = c.name+"-"+strconv.Itoa(c.rows), c.session, c.agent
+	if at < 0 || at > 2*maxSpan {
+		c.err = errors.New("the workload would last for decades; raise the reply speed, or shorten the replies")
+	}
+	c.err = errors.Join(c.err, c.builder.Add(&traces.Row{
+		ID: id, Order: order, Time: traces.Timing{Clock: traces.RelativeClock, Sent: int64(at)},
+		Request: traces.Request{
+			Stream: true, MaxTokens: traces.Some(output),
+			Prefix: traces.Prefix{Hashes: c.hashes, Unit: traces.Tokens, BlockSize: c.BlockSize, Length: c.length, Scope: c.name},
+		},
+		Reply: traces.Reply{Usage: traces.Usage{Input: traces.Some(c.length), Output: traces.Some(output)}},
+	}))
+	return id
+}
+
+// mix is SplitMix64's scrambler.
+func mix(x uint64) uint64 {
+	x += 0x9e3779b97f4a7c15
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}
