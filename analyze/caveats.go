@@ -20,8 +20,8 @@ const (
 
 // caveats counts the rows that make a summary's figures mean less than they seem to.
 type caveats struct {
-	unmeasured, synthetic, hidden, retried, unread, withoutBody, unstreamed int64
-	couldAskUsage                                                           bool
+	unmeasured, synthetic, hidden, retried, unread, withoutBody, unstreamed, noInput, noOutput int64
+	couldAskUsage                                                                              bool
 }
 
 func (c *caveats) add(row *traces.Row) {
@@ -34,6 +34,8 @@ func (c *caveats) add(row *traces.Row) {
 	c.couldAskUsage = c.couldAskUsage || reply.Usage.OutputEstimated && reply.Outcome == traces.OK && len(row.Time.Chunks) > 0 && row.Trial.SourceID == "" &&
 		(row.Request.Dialect == traces.OpenAIChat || row.Request.Dialect == traces.OpenAICompletions)
 	count(&c.synthetic, row.Request.Synthetic)
+	count(&c.noInput, row.Succeeded() && !reply.Usage.Input.Valid)
+	count(&c.noOutput, row.Succeeded() && !reply.Usage.Output.Valid && row.Request.Dialect != traces.OpenAIEmbeddings && row.Request.Dialect != traces.OllamaEmbed)
 	count(&c.hidden, reply.TokensHidden)
 	count(&c.retried, reply.Retries > 0)
 	count(&c.unread, reply.Outcome == "" && reply.Error != "")
@@ -55,6 +57,12 @@ func (c *caveats) warnings(t *tally) (warnings []string) {
 	warnIf(c.unmeasured > 0, fmt.Sprintf("warm-up and profiled requests left out: %d", c.unmeasured))
 	some(t.EstimatedRequests, "have estimated token counts, as no engine reported any; totals and speeds rest on them")
 	warnIf(c.couldAskUsage, "`capture --ask-usage` gets real counts from OpenAI streams")
+	if t.InputTokens != nil {
+		some(c.noInput, "have no input count, so the total is short of theirs")
+	}
+	if t.OutputTokens != nil {
+		some(c.noOutput, "have no output count, so the total is short of theirs")
+	}
 	some(c.synthetic, "had synthetic text, which keeps prefix sharing but not the exact token counts")
 	some(c.hidden, "generated tokens that their streams did not show, so they have no TPOT")
 	some(c.retried, "were sent twice, because the engine had closed an idle connection")
@@ -62,6 +70,9 @@ func (c *caveats) warnings(t *tally) (warnings []string) {
 	some(c.withoutBody, "were too large to keep, so they have no text or hashes")
 	if slo := t.options.SLO; slo.TTFT > 0 || slo.TPOT > 0 {
 		some(c.unstreamed, "have no token times, so they miss the SLO's TTFT and TPOT limits")
+	}
+	if a := t.Arrivals; a != nil && a.Bunched > max(10, t.Requests/5) {
+		some(a.Bunched, "have the same time as the one before; if a coarse clock caused that, a replay would send false bursts, and `convert --spread` undoes it")
 	}
 	if late := t.Lateness; late != nil && time.Duration(late.P99) > tooLate {
 		warnings = append(warnings, fmt.Sprintf("the replayer ran late (p99 %v), so the engine did not get the recorded timing; lower --speed, or give reprise more CPU",

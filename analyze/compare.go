@@ -87,9 +87,8 @@ func (c *Comparison) addRunWarnings() {
 
 func (w *work) add(row *traces.Row) {
 	w.load = cmp.Or(row.Trial.Load, "speed=1")
-	outcome := row.Reply.Outcome
 	w.requests[cmp.Or(row.Trial.SourceID, row.ID)] = servedRequest{
-		succeeded: outcome != traces.Failed && outcome != traces.Cancelled, usage: row.Reply.Usage,
+		succeeded: row.Succeeded(), usage: row.Reply.Usage,
 	}
 }
 

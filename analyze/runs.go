@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/traces"
+	"github.com/reprise/reprise/traces/importer"
 )
 
 // Run is a named trace to compare.
@@ -20,10 +21,10 @@ type Run struct {
 // OpenRuns opens each path as a run or, if it is a folder of runs, as those runs
 // in the order in which they were made. A run is named after the end of its path,
 // or all of it where that is ambiguous. The caller closes the traces.
-func OpenRuns(paths ...string) ([]Run, error) {
+func OpenRuns(paths []string, options importer.Options) ([]Run, error) {
 	var runs []Run
 	for _, path := range paths {
-		found, err := openRunsAt(path)
+		found, err := openRunsAt(path, options)
 		if runs = append(runs, found...); err != nil {
 			for _, run := range runs {
 				err = errors.Join(err, run.Trace.Close())
@@ -46,17 +47,22 @@ func OpenRuns(paths ...string) ([]Run, error) {
 func shortName(path string) string { return strings.TrimSuffix(filepath.Base(path), ".parquet") }
 
 // openRunsAt returns what it opened even with an error.
-func openRunsAt(path string) (runs []Run, err error) {
-	trace, noTrace := traces.Open(path)
-	if noTrace == nil {
-		return []Run{{Name: filepath.Clean(path), Trace: trace}}, nil
+func openRunsAt(path string, options importer.Options) (runs []Run, err error) {
+	if runs, err = openChildren(path); len(runs) > 0 || err != nil {
+		return runs, err
 	}
-	if !errors.Is(noTrace, traces.ErrNoTrace) {
-		return nil, noTrace
-	}
-	entries, err := os.ReadDir(path)
+	trace, err := importer.Open(path, options)
 	if err != nil {
 		return nil, err
+	}
+	return []Run{{Name: filepath.Clean(path), Trace: trace}}, nil
+}
+
+// openChildren finds nothing unless path is a folder of runs, and no run itself.
+func openChildren(path string) (runs []Run, err error) {
+	entries, _ := os.ReadDir(path) // whoever opens it next reports the error
+	if slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return filepath.Ext(entry.Name()) == ".parquet" }) {
+		return nil, nil
 	}
 	for _, entry := range entries {
 		child := filepath.Join(path, entry.Name())
@@ -68,9 +74,6 @@ func openRunsAt(path string) (runs []Run, err error) {
 		} else if !errors.Is(err, traces.ErrNoTrace) {
 			return runs, err
 		}
-	}
-	if len(runs) == 0 {
-		return nil, noTrace
 	}
 	slices.SortStableFunc(runs, func(a, b Run) int { return started(a).Compare(started(b)) })
 	return runs, nil

@@ -25,6 +25,8 @@ type Summary struct {
 	Requests  int64 `json:"requests"`
 	Failed    int64 `json:"failed"`
 	Cancelled int64 `json:"cancelled"`
+	// OutcomesRecorded is false if the source does not say how any request ended.
+	OutcomesRecorded bool `json:"outcomes_recorded"`
 	// Failures breaks Failed down, the most frequent first.
 	Failures  []Failure `json:"failures"`
 	Sessions  *int64    `json:"sessions"`
@@ -42,6 +44,8 @@ type Summary struct {
 	EstimatedRequests int64 `json:"estimated_requests"`
 	// IdealReuseEstimated is set when the reuse was derived from hashes of text.
 	IdealReuseEstimated bool `json:"ideal_reuse_estimated"`
+
+	Workload
 
 	// These are over successful requests.
 	TTFT                 *Distribution `json:"ttft_ns"`
@@ -99,8 +103,7 @@ type tally struct {
 	linker  link.Linker
 	cache   link.Cache
 
-	sessions map[string]struct{}
-	agents   map[[2]string]struct{}
+	shape shape
 
 	clock                  traces.Clock
 	mixedClocks            bool
@@ -114,7 +117,7 @@ type tally struct {
 }
 
 func summarize(trace *traces.Trace, options Options, observe func(*traces.Row)) (*Summary, error) {
-	t := &tally{options: options, sessions: map[string]struct{}{}, agents: map[[2]string]struct{}{}}
+	t := &tally{options: options, shape: newShape()}
 	var first traces.Trial
 	for row, err := range trace.Rows() {
 		if err != nil {
@@ -150,22 +153,19 @@ func (t *tally) add(row *traces.Row) {
 	t.addTimes(row)
 	t.Requests++
 	t.Simulated = t.Simulated || row.Simulated
+	t.OutcomesRecorded = t.OutcomesRecorded || row.Reply.Outcome != ""
 	t.addTokens(row)
 	t.caveats.add(row)
 
-	if links := t.linker.Add(row); links.Session != "" {
-		t.sessions[links.Session] = struct{}{}
-		if links.Agent != "" {
-			t.agents[[2]string{links.Session, links.Agent}] = struct{}{}
-		}
-		t.think.addDuration(links.Think)
-	}
+	links := t.linker.Add(row)
+	t.shape.add(row, links)
+	t.think.addDuration(links.Think)
 	switch row.Reply.Outcome {
 	case traces.Failed:
 		t.addFailure(&row.Reply)
 	case traces.Cancelled:
 		t.Cancelled++
-	default: // a source that records no outcomes lists what was served
+	default:
 		t.addSuccess(row)
 	}
 }
@@ -246,15 +246,13 @@ func (s *sample) addRate(rate traces.Optional[float64]) {
 }
 
 func (t *tally) finish() {
-	if len(t.sessions) > 0 {
-		t.Sessions, t.SubAgents = new(int64(len(t.sessions))), new(int64(len(t.agents)))
-	}
 	if t.clock != traces.NoClock && !t.mixedClocks {
 		t.Span = new(time.Duration(t.lastSent - t.firstSent))
 		if t.lastEnd.Valid {
 			t.Duration = new(time.Duration(t.lastEnd.Value - t.firstSent))
 		}
 	}
+	t.shape.describe(&t.Summary, t.cache.Curve())
 	t.TTFT, t.TTFO, t.TPOT = t.ttft.distribution(), t.ttfo.distribution(), t.tpot.distribution()
 	t.ChunkGap, t.EndToEnd = t.gaps.distribution(), t.endToEnd.distribution()
 	t.PrefillSpeed, t.UncachedPrefillSpeed = t.prefill.distribution(), t.uncachedPrefill.distribution()

@@ -2,6 +2,7 @@ package analyze_test
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -58,6 +59,22 @@ func TestSummary(t *testing.T) {
 	}
 	if s.CachedTokens != nil || s.UncachedPrefillSpeed != nil || s.TTFO != nil || s.Goodput != nil || len(s.Warnings) > 0 {
 		t.Errorf("what nobody reported must be null: %+v", s)
+	}
+}
+
+func TestLoadOverTime(t *testing.T) {
+	// Each request lasts 2.5 s, and the last 20 arrive together with the 80th.
+	s, err := summarize(t, analyze.Options{}, func(n int, row *traces.Row) {
+		row.Time.Sent, row.Time.End.Value = int64(min(n, 80))*1e9, 2500*ms
+	})
+	testenv.Check(t, err)
+	a := s.Arrivals
+	if a.PeakPerSecond != 21 || a.Bunched != 20 || *a.PeakInFlight != 23 || math.Abs(a.Burstiness-math.Sqrt(20.0/79)) > 1e-9 || a.PerSecond != 99.0/79 {
+		t.Errorf("got %+v", a)
+	}
+	// Within the span, 77 requests run whole and the next two for 2 s and 1 s.
+	if want := (77*2.5 + 3) / 79; math.Abs(*a.MeanInFlight-want) > 1e-9 || a.Timeline[59].Requests != 22 || s.Turns.Max != 15 {
+		t.Errorf("got %v in flight, %+v and %+v", *a.MeanInFlight, a.Timeline[59], s.Turns)
 	}
 }
 

@@ -2,12 +2,10 @@ package capture
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/binary"
-	"math"
 	"strconv"
 	"sync"
 
+	"github.com/reprise/reprise/internal/link"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -77,10 +75,7 @@ func (s *sampler) keeps(row *traces.Row, turn place) bool {
 	return keep
 }
 
-func (s *sampler) draw(session string) bool {
-	sum := sha256.Sum256([]byte(session))
-	return float64(binary.BigEndian.Uint64(sum[:])) < s.share*math.MaxUint64
-}
+func (s *sampler) draw(session string) bool { return link.InSample(session, s.share) }
 
 // recall takes an unknown predecessor for the root of its session.
 func (s *sampler) recall(id string) bool {

@@ -25,7 +25,8 @@ func analyzeCommand() command {
 }
 
 func defineAnalyze(flags *pflag.FlagSet) action {
-	asJSON := defineJSON(flags)
+	var asJSON bool
+	defineJSON(flags, &asJSON)
 	pprof := flags.String("pprof", "", "also write the ledger to this `file`, for go tool pprof")
 	top := flags.Int("top", 12, "how many kernels the text lists; JSON has them all")
 	force := flags.Bool("force", false, "replace the --pprof file if it exists")
@@ -48,7 +49,7 @@ func defineAnalyze(flags *pflag.FlagSet) action {
 			}
 		}
 		defer c.warn(diagnosis.Warnings...)
-		if *asJSON {
+		if asJSON {
 			return report.JSON(c.stdout, diagnosis)
 		}
 		return report.Diagnosis(c.stdout, args[0], diagnosis, *top, c.style)

@@ -180,13 +180,17 @@ func pointsAt(upstream *url.URL, listener net.Listener) bool {
 	return ip.Equal(own.IP) || ip.IsLoopback() && own.IP.IsUnspecified()
 }
 
+func defaultKeyFile() (string, error) {
+	folder, err := os.UserConfigDir()
+	return filepath.Join(folder, "reprise", "capture.key"), err
+}
+
 // findKeyFile falls back on a passing key only where the text is kept anyway.
 func (f *captureFlags) findKeyFile(c *console) error {
 	if f.KeyFile != "" {
 		return nil
 	}
-	folder, err := os.UserConfigDir()
-	path := filepath.Join(folder, "reprise", "capture.key")
+	path, err := defaultKeyFile()
 	if err == nil {
 		_, err = link.LoadKey(path)
 	}

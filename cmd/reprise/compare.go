@@ -23,13 +23,15 @@ func compareCommand() command {
 
 func defineCompare(flags *pflag.FlagSet) action {
 	var options analyze.Options
-	asJSON := defineJSON(flags)
+	var asJSON bool
+	defineJSON(flags, &asJSON)
 	defineSLO(flags, &options.SLO)
+	in := defineInput(flags)
 	return func(_ context.Context, c *console, args []string) error {
 		if len(args) == 0 {
 			return usage("give two or more runs, or a folder of them")
 		}
-		runs, err := analyze.OpenRuns(args...)
+		runs, err := analyze.OpenRuns(args, in.Options)
 		if err != nil {
 			return err
 		}
@@ -41,7 +43,7 @@ func defineCompare(flags *pflag.FlagSet) action {
 			return err
 		}
 		defer c.warn(comparison.Warnings...)
-		if *asJSON {
+		if asJSON {
 			return report.JSON(c.stdout, comparison)
 		}
 		return report.Comparison(c.stdout, comparison, c.style)

@@ -89,6 +89,6 @@ func defineSLO(flags *pflag.FlagSet, slo *traces.SLO) {
 	flags.Var((*sloFlag)(slo), "slo", "report goodput within these limits: any of ttft=500ms,tpot=50ms,e2e=10s")
 }
 
-func defineJSON(flags *pflag.FlagSet) *bool {
-	return flags.Bool("json", false, "print JSON instead of text")
+func defineJSON(flags *pflag.FlagSet, asJSON *bool) {
+	flags.BoolVar(asJSON, "json", false, "print JSON instead of text")
 }

@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
+	"math"
 
 	"github.com/spf13/pflag"
 
@@ -12,45 +12,101 @@ import (
 	"github.com/reprise/reprise/traces"
 )
 
+const listedRequests = 20
+
+type inspectFlags struct {
+	analyze.Options
+	asJSON, asCSV, list bool
+	top                 int
+	request             string
+}
+
 func inspectCommand() command {
 	return command{
 		name: "inspect", arguments: "TRACE [FLAGS]",
-		summary: "summarize one trace: its workload and latency",
-		details: "TRACE is a Parquet file, or a folder written by capture or replay, even one that\nis still being written.",
+		summary: "picture one trace: its workload, cache needs and latency",
+		details: "TRACE is a folder written by capture or replay, even one that is still being written,\nor anything that convert reads.",
 		examples: `  reprise inspect prod/
-  reprise inspect runs/vllm --slo ttft=500ms,tpot=50ms --json`,
+  reprise inspect runs/vllm --slo ttft=500ms,tpot=50ms --json
+  reprise inspect prod/ --requests
+  reprise inspect prod/ --requests --csv > requests.csv`,
 		define: defineInspect,
 	}
 }
 
 func defineInspect(flags *pflag.FlagSet) action {
-	var options analyze.Options
-	asJSON := defineJSON(flags)
-	defineSLO(flags, &options.SLO)
+	f := &inspectFlags{}
+	defineJSON(flags, &f.asJSON)
+	defineSLO(flags, &f.SLO)
+	flags.BoolVar(&f.list, "requests", false, "list requests instead, the slowest first")
+	flags.IntVar(&f.top, "top", 0, "how many to list (default 20, or all with --json)")
+	flags.BoolVar(&f.asCSV, "csv", false, "list every request as CSV, in arrival order")
+	flags.StringVar(&f.request, "request", "", "show the request with this `id` whole, with its text")
+	in := defineInput(flags)
 	return func(_ context.Context, c *console, args []string) error {
-		if len(args) != 1 {
+		switch {
+		case len(args) != 1:
 			return usage("give one trace")
+		case f.asCSV && (f.asJSON || f.top != 0), f.request != "" && (f.list || f.asCSV):
+			return usage("choose one of --requests, --requests --csv and --request ID")
+		case f.top < 0 || f.top > 0 && !f.list:
+			return usage("--top takes a number above 0, and goes with --requests")
 		}
-		trace, err := openTrace(args[0])
+		trace, err := in.open(args[0])
 		if err != nil {
 			return err
 		}
-		summary, err := analyze.Summarize(trace, options)
-		if err = errors.Join(err, trace.Close()); err != nil {
-			return err
-		}
-		defer c.warn(summary.Warnings...)
-		if *asJSON {
-			return report.JSON(c.stdout, summary)
-		}
-		return report.Summary(c.stdout, args[0], summary, c.style)
+		return errors.Join(f.show(c, args[0], trace), trace.Close())
 	}
 }
 
-func openTrace(path string) (*traces.Trace, error) {
-	trace, err := traces.Open(path)
-	if errors.Is(err, traces.ErrNoTrace) {
-		err = fmt.Errorf("%w; if it holds runs, name one of them", err)
+func (f *inspectFlags) show(c *console, name string, trace *traces.Trace) error {
+	if !f.list && !f.asCSV && f.request == "" {
+		return f.showSummary(c, name, trace)
 	}
-	return trace, err
+	defer c.warn(trace.Warnings()...)
+	switch {
+	case f.asCSV:
+		return report.RequestsCSV(c.stdout, analyze.Requests(trace))
+	case f.list:
+		return f.showSlowest(c, name, trace)
+	}
+	detail, err := analyze.Detail(trace, f.request)
+	if err != nil {
+		return err
+	}
+	if f.asJSON {
+		return report.JSON(c.stdout, detail)
+	}
+	return report.RequestDetail(c.stdout, detail, c.style)
+}
+
+func (f *inspectFlags) showSummary(c *console, name string, trace *traces.Trace) error {
+	summary, err := analyze.Summarize(trace, f.Options)
+	if err != nil {
+		return err
+	}
+	defer c.warn(summary.Warnings...)
+	if f.asJSON {
+		return report.JSON(c.stdout, summary)
+	}
+	return report.Summary(c.stdout, name, summary, c.style)
+}
+
+func (f *inspectFlags) showSlowest(c *console, name string, trace *traces.Trace) error {
+	switch {
+	case f.top == 0 && f.asJSON:
+		f.top = math.MaxInt
+	case f.top == 0:
+		f.top = listedRequests
+	}
+	requests, err := analyze.Slowest(trace, f.top)
+	if err != nil {
+		return err
+	}
+	if f.asJSON {
+		return report.JSON(c.stdout, requests)
+	}
+	total, _ := trace.Extent()
+	return report.Requests(c.stdout, name, requests, total, c.style)
 }

@@ -37,7 +37,7 @@ type command struct {
 type action func(ctx context.Context, c *console, args []string) error
 
 func commands() []command {
-	return []command{demoCommand(), captureCommand(), inspectCommand(), replayCommand(), compareCommand(), analyzeCommand(), simCommand()}
+	return []command{demoCommand(), captureCommand(), convertCommand(), generateCommand(), inspectCommand(), replayCommand(), compareCommand(), analyzeCommand(), simCommand()}
 }
 
 func findCommand(name string) (cmd command, ok bool) {

@@ -25,6 +25,7 @@ type replayFlags struct {
 	replay.Options
 	targets, models []string
 	dir             string
+	input           *input
 }
 
 func replayCommand() command {
@@ -43,6 +44,7 @@ from REPRISE_API_KEY_NAME, or else REPRISE_API_KEY, and is never stored.`,
 			flags.Float64Var(&f.Speed, "speed", 1, "send this many `times` faster")
 			flags.StringArrayVar(&f.models, "model", nil, "the model to ask for, as `[NAME=]MODEL` (default: a target's only model, else the recorded one)")
 			flags.DurationVar(&f.Timeout, "timeout", 10*time.Minute, "fail a request that takes longer")
+			f.input = defineInput(flags)
 			return f.run
 		},
 	}
@@ -105,7 +107,7 @@ func (f *replayFlags) run(ctx context.Context, c *console, args []string) (err e
 	if err != nil {
 		return err
 	}
-	trace, err := openTrace(args[0])
+	trace, err := f.input.open(args[0])
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"os"
 	"sync"
 
 	"github.com/spf13/pflag"
@@ -81,7 +81,7 @@ func reserveProfile(path string) error {
 	if err := refuseToOverwrite(path, "choose another --profile file"); err != nil {
 		return err
 	}
-	return writeOutput(path, false, func(io.Writer) error { return nil })
+	return os.WriteFile(path, nil, 0o600)
 }
 
 func writeSimProfile(c *console, engine *sim.Engine, path string) error {

@@ -37,6 +37,7 @@ var benchmarks = []struct {
 	{"streams", (*bench).openStreams},
 	{"large-body", (*bench).largeBody},
 	{"storage", (*bench).storage},
+	{"import", (*bench).importScale},
 	{"soak", (*bench).soakMemory},
 }
 

@@ -58,7 +58,7 @@ func (p *Parsed) removeSecrets(row *traces.Row, cause error) {
 // RemoveText leaves a row only its lengths, times, links and keyed hashes.
 func RemoveText(row *traces.Row, key link.Key) {
 	request, order := &row.Request, &row.Order
-	if request.Body != nil { // else its error has none of the engine's words
+	if request.Omitted == "" { // else its error has none of the engine's words
 		row.Reply.Error = wire.ErrorWithoutText(&row.Reply, nil)
 	}
 	if request.Dialect != "" {

@@ -45,6 +45,8 @@ func Summary(w io.Writer, name string, s *analyze.Summary, style Style) error {
 	p := &page{Style: style}
 	p.title(name, s.Simulated)
 	p.table("ll", nil, workloadRows(s))
+	p.load(s.Arrivals)
+	p.cacheCurve(s)
 
 	var rows [][]string
 	add := func(name string, d *analyze.Distribution, format func(int64) string) {
@@ -52,18 +54,21 @@ func Summary(w io.Writer, name string, s *analyze.Summary, style Style) error {
 			rows = append(rows, []string{name, format(d.P50), format(d.P90), format(d.P99), format(d.Max), Count(int64(d.Count))})
 		}
 	}
+	add("input tokens", s.InputLength, Count)
+	add("output tokens", s.OutputLength, Count)
+	add("requests a session", s.Turns, Count)
+	add("think time", s.ThinkTime, nanoseconds)
+	title, before := "Sizes", len(rows)
 	for _, m := range append(shownLatencies(s), prefillMetrics...) {
 		add(m.name, m.of(s), m.format)
 	}
-	hasLatency := len(rows) > 0
-	add("think time", s.ThinkTime, nanoseconds)
-	add("replayer lateness", s.Lateness, nanoseconds)
-	if hasLatency {
-		p.heading(fmt.Sprintf("Latency of %s (%s failed)", Counted(s.Requests-s.Failed-s.Cancelled, "successful request"), Count(s.Failed)))
-	} else if len(rows) > 0 {
-		p.heading("Timing")
+	if len(rows) > before && !s.OutcomesRecorded {
+		title = "Sizes and latency"
+	} else if len(rows) > before {
+		title = fmt.Sprintf("Sizes, and the latency of %s (%s failed)", Counted(s.Requests-s.Failed-s.Cancelled, "successful request"), Count(s.Failed))
 	}
-	if len(rows) > 0 {
+	if add("replayer lateness", s.Lateness, nanoseconds); len(rows) > 0 {
+		p.heading(title)
 		p.table("lrrrrr", []string{"", "p50", "p90", "p99", "max", "samples"}, rows)
 	}
 	if s.PrefillSpeed != nil {
@@ -78,6 +83,9 @@ func Summary(w io.Writer, name string, s *analyze.Summary, style Style) error {
 
 func workloadRows(s *analyze.Summary) [][]string {
 	rows := [][]string{{"requests", fmt.Sprintf("%s (%s failed, %s cancelled)", Count(s.Requests), Count(s.Failed), Count(s.Cancelled))}}
+	if !s.OutcomesRecorded {
+		rows[0][1] = Count(s.Requests) + " (outcomes not recorded)"
+	}
 	add := func(name, text string) { rows = append(rows, []string{name, text}) }
 
 	sessions := optional(s.Sessions, Count)
@@ -86,11 +94,13 @@ func workloadRows(s *analyze.Summary) [][]string {
 	}
 	add("sessions", sessions)
 
-	span := optional(s.Span, Duration)
-	if s.Span != nil && *s.Span > 0 {
-		span += fmt.Sprintf(" (%s requests/s)", number(float64(s.Requests-1)/s.Span.Seconds()))
+	add("span", optional(s.Span, Duration))
+	if len(s.Models) > 0 {
+		add("models", mix(s.Models, s.Requests))
 	}
-	add("span", span)
+	if len(s.Routes) > 0 {
+		add("routes", mix(s.Routes, s.Requests))
+	}
 
 	ofInput := func(tokens *int64, estimated bool) string {
 		if tokens == nil || s.InputTokens == nil {
@@ -104,6 +114,9 @@ func workloadRows(s *analyze.Summary) [][]string {
 	output := tokenTotal(s.OutputTokens, s.EstimatedRequests > 0)
 	if s.OutputTokensPerSecond != nil {
 		output += fmt.Sprintf(" (%s/s)", number(*s.OutputTokensPerSecond))
+	}
+	if s.OutputTokens == nil && s.RequestedOutputTokens != nil {
+		output += " (the requests' limits sum to " + Count(*s.RequestedOutputTokens) + ")"
 	}
 	add("output tokens", output)
 	if s.ReasoningTokens != nil && *s.ReasoningTokens > 0 {

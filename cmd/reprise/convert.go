@@ -1,0 +1,177 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/reprise/reprise/capture"
+	"github.com/reprise/reprise/internal/convert"
+	"github.com/reprise/reprise/internal/link"
+	"github.com/reprise/reprise/internal/report"
+	"github.com/reprise/reprise/traces"
+)
+
+type convertFlags struct {
+	convert.Options
+	*input
+	output  *traceOutput
+	align   bool
+	content capture.Content
+	keyFile string
+}
+
+func convertCommand() command {
+	return command{
+		name: "convert", arguments: "TRACE... -o FILE [FLAGS]",
+		summary: "read any trace format; cut, merge, or strip its text",
+		details: `Each TRACE is a file or a folder, plain, gzip or zstd, in any of these formats:
+
+  reprise traces and runs            Mooncake and Qwen-Bailian JSONL
+  Weka Claude Code sessions          Dynamo request traces
+  HAR, ShareGPT, OpenAI batch        JSONL of request bodies or prompts
+  CSV with time, input and output columns, such as Azure's and BurstGPT's`,
+		examples: `  reprise convert mooncake.jsonl --spread -o chat.parquet
+  reprise convert prod/ --from 1h --to 2h --sample 0.2 --content hashes -o share.parquet
+  reprise convert log.csv --time-column start --time-unit ms -o log.parquet`,
+		define: defineConvert,
+	}
+}
+
+func defineConvert(flags *pflag.FlagSet) action {
+	f := &convertFlags{output: defineTraceOutput(flags)}
+	flags.Func("from", "keep rows from this `time` on: 10m after the first row, or a date such as 2026-05-17T14:30:00Z", boundInto(&f.From))
+	flags.Func("to", "keep rows before this `time`", boundInto(&f.To))
+	flags.StringArrayVar(&f.Models, "model", nil, "keep this `model`; repeat it for more")
+	flags.StringArrayVar(&f.Sessions, "session", nil, "keep this `session`; repeat it for more")
+	flags.Float64Var(&f.Sample, "sample", 1, "keep this `share` of the sessions, each whole")
+	flags.BoolFunc("spread", "scatter rows that share a time over the clock's tick, which --spread=3s gives", f.setSpread)
+	flags.Uint64Var(&f.Seed, "seed", 1, "varies --sample and --spread")
+	flags.BoolVar(&f.align, "align", false, "start every input at time zero before merging")
+	defineChoice(flags, "content", "`what` to keep", &f.content, []choice[capture.Content]{{"bodies", capture.Bodies}, {"hashes", capture.Hashes}})
+	flags.StringVar(&f.keyFile, "key-file", "", "the `file` with the key for --content hashes (default: that of capture)")
+	f.input = defineInput(flags)
+	return f.run
+}
+
+func boundInto(bound **convert.Bound) func(string) error {
+	return func(text string) error {
+		var after ageFlag
+		if zero, err := time.ParseDuration(text); err == nil && zero == 0 || after.Set(text) == nil {
+			*bound = &convert.Bound{After: time.Duration(after)}
+			return nil
+		}
+		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, "2006-01-02T15:04", "2006-01-02 15:04", time.DateOnly} {
+			if at, err := time.Parse(layout, text); err == nil {
+				*bound = &convert.Bound{At: at}
+				return nil
+			}
+		}
+		return errors.New("give a time after the first row, such as 10m, or a date, such as 2026-05-17T14:30:00Z")
+	}
+}
+
+func (f *convertFlags) setSpread(text string) error {
+	if f.Spread = text != "false"; text == "true" || !f.Spread {
+		return nil
+	}
+	return (*ageFlag)(&f.Tick).Set(text)
+}
+
+func (f *convertFlags) run(_ context.Context, c *console, args []string) (err error) {
+	switch {
+	case len(args) == 0:
+		return usage("give a trace to read")
+	case !(f.Sample > 0 && f.Sample <= 1):
+		return usage("--sample must be above 0 and at most 1")
+	case slices.ContainsFunc(args, func(path string) bool { return sameFile(path, f.output.path) }):
+		return usage("-o names one of the inputs")
+	}
+	if err := f.output.check(); err != nil {
+		return err
+	}
+	if f.content == capture.Hashes {
+		key, err := f.loadKey()
+		if err != nil {
+			return fmt.Errorf("%w; name a place for the key with --key-file", err)
+		}
+		f.RemoveText = &key
+	}
+	var parts []*traces.Trace
+	defer func() { err = errors.Join(err, traces.Merge(parts...).Close()) }()
+	for _, path := range args {
+		part, err := f.open(path)
+		if err != nil {
+			return err
+		}
+		if parts = append(parts, part); f.align {
+			part.StartAtZero()
+		}
+	}
+	f.Deduplicate = len(parts) > 1
+	return f.output.write(c, convert.New(traces.Merge(parts...), f.Options))
+}
+
+func (f *convertFlags) loadKey() (key link.Key, err error) {
+	if f.keyFile == "" {
+		if f.keyFile, err = defaultKeyFile(); err != nil {
+			return key, err
+		}
+	}
+	return link.LoadKey(f.keyFile)
+}
+
+// traceOutput is the file that convert or generate writes.
+type traceOutput struct {
+	path, format string
+	force        bool
+}
+
+const (
+	parquetFormat  = "parquet"
+	mooncakeFormat = "mooncake"
+)
+
+func defineTraceOutput(flags *pflag.FlagSet) *traceOutput {
+	o := &traceOutput{}
+	flags.StringVarP(&o.path, "output", "o", "", "the `file` to write (required): Parquet, or Mooncake's format if it ends in .jsonl")
+	defineChoice(flags, "format", "the `format` to write, whatever the name", &o.format, []choice[string]{{parquetFormat, parquetFormat}, {mooncakeFormat, mooncakeFormat}})
+	flags.BoolVar(&o.force, "force", false, "replace the file if it exists")
+	return o
+}
+
+func (o *traceOutput) check() error {
+	if o.format == "" {
+		o.format = map[string]string{".parquet": parquetFormat, "": parquetFormat, ".jsonl": mooncakeFormat}[strings.ToLower(filepath.Ext(o.path))]
+	}
+	switch {
+	case o.path == "":
+		return usage("-o is required")
+	case o.format == "":
+		return usage("-o must end in .parquet or .jsonl, unless --format says what to write")
+	}
+	return checkOutput(o.path, o.force)
+}
+
+func (o *traceOutput) write(c *console, conversion *convert.Conversion) error {
+	write := conversion.WriteParquet
+	if o.format == mooncakeFormat {
+		write = conversion.WriteMooncake
+	}
+	if err := writeOutput(o.path, o.force, write); err != nil {
+		return err
+	}
+	c.warn(conversion.Notes()...)
+	written := report.Counted(conversion.Written, "request")
+	if conversion.Written < conversion.Read {
+		written += " of " + report.Count(conversion.Read)
+	}
+	c.say(fmt.Sprintf("wrote %s to %s", written, o.path))
+	return nil
+}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+// writeLengths writes rows like those of Azure's trace.
+func writeLengths(w io.Writer, rows int) {
+	random, at := rand.New(rand.NewPCG(1, 1)), time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	_, _ = fmt.Fprintln(w, "TIMESTAMP,ContextTokens,GeneratedTokens")
+	for range rows {
+		at = at.Add(time.Duration(random.ExpFloat64() * 1e8))
+		_, _ = fmt.Fprintf(w, "%s,%d,%d\n", at.Format("2006-01-02 15:04:05.0000000"), 1+random.IntN(7000), 1+random.IntN(500))
+	}
+}
+
+// writeHashed writes rows like those of Mooncake's conversation trace: about 24
+// blocks each, over a third of them from a recent prompt.
+func writeHashed(w io.Writer, rows int) {
+	random, recent, next := rand.New(rand.NewPCG(1, 1)), make([][]int, 2000), 1
+	for i := range rows {
+		ids := []int{0}
+		if earlier := recent[random.IntN(len(recent))]; len(earlier) > 1 && random.Float64() < 0.36 {
+			ids = append([]int{}, earlier[:len(earlier)-1]...)
+		}
+		for range 1 + int(random.ExpFloat64()*14.8) {
+			ids, next = append(ids, next), next+1
+		}
+		recent[i%len(recent)] = ids
+		line := fmt.Appendf(nil, `{"timestamp": %d, "input_length": %d, "output_length": %d, "hash_ids": [0`, i/10*3000, 512*len(ids)-random.IntN(512), 1+random.IntN(700))
+		for _, id := range ids[1:] {
+			line = strconv.AppendInt(append(line, ", "...), int64(id), 10)
+		}
+		_, _ = w.Write(append(line, "]}\n"...))
+	}
+}
+
+// cost is that of one command.
+type cost struct {
+	wall      time.Duration
+	megabytes float64
+	output    []byte
+}
+
+// measure watches /proc, since the peak that wait reports starts from this process's own.
+func (b *bench) measure(args ...string) (c cost, err error) {
+	s := &server{cmd: exec.CommandContext(b.ctx, b.reprise, args...)}
+	stdout, err := s.cmd.StdoutPipe()
+	if err != nil {
+		return c, err
+	}
+	start := time.Now()
+	if err := s.cmd.Start(); err != nil {
+		return c, err
+	}
+	peak := make(chan float64)
+	go func() {
+		var highest float64
+		for now, err := s.megabytes(residentPeak); err == nil; now, err = s.megabytes(residentPeak) {
+			highest = now
+			time.Sleep(10 * time.Millisecond)
+		}
+		peak <- highest
+	}()
+	c.output, err = io.ReadAll(stdout)
+	err = errors.Join(err, s.cmd.Wait())
+	c.wall, c.megabytes = time.Since(start), <-peak
+	return c, err
+}
+
+func (b *bench) convertAndInspect(write func(io.Writer, int), rows int) (costs [2]cost, err error) {
+	source, converted := filepath.Join(b.dir, "source"), filepath.Join(b.dir, "converted.parquet")
+	file, err := os.Create(source)
+	if err != nil {
+		return costs, err
+	}
+	buffered := bufio.NewWriter(file)
+	write(buffered, rows) // Flush reports its errors
+	if err := errors.Join(buffered.Flush(), file.Close()); err != nil {
+		return costs, err
+	}
+	if costs[0], err = b.measure("convert", source, "-o", converted, "--force"); err != nil {
+		return costs, err
+	}
+	if costs[1], err = b.measure("inspect", converted, "--json"); err == nil && gjson.GetBytes(costs[1].output, "requests").Int() != int64(rows) {
+		err = errors.New("rows were lost")
+	}
+	return costs, err
+}
+
+func (b *bench) importScale() error {
+	const rows = 1_000_000
+	for _, shape := range []struct {
+		name  string
+		write func(io.Writer, int)
+		limit time.Duration
+	}{{"without hashes", writeLengths, 10 * time.Second}, {"like Mooncake's", writeHashed, 30 * time.Second}} {
+		tenth, err := b.convertAndInspect(shape.write, rows/10)
+		if err != nil {
+			return err
+		}
+		full, err := b.convertAndInspect(shape.write, rows)
+		if err != nil {
+			return err
+		}
+		for i, command := range []string{"convert", "inspect"} {
+			c := full[i]
+			fmt.Printf("  %s, a million rows %s: %.1f s and %.0f MB (target %v and 1,500 MB: %s); %.1f times a tenth of the rows\n",
+				command, shape.name, c.wall.Seconds(), c.megabytes, shape.limit, verdict(c.wall < shape.limit && c.megabytes < 1500), float64(c.wall)/float64(tenth[i].wall))
+		}
+	}
+	return nil
+}
