@@ -37,10 +37,10 @@ type exchange struct {
 	place   place
 }
 
+// serveRecorded takes a request that was admitted.
 func (p *Proxy) serveRecorded(w http.ResponseWriter, r *http.Request, dialect traces.Dialect) {
 	x := &exchange{Request: describe.Request{Dialect: dialect, URL: r.URL, Header: r.Header, DeclaredBytes: r.ContentLength}, sampler: p.sampler}
 	x.parsed = sync.OnceValue(func() *describe.Parsed { return p.policy.Parse(x.Request) })
-	p.unfinished.Add(1)
 	p.metrics.inFlight.Inc()
 	// Deferred, because a broken stream ends the handler with a panic.
 	defer func() {

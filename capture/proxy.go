@@ -84,6 +84,8 @@ type Proxy struct {
 	maxBacklog int64
 	// unfinished counts the requests that will become rows.
 	unfinished sync.WaitGroup
+	closeMu    sync.RWMutex
+	closed     bool
 	draining   atomic.Bool
 }
 
@@ -146,12 +148,23 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header()["Date"], w.Header()["Content-Type"] = nil, nil
 
 	dialect, recorded := wire.Route(r.Method, r.URL.Path)
-	if !recorded {
+	if !recorded || !p.admit() {
 		p.metrics.passedThrough.Inc()
 		p.forwarder.ServeHTTP(w, r)
 		return
 	}
 	p.serveRecorded(w, r, dialect)
+}
+
+// admit is false for a request that reaches its handler after Close, as one can
+// when the server was cut.
+func (p *Proxy) admit() bool {
+	p.closeMu.RLock()
+	defer p.closeMu.RUnlock()
+	if !p.closed {
+		p.unfinished.Add(1)
+	}
+	return !p.closed
 }
 
 // newForwarder serves the routes that are not recorded, WebSockets among them.
@@ -176,6 +189,9 @@ func (p *Proxy) Drain() { p.draining.Store(true) }
 // Close waits for the requests in flight, stores them and seals the trace. Stop
 // the server first. It returns the final manifest, also when sealing failed.
 func (p *Proxy) Close() (traces.Manifest, error) {
+	p.closeMu.Lock()
+	p.closed = true
+	p.closeMu.Unlock()
 	p.unfinished.Wait()
 	p.transport.CloseIdleConnections()
 	err := p.store.Close(traces.Complete)

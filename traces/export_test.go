@@ -18,9 +18,9 @@ func MendChecksums(journal []byte) {
 	}
 }
 
-// CheckJournalAgainstItsSegment requires that a journal is refused, or else that
+// CheckJournal requires that a journal is refused, or else that
 // it can be loaded and sealed with the same number of rows.
-func CheckJournalAgainstItsSegment(t *testing.T, data []byte) {
+func CheckJournal(t *testing.T, data []byte, seal bool) {
 	t.Helper()
 	open := func() *journal { return &journal{file: bytes.NewReader(data), size: int64(len(data))} }
 	j, rows := open(), 0
@@ -31,7 +31,7 @@ func CheckJournalAgainstItsSegment(t *testing.T, data []byte) {
 		}
 		return nil
 	})
-	if err != nil {
+	if err != nil || !seal {
 		return
 	}
 	var segment bytes.Buffer

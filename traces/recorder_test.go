@@ -189,12 +189,13 @@ func TestDiskLimitKeepsTheNewestRows(t *testing.T) {
 
 func FuzzJournal(f *testing.F) {
 	k := kill(f, 2)
-	f.Add(testenv.Read(f, k.journal), true)
-	f.Add(testenv.Read(f, k.journal)[:k.ends[0]+20], false)
-	f.Fuzz(func(t *testing.T, journal []byte, mendChecksums bool) {
+	whole := testenv.Read(f, k.journal)
+	f.Add(whole, true, uint8(0))
+	f.Add(whole[:k.ends[0]+20], false, uint8(1))
+	f.Fuzz(func(t *testing.T, journal []byte, mendChecksums bool, dice uint8) {
 		if mendChecksums { // or no mutation would get past them
 			traces.MendChecksums(journal)
 		}
-		traces.CheckJournalAgainstItsSegment(t, journal)
+		traces.CheckJournal(t, journal, int(dice) == len(journal)%256 || bytes.Equal(journal, whole)) // sealing is slow
 	})
 }

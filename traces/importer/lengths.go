@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/reprise/reprise/traces"
@@ -23,7 +24,7 @@ type lengths struct {
 	blockSize int64
 	// chats is set for Bailian, whose sessions are chains of parent ids.
 	chats bool
-	// parents is read when the rows are, since a parent may come later in the file.
+	// parents is followed only at the end, since a parent may come later in the file.
 	parents map[string]string
 }
 
@@ -52,7 +53,8 @@ func (f *file) newLengths(first *object) (format, error) {
 	case slices.Contains(l.keys, "parentchatid"):
 		unit, l.blockSize, l.chats = time.Second, cmp.Or(f.BlockSize, bailianBlockSize), true
 		l.parents = map[string]string{}
-		f.complete = l.nameSession
+		roots := sync.OnceValue(l.findRoots)
+		f.complete = func(row *traces.Row) { row.Order.Session = f.local("-" + roots()[row.Order.Session]) }
 	case slices.Contains(l.keys, "inputlength"):
 		unit = time.Millisecond
 	}
@@ -101,12 +103,18 @@ func (l *lengths) linkChat(o *object, row *traces.Row) error {
 	return o.err()
 }
 
-// nameSession follows a row's parents to the first turn, which may lie before the file.
-func (l *lengths) nameSession(row *traces.Row) {
-	const mostTurns = 100_000 // parents could form a loop
-	root := row.Order.Session
-	for turns := 0; l.parents[root] != "" && turns < min(mostTurns, len(l.parents)); turns++ {
-		root = l.parents[root]
+// findRoots maps each chat to the first turn of its session, which may lie before the file.
+func (l *lengths) findRoots() map[string]string {
+	roots := make(map[string]string, len(l.parents))
+	for chat := range l.parents {
+		var path []string
+		for ; roots[chat] == "" && l.parents[chat] != ""; chat = l.parents[chat] {
+			path, roots[chat] = append(path, chat), chat // which ends a loop of parents
+		}
+		root := cmp.Or(roots[chat], chat)
+		for _, turn := range append(path, chat) {
+			roots[turn] = root
+		}
 	}
-	row.Order.Session = l.local("-" + root)
+	return roots
 }
