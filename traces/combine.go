@@ -1,12 +1,14 @@
 package traces
 
 // Merge returns one trace with the rows and warnings of all the parts. Closing
-// it closes them.
+// it closes them. Of rows with the same time, those of an earlier part come first.
 func Merge(parts ...*Trace) *Trace {
 	t := &Trace{}
 	for _, part := range parts {
-		t.files, t.groups = append(t.files, part.files...), append(t.groups, part.groups...)
-		t.notes = append(t.notes, part.Warnings()...)
+		for _, group := range part.groups {
+			t.groups = append(t.groups, &editedGroup{rowGroup: group, laterBy: t.parts, edit: func(*Row) {}})
+		}
+		t.files, t.notes, t.parts = append(t.files, part.files...), append(t.notes, part.Warnings()...), t.parts+max(1, part.parts)
 	}
 	t.sortGroups()
 	return t
@@ -32,12 +34,22 @@ func (t *Trace) StartAtZero() {
 type editedGroup struct {
 	rowGroup
 	shift int64
-	edit  func(*Row)
+	// laterBy is the number of parts that were merged in before this group's.
+	laterBy int
+	edit    func(*Row)
 }
 
 func (g *editedGroup) extent() extent {
 	e := g.rowGroup.extent()
 	return extent{e.rows, e.first + g.shift, e.last + g.shift}
+}
+
+// partOf is the place of a group's source among those that were merged.
+func partOf(group rowGroup) int {
+	if edited, ok := group.(*editedGroup); ok {
+		return edited.laterBy + partOf(edited.rowGroup)
+	}
+	return 0
 }
 
 func (g *editedGroup) load() ([]record, error) {

@@ -104,7 +104,7 @@ func byArrival(a, b located) int {
 	if x.Time.Sent != y.Time.Sent {
 		return cmp.Compare(x.Time.Sent, y.Time.Sent)
 	}
-	return cmp.Or(cmp.Compare(x.seq, y.seq), cmp.Compare(x.ID, y.ID))
+	return cmp.Or(cmp.Compare(partOf(a.group), partOf(b.group)), cmp.Compare(x.seq, y.seq), cmp.Compare(x.ID, y.ID))
 }
 
 // merged loads each group only when the merge reaches its first row.
@@ -135,10 +135,13 @@ func (t *Trace) merged() iter.Seq2[located, error] {
 	}
 }
 
-// needs reports whether the group may hold a row that comes before l. Groups
-// that start at the same time are stored in order, so a tie does not count, and
-// a trace without times is read a group at a time.
-func (l located) needs(group rowGroup) bool { return group.extent().first < l.record.Time.Sent }
+// needs reports whether the group may hold a row that comes before l. Within a
+// part, groups that start at the same time are stored in order, so a tie does not
+// count, and a trace without times is read a group at a time.
+func (l located) needs(group rowGroup) bool {
+	first := group.extent().first
+	return first < l.record.Time.Sent || first == l.record.Time.Sent && partOf(group) < partOf(l.group)
+}
 
 func loadSorted(group rowGroup) ([]located, error) {
 	records, err := group.load()

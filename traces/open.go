@@ -16,9 +16,11 @@ var ErrNoTrace = errors.New("the folder holds no trace (no .parquet file, journa
 
 // Trace is a snapshot of a file or folder: rows recorded after [Open] are not in it.
 type Trace struct {
-	files     []io.Closer
-	notes     []string
-	groups    []rowGroup
+	files  []io.Closer
+	notes  []string
+	groups []rowGroup
+	// parts is how many traces were merged into this one.
+	parts     int
 	manifests []Manifest
 
 	unsealedRows, damagedBytes int64
@@ -79,7 +81,9 @@ func Open(path string) (*Trace, error) {
 }
 
 func (t *Trace) sortGroups() {
-	slices.SortStableFunc(t.groups, func(a, b rowGroup) int { return cmp.Compare(a.extent().first, b.extent().first) })
+	slices.SortStableFunc(t.groups, func(a, b rowGroup) int {
+		return cmp.Or(cmp.Compare(a.extent().first, b.extent().first), cmp.Compare(partOf(a), partOf(b)))
+	})
 }
 
 // Close releases the trace's files.

@@ -114,6 +114,10 @@ func TestMergingKeepsEachRowOnce(t *testing.T) {
 	if got, want := testenv.Rows(t, converted(t, ".parquet", late, early)), testenv.Rows(t, converted(t, ".parquet", source)); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %d rows, want %d, or they differ", len(got), len(want))
 	}
+	export := testenv.Write(t, "export.csv", []byte("time,input,output\n2026-01-01 00:00:00,1,1"))
+	if got := succeed(t, "convert", source, export, "-o", filepath.Join(t.TempDir(), "out")); !strings.Contains(got.stderr, "all kept: 1;") {
+		t.Errorf("an overlap went unnoticed: %+v", got)
+	}
 	relative, dir := testenv.Write(t, "other.csv", []byte("time_s,input,output\n500,1,1\n501,1,1")), t.TempDir()
 	got := reprise(t, "convert", source, relative, "-o", filepath.Join(dir, "out.parquet"))
 	if left, _ := os.ReadDir(dir); got.status != exitFailed || !strings.Contains(got.stderr, "--align") || len(left) > 0 {
@@ -141,6 +145,9 @@ func TestStrippingTextKeepsSharingUnderAKey(t *testing.T) {
 	if strings.Contains(fmt.Sprint(rows), "PLAIN") || rows[0].Request.Body != nil || rows[0].Reply.Message != nil ||
 		rows[0].Request.Prefix.Hashes[0] == plain[0].Request.Prefix.Hashes[0] || rows[0].Order.ReplyHash == plain[0].Order.ReplyHash {
 		t.Errorf("got %+v", rows)
+	}
+	if merged := testenv.Rows(t, converted(t, ".parquet", stripped, source)); !reflect.DeepEqual(merged, rows) {
+		t.Errorf("the first input did not win: %+v", merged)
 	}
 	if before, after := inspected(t, source), inspected(t, stripped); after.IdealReuse == 0 || after.IdealReuse != before.IdealReuse || after.Sessions != 1 {
 		t.Errorf("got %+v from %+v", after, before)

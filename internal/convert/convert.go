@@ -5,7 +5,6 @@ package convert
 import (
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"io"
 	"iter"
 	"slices"
@@ -49,7 +48,7 @@ type Conversion struct {
 
 	// Read and Written count rows.
 	Read, Written int64
-	duplicates    int64
+	overlap       overlap
 	notes         []string
 }
 
@@ -62,9 +61,7 @@ func New(trace *traces.Trace, options Options) *Conversion {
 // reader should know.
 func (c *Conversion) Notes() []string {
 	notes := append(c.trace.Warnings(), c.notes...)
-	if c.duplicates > 0 {
-		notes = append(notes, fmt.Sprintf("rows that were in more than one input, and were kept once: %d", c.duplicates))
-	}
+	notes = append(notes, c.overlap.notes()...)
 	if c.Sample > 0 && c.Sample < 1 {
 		notes = append(notes, fmt.Sprintf("a sample of %.4g%% of the sessions: the real load was higher", 100*c.Sample))
 	}
@@ -94,7 +91,7 @@ func (c *Conversion) selected(source rows) rows {
 	return func(yield func(traces.Row, error) bool) {
 		var linker link.Linker
 		var first traces.Timing
-		seed, seen := maphash.MakeSeed(), map[uint64]struct{}{}
+		matched := map[string]bool{}
 		for row, err := range source {
 			if c.Read++; c.Read == 1 {
 				first = row.Time
@@ -106,23 +103,27 @@ func (c *Conversion) selected(source rows) rows {
 				yield(traces.Row{}, err)
 				return
 			}
-			if c.Deduplicate {
-				known := len(seen)
-				if seen[maphash.String(seed, row.ID)] = struct{}{}; len(seen) == known {
-					c.duplicates++
-					continue
-				}
+			if c.Deduplicate && c.overlap.repeats(&row) {
+				continue
 			}
 			links, order := linker.Add(&row), &row.Order
 			order.Session, order.Agent, order.DependsOn, order.Think = links.Session, links.Agent, links.DependsOn, links.Think
 			if !c.keeps(&row, first.Sent) {
 				continue
 			}
+			if len(c.Models)+len(c.Sessions) > 0 {
+				matched[row.Request.Model], matched[order.Session] = true, true
+			}
 			if c.RemoveText != nil {
 				describe.RemoveText(&row, *c.RemoveText)
 			}
 			if c.Written++; !yield(row, nil) {
 				return
+			}
+		}
+		for _, name := range slices.Concat(c.Models, c.Sessions) {
+			if !matched[name] {
+				c.notes = append(c.notes, fmt.Sprintf("no row that was kept has the model or session %q", name))
 			}
 		}
 		if c.Written == 0 {

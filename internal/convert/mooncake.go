@@ -25,7 +25,7 @@ func (c *Conversion) WriteMooncake(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	var line []byte
 	var start traces.Optional[int64]
-	var uncounted int64
+	var uncounted, estimated, finer int64
 	for row, err := range c.rows(c.trace.Rows()) {
 		if err != nil {
 			return err
@@ -37,6 +37,12 @@ func (c *Conversion) WriteMooncake(w io.Writer) error {
 		if !input.Valid || !output.Valid || input.Value > maxMooncakeInput {
 			uncounted++
 			continue
+		}
+		if usage := row.Reply.Usage; usage.InputEstimated || usage.OutputEstimated || !usage.Output.Valid {
+			estimated++
+		}
+		if size := row.Request.Prefix.BlockSize; size > 0 && (size < mooncakeBlockSize || row.Request.Prefix.Unit == traces.Bytes) {
+			finer++
 		}
 		if line = append(line[:0], '{'); !start.Valid {
 			start = traces.Some(row.Time.Sent)
@@ -57,6 +63,12 @@ func (c *Conversion) WriteMooncake(w io.Writer) error {
 	}
 	if uncounted > 0 {
 		c.notes = append(c.notes, fmt.Sprintf("rows left out because they have no token counts: %d", uncounted))
+	}
+	if estimated > 0 {
+		c.notes = append(c.notes, fmt.Sprintf("rows whose counts are estimates or limits, which Mooncake's format cannot mark: %d", estimated))
+	}
+	if finer > 0 {
+		c.notes = append(c.notes, "Mooncake's blocks have 512 tokens, so each request loses up to that much reuse, and a shorter shared prefix all of it")
 	}
 	return out.Flush()
 }

@@ -40,7 +40,16 @@ func Requests(w io.Writer, name string, requests []analyze.Request, total int64,
 			cmp.Or(string(r.Outcome), unknown), shorten(cmp.Or(r.Session, unknown), 36),
 		})
 	}
-	p.table("lrrrrrrrll", []string{"id", "sent", "end-to-end", "TTFT", "TPOT", "input", "cached", "output", "outcome", "session"}, rows)
+	alignment, header := "lrrrrrrrll", []string{"id", "sent", "end-to-end", "TTFT", "TPOT", "input", "cached", "output", "outcome", "session"}
+	for column := len(header) - 1; column > 0; column-- { // what no row has takes no room
+		if !slices.ContainsFunc(rows, func(row []string) bool { return row[column] != unknown }) {
+			alignment, header = alignment[:column]+alignment[column+1:], slices.Delete(header, column, column+1)
+			for i := range rows {
+				rows[i] = slices.Delete(rows[i], column, column+1)
+			}
+		}
+	}
+	p.table(alignment, header, rows)
 	return p.writeTo(w)
 }
 

@@ -95,12 +95,7 @@ func workloadRows(s *analyze.Summary) [][]string {
 	add("sessions", sessions)
 
 	add("span", optional(s.Span, Duration))
-	if len(s.Models) > 0 {
-		add("models", mix(s.Models, s.Requests))
-	}
-	if len(s.Routes) > 0 {
-		add("routes", mix(s.Routes, s.Requests))
-	}
+	rows = slices.Concat(rows, mix("models", s.Models, s.Requests), mix("routes", s.Routes, s.Requests))
 
 	ofInput := func(tokens *int64, estimated bool) string {
 		if tokens == nil || s.InputTokens == nil {

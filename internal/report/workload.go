@@ -15,20 +15,18 @@ func (p *page) load(a *analyze.Arrivals) {
 	}
 	rows := [][]string{{
 		"requests/s", p.series(a.Timeline, func(period analyze.Period) float64 { return period.PerSecond }),
-		fmt.Sprintf("mean %s, at most %s in a second", number(a.PerSecond), Count(a.PeakPerSecond)),
-	}}
+	}, {"", fmt.Sprintf("mean %s, at most %s in a second", number(a.PerSecond), Count(a.PeakPerSecond))}}
 	if a.PeakInFlight != nil {
 		rows = append(rows, []string{
 			"in flight", p.series(a.Timeline, func(period analyze.Period) float64 { return *period.InFlight }),
-			fmt.Sprintf("mean %s, at most %s", number(*a.MeanInFlight), Count(*a.PeakInFlight)),
-		})
+		}, []string{"", fmt.Sprintf("mean %s, at most %s", number(*a.MeanInFlight), Count(*a.PeakInFlight))})
 	}
 	title := "Load over time"
 	if !p.Terminal {
 		title += ", by tenth of the span"
 	}
 	p.heading(fmt.Sprintf("%s (burstiness %.2f; constant is 0 and Poisson 1)", title, a.Burstiness))
-	p.table("lll", nil, rows)
+	p.table("ll", nil, rows)
 }
 
 // series is a line of bars from zero to the largest value on a terminal, and ten means elsewhere.
@@ -61,7 +59,7 @@ func (p *page) series(timeline []analyze.Period, value func(analyze.Period) floa
 
 // cacheCurve shows the hit rate at the sizes where it changes most.
 func (p *page) cacheCurve(s *analyze.Summary) {
-	const pointsPerOctave, mostColumns = 4, 10
+	const pointsPerOctave, mostColumns = 4, 9
 	curve := s.CacheCurve
 	if len(curve) < 2 { // the smallest cache is enough
 		return
@@ -77,7 +75,7 @@ func (p *page) cacheCurve(s *analyze.Summary) {
 		reused := curve[min(octave*pointsPerOctave, len(curve)-1)].ReusedTokens
 		sizes, rates = append(sizes, tokenSize(curve[0].CacheTokens<<octave)), append(rates, percent(share(reused, *s.InputTokens)))
 	}
-	p.heading(fmt.Sprintf("KV cache needed, under LRU: %s tokens for half of the ideal reuse, %s for 90%%, %s for 99%%", sizeFor(0.5), sizeFor(0.9), sizeFor(0.99)))
+	p.heading(fmt.Sprintf("LRU cache needed: %s tokens for half the reuse, %s for 90%%, %s for 99%%", sizeFor(0.5), sizeFor(0.9), sizeFor(0.99)))
 	p.table("l"+strings.Repeat("r", len(sizes)-1), nil, [][]string{sizes, rates})
 }
 
@@ -89,18 +87,18 @@ func tokenSize(tokens int64) string {
 	return number(size) + units[:1]
 }
 
-// mix names the most frequent, with their shares if there are several.
-func mix(counts []analyze.Count, requests int64) string {
+// mix has a row for each of the most frequent, with their shares if there are several.
+func mix(title string, counts []analyze.Count, requests int64) (rows [][]string) {
 	const most = 3
-	if len(counts) == 1 && counts[0].Requests == requests {
-		return shorten(counts[0].Name, 80)
+	for i, count := range counts[:min(most, len(counts))] {
+		text := shorten(count.Name, 44)
+		if count.Requests < requests {
+			text += " " + percent(share(count.Requests, requests))
+		}
+		if i == most-1 && len(counts) > most {
+			text += fmt.Sprintf(", %d more", len(counts)-most)
+		}
+		rows, title = append(rows, []string{title, text}), ""
 	}
-	var parts []string
-	for _, count := range counts[:min(most, len(counts))] {
-		parts = append(parts, shorten(count.Name, 40)+" "+percent(share(count.Requests, requests)))
-	}
-	if len(counts) > most {
-		parts = append(parts, fmt.Sprintf("and %d more", len(counts)-most))
-	}
-	return strings.Join(parts, ", ")
+	return rows
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -22,6 +21,9 @@ const (
 	sessionField
 	modelField
 	cachedField
+	// Anthropic leaves these two out of its input count.
+	cacheReadField
+	cacheWriteField
 	durationField
 	ttftField
 	statusField
@@ -30,15 +32,17 @@ const (
 
 // usualNames has the plain names that each field goes by. Times may add a unit.
 var usualNames = [fieldCount][]string{
-	timeField:     {"timestamp", "time", "ts", "datetime", "date", "createdat", "sentat", "starttime", "startedat", "arrivaltime", "arrivedat", "arrival", "requesttime", "offset"},
-	inputField:    {"inputtokens", "prompttokens", "contexttokens", "requesttokens", "inputlength", "inputlen", "promptlength", "promptlen", "numprefilltokens", "tokensin", "isl", "input"},
-	outputField:   {"outputtokens", "completiontokens", "generatedtokens", "responsetokens", "outputlength", "outputlen", "numdecodetokens", "tokensout", "osl", "output"},
-	sessionField:  {"sessionid", "session", "conversationid"},
-	modelField:    {"model", "modelname"},
-	cachedField:   {"cachedtokens"},
-	durationField: {"e2e", "latency", "duration", "elapsedtime", "elapsed"},
-	ttftField:     {"ttft"},
-	statusField:   {"statuscode", "httpstatus", "outcome", "status"},
+	timeField:       {"timestamp", "time", "ts", "datetime", "date", "createdat", "sentat", "starttime", "startedat", "arrivaltime", "arrivedat", "arrival", "requesttime", "offset"},
+	inputField:      {"inputtokens", "prompttokens", "contexttokens", "requesttokens", "inputlength", "inputlen", "promptlength", "promptlen", "numprefilltokens", "tokensin", "isl", "input"},
+	outputField:     {"outputtokens", "completiontokens", "generatedtokens", "responsetokens", "outputlength", "outputlen", "numdecodetokens", "tokensout", "osl", "output"},
+	sessionField:    {"sessionid", "session", "conversationid"},
+	modelField:      {"model", "modelname"},
+	cachedField:     {"cachedtokens"},
+	cacheReadField:  {"cachereadinputtokens"},
+	cacheWriteField: {"cachecreationinputtokens"},
+	durationField:   {"e2e", "latency", "duration", "elapsedtime", "elapsed"},
+	ttftField:       {"ttft"},
+	statusField:     {"statuscode", "httpstatus", "outcome", "status"},
 }
 
 // The fields that a flag can name, the first three of which a table needs.
@@ -52,7 +56,10 @@ type layout struct {
 	units [fieldCount]time.Duration
 	// dayAt is a column of dates that goes with a column of times of day, or -1.
 	dayAt int
+	file  *file
 	clock *clock
+	// oddStatus is set once a status was not understood.
+	oddStatus bool
 	// zeroMeansFailed is BurstGPT's way to mark a failure.
 	zeroMeansFailed bool
 	// doubt is set if two columns could be one that is needed.
@@ -118,8 +125,9 @@ func (l *layout) check(f *file, needsTime bool) error {
 }
 
 // start readies the layout for rows.
-func (l *layout) start(f *file, timeUnit time.Duration, usualMark byte) {
-	l.clock = f.newClock(cmp.Or(l.units[timeField], timeUnit), usualMark)
+func (l *layout) start(f *file, usualUnit time.Duration, numbers decimals) {
+	l.file, l.clock = f, f.newClock(usualUnit, numbers)
+	l.clock.unit = cmp.Or(l.clock.unit, l.units[timeField])
 	for _, kind := range []field{durationField, ttftField} {
 		if at := l.at[kind]; at >= 0 && l.units[kind] == 0 {
 			f.notes = append(f.notes, fmt.Sprintf("the column %s was not read, as its name gives no unit; add one, as in latency_ms", quoted(l.names[at])))
@@ -142,7 +150,7 @@ func (l *layout) row(cell func(column int) string) (row traces.Row, err error) {
 		}
 	}
 	count := func(kind field) traces.Optional[int64] {
-		n, problem := parseCount(text(kind), l.clock.decimals.mark())
+		n, problem := l.clock.decimals.count(text(kind))
 		check(kind, problem)
 		return n
 	}
@@ -162,36 +170,26 @@ func (l *layout) row(cell func(column int) string) (row traces.Row, err error) {
 	}
 	usage := &row.Reply.Usage
 	usage.Input, usage.Output, usage.Cached = count(inputField), count(outputField), count(cachedField)
+	addCacheCounts(usage, count(cacheReadField), count(cacheWriteField))
 	row.Time.End, row.Time.FirstToken = duration(durationField), duration(ttftField)
 	if row.Request.Model = text(modelField); !isMissing(text(sessionField)) {
 		row.Order.SessionHint = text(sessionField)
 	}
-	if setOutcome(&row.Reply, text(statusField)); l.zeroMeansFailed && usage.Output == traces.Some[int64](0) {
+	if status := text(statusField); !setOutcome(&row.Reply, status) && !l.oddStatus {
+		l.oddStatus = true
+		l.file.notes = append(l.file.notes, fmt.Sprintf("some statuses, such as %s, were not understood, and their rows count as successful", quoted(status)))
+	}
+	if l.zeroMeansFailed && usage.Output == traces.Some[int64](0) {
 		row.Reply.Outcome, row.Reply.ErrorKind, row.Reply.Error = traces.Failed, traces.ErrorEngine, "no response tokens"
 	}
-	if err == nil && !usage.Input.Valid && !usage.Output.Valid && row.Time.Clock == traces.NoClock {
-		err = errors.New("it has no time and no token counts")
+	if err == nil && usage.Input.Valid && usage.Cached.Value > usage.Input.Value {
+		err = errors.New("it has more cached tokens than input tokens, which must include them; if they leave them out, name the column cache_read_input_tokens")
 	}
 	return row, err
 }
 
-// setOutcome reads an HTTP status or a word. Any other text leaves the outcome unknown.
-func setOutcome(reply *traces.Reply, status string) {
-	if status == "" {
-		return
-	}
-	code, _ := strconv.Atoi(strings.TrimSuffix(status, ".0"))
-	if code >= 100 && code < 600 {
-		reply.Status = code
-	}
-	switch word := strings.ToLower(status); {
-	case code/100 == 2 || word == "ok" || word == "success" || word == "completed":
-		reply.Outcome = traces.OK
-	case code == 499 || word == "cancelled" || word == "canceled":
-		reply.Outcome = traces.Cancelled
-	case reply.Status != 0:
-		reply.Outcome, reply.ErrorKind, reply.Error = traces.Failed, traces.ErrorHTTPStatus, "HTTP "+strconv.Itoa(code)
-	case word == "failed" || word == "failure" || word == "error":
-		reply.Outcome, reply.ErrorKind = traces.Failed, traces.ErrorEngine
+func addCacheCounts(usage *traces.Usage, read, written traces.Optional[int64]) {
+	if usage.Cached = cmp.Or(read, usage.Cached); usage.Input.Valid {
+		usage.Input.Value += read.Value + written.Value
 	}
 }

@@ -26,7 +26,7 @@ func (d *dynamo) read(record *object) error {
 	// The line's own time is that of the end.
 	request.need("request_received_ms")
 	if d.clock == nil {
-		d.clock = d.newClock(time.Millisecond, '.')
+		d.clock = d.newClock(time.Millisecond, jsonDecimals)
 	}
 	timing, err := d.clock.read(request.text("requestreceivedms"))
 	timing.FirstToken, timing.End = request.duration(time.Millisecond, "ttftms"), request.duration(time.Millisecond, "totaltimems")

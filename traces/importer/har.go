@@ -21,7 +21,7 @@ import (
 type har struct{ *file }
 
 func (h har) read(o *object) error {
-	clock := h.newClock(0, '.')
+	clock := h.newClock(0, jsonDecimals)
 	for value := range o.child("log").get("entries").Elements() {
 		if err := h.readEntry(o.item(value), clock); err != nil {
 			if err := h.check(o.line(value), err); err != nil {
@@ -59,7 +59,7 @@ func (h har) readEntry(entry *object, clock *clock) error {
 	}
 	keepEncodingIfPacked(header, body)
 	row := textPolicy.Parse(describe.Request{Dialect: dialect, URL: u, Header: header, Body: append([]byte{}, body...)}).Row(reply, end)
-	if row.Time, row.Time.End = timing, took; row.Reply.ErrorKind == traces.ErrorIncomplete && !response.child("content").has("text") {
+	if row.Time, row.Time.End = timing, took; row.Reply.ErrorKind == traces.ErrorIncomplete && response.child("content").text("text") == "" {
 		// The archive was saved without its content.
 		row.Reply = traces.Reply{Status: row.Reply.Status}
 		wire.EstimateInput(row)

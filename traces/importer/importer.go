@@ -44,6 +44,7 @@ type DateOrder string
 const (
 	DayFirst   DateOrder = "dmy"
 	MonthFirst DateOrder = "mdy"
+	YearFirst  DateOrder = "ymd"
 )
 
 // Open reads a reprise trace, a file of another format, or a folder of such files.

@@ -77,16 +77,19 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		return fmt.Sprintf("Time,Prompt Tokens,Completion Tokens,Model\n%q,4808,10,café\n%q,1000,8,b", first, second)
 	}
 	variants := map[string]string{
-		"semicolons":        "sep=;\nTIME;INPUT_TOKENS;OUTPUT_TOKENS;MODEL;\n07.05.2024 23:59:59,5;4.808;10,0;café;\n13.05.2024 00:00:01,25;1.000;8;b;",
-		"title, blank rows": "Usage, May\n\ntime\tinput\toutput\tmodel\n\t\t\t\n2024-05-13T02:00:01.25+02:00\t1,000\t8\tb\n\n 2024-05-07T23:59:59.5Z \t 4 808 \t10\t'café\n",
-		"joined files":      "time,input,output,model\n1715126399500,4808,10,café\n\ufefftime,input,output,model\n1715558401250,1000,8,b",
-		"date beside time":  "date,time,input,output,model\n2024-05-07,23:59:59.5,4808,10,café\n2024-05-13,00:00:01.25,1000,8,b",
-		"month first":       dated("5/7/2024 11:59:59.5 PM", "5/13/2024 12:00:01.25 AM"),
-		"day first":         dated("07/05/24 23:59:59.500", "13/05/24 00:00:01.250"),
-		"month names":       dated("Tue, 07 May 2024 23:59:59.5 GMT", "May 12, 2024 at 7:30:01.25 pm -04:30"),
-		"logs":              dated("07/May/2024:23:59:59.5 +0000", "20240513T000001.25Z"),
-		"a JSON array":      "[\n" + strings.NewReplacer("\n", ",\n", ",", ",\n  ").Replace(lines) + "]",
-		"other keys":        strings.NewReplacer("timestamp", "TimeStamp", "input_tokens", "inputTokens", "4808", `"4808"`, "\n", "\n\n").Replace(lines),
+		"semicolons":         "sep=;\nTIME;INPUT_TOKENS;OUTPUT_TOKENS;MODEL;\n07.05.2024 23:59:59,5;4.808;10,0;café;\n13.05.2024 00:00:01,25;1.000;8;b;",
+		"title, blank rows":  "Usage, May\n\ntime\tinput\toutput\tmodel\n\t\t\t\n2024-05-13T02:00:01.25+02:00\t1,000\t8\tb\n\n 2024-05-07T23:59:59.5Z \t 4 808 \t10\t'café\n",
+		"joined files":       "time,input,output,model\n1715126399500,4808,10,café\n\ufefftime,input,output,model\n1715558401250,1000,8,b",
+		"date beside time":   "date,time,input,output,model\n2024-05-07,23:59:59.5,4808,10,café\n2024-05-13,00:00:01.25,1000,8,b",
+		"month first":        dated("5/7/2024 11:59:59.5 PM", "5/13/2024 12:00:01.25 AM"),
+		"day first":          dated("07/05/24 23:59:59.500", "13/05/24 00:00:01.250"),
+		"month names":        dated("Tue, 07 May 2024 23:59:59.5 GMT", "May 12, 2024 at 7:30:01.25 pm -04:30"),
+		"thousands by tabs":  "time\tinput\toutput\tmodel\n7.5.2024 23.59.59,5\t4.808\t10\tcafé\n13.5.2024 00.00.01,25\t1.000\t8\tb",
+		"US with semicolons": "time;input;output;model\n2024-05-07 16:59:59.5 PDT;4,808;10;café\nMon May 13 2024 02:00:01.25 GMT+0200 (Central European Summer Time);1,000;8;b",
+		"East Asian":         dated("2024/5/7 下午 11:59:59.5", "2024년 5월 13일 오전 12:00:01.25"),
+		"logs":               dated("07/May/2024:23:59:59.5 +0000", "20240513T000001.25Z"),
+		"a JSON array":       "[\n" + strings.NewReplacer("\n", ",\n", ",", ",\n  ").Replace(lines) + "]",
+		"other keys":         strings.NewReplacer("timestamp", "TimeStamp", "input_tokens", "inputTokens", "4808", `"4808"`, "\n", "\n\n").Replace(lines),
 	}
 	zstdWriter, err := zstd.NewWriter(nil)
 	testenv.Check(t, err)
@@ -121,6 +124,9 @@ func TestDoubtsAreErrorsThatAnOptionSettles(t *testing.T) {
 		{"time_s\tinput\toutput\n1,500\t1\t2", "may or may not have decimals", importer.Options{DecimalMark: ','}, "1.5s 1 2"},
 		{"when,a,b\n00:01:02,1,2", `"when", "a", "b", name the columns with --time-column, --input-column, --output-column`,
 			importer.Options{TimeColumn: "When", InputColumn: "a", OutputColumn: "b"}, "1m2s 1 2"},
+		{"time_s;input;output\n1;2,000;2", "may or may not have decimals", importer.Options{DecimalMark: '.'}, "1s 2000 2"},
+		{"time,input,output\n45304.5,1,2", "d for a spreadsheet", importer.Options{TimeUnit: 24 * time.Hour}, "2024-01-13T12:00:00 1 2"},
+		{"time,input,output\n24/01/13 1:00,1,2\n24/01/14 1:00,1,2", "--date-order ymd", importer.Options{DateOrder: importer.YearFirst}, "2024-01-13T01:00:00 1 2; 2024-01-14T01:00:00 1 2"},
 		{"input,output\n1,2", "--time-column", importer.Options{TimeColumn: importer.NoColumn}, "1 2"},
 		{"timestamp_s,start_time_s,input,output\n9,3,1,2", "could be the same thing", importer.Options{TimeColumn: "start_time_s"}, "3s 1 2"},
 		{`{"timestamp":5,"input_length":32,"output_length":2,"hash_ids":[1,2]}`, "--block-size", importer.Options{BlockSize: 16}, "5ms 32 2"},
@@ -143,16 +149,20 @@ func TestDoubtsAreErrorsThatAnOptionSettles(t *testing.T) {
 func TestFaultsThatNoSkippingCures(t *testing.T) {
 	long := gzipped(t, "time_s,input,output\n"+strings.Repeat("1,2,3\n", 100_000))
 	for want, content := range map[string]string{
-		"is empty":                  " \n",
-		"holds no requests":         "time,input,output\n",
-		"not a trace":               "\x00\x01\x02\x03\x04\x05",
-		"save it as CSV":            "PK\x03\x04",
-		"cut short or damaged":      long[:len(long)-20],
-		"data:2: the JSON object":   "[{\"input_length\":1,\"output_length\":2},\n{\"input_length\":",
-		"ends inside an array":      `[{"input_length":1,"output_length":2}`,
-		"nested over 512 deep":      `{"a":` + strings.Repeat("[", 1<<20),
-		"lost its last digits":      "time,input,output\n1.71513E+12,1,2",
-		"data:2: extraneous or mis": "time_s,input,output\n1,\"2,3\n4,5,6\n",
+		"is empty":                      " \n",
+		"holds no requests":             "time,input,output\n",
+		"not a trace":                   "\x00\x01\x02\x03\x04\x05",
+		"save it as CSV":                "PK\x03\x04",
+		"cut short or damaged":          long[:len(long)-20],
+		"data:2: the JSON object":       "[{\"input_length\":1,\"output_length\":2},\n{\"input_length\":",
+		"ends inside an array":          `[{"input_length":1,"output_length":2}`,
+		"nested over 512 deep":          `{"a":` + strings.Repeat("[", 1<<20),
+		"on another day":                "time,input,output\n23:59:59,1,2\n00:00:01,1,2",
+		"data:1: this looks like a row": "1,2,3\ntime_s,input,output\n4,5,6",
+		"not a date and time":           "time,input,output\n2024/1/13 μμ 1:05:00,1,2",
+		"more cached tokens":            "time_s,input,output,cached_tokens\n1,4,2,900",
+		"lost its last digits":          "time,input,output\n1.71513E+12,1,2",
+		"data:2: extraneous or mis":     "time_s,input,output\n1,\"2,3\n4,5,6\n",
 		// A gzip file may have any number of members.
 		"over the limit of 256 MiB": gzipped(t, `{"prompt":"a"}`+"\n") + strings.Repeat(gzipped(t, strings.Repeat("a", 1<<20)), 4000),
 	} {
@@ -168,6 +178,27 @@ func TestBurstGPT(t *testing.T) {
 	if a, b := rows[0], rows[1]; a.Time.Sent != 5e9 || a.Time.End.Value != 2500*time.Millisecond || a.Order.SessionHint != "s1" || !a.Succeeded() ||
 		b.Order.SessionHint != "" || b.Reply.Outcome != traces.Failed {
 		t.Errorf("got %+v", rows)
+	}
+}
+
+func TestWhatALogSaysBesideItsLengths(t *testing.T) {
+	for content, want := range map[string]string{
+		"time_s,input,output,status\n1,1,2,429 Too Many Requests":                                      "1s 1 0 failed 0s",
+		"time_s,input,output,status\n1,1,2,rate_limited":                                               "1s 1 0 failed 0s",
+		"time_s,input,output,status\n1,1,2,purple":                                                     "1s 1 0  0s some statuses",
+		"time_s,input_tokens,output,cache_read_input_tokens,cache_creation_input_tokens\n1,4,2,200,30": "1s 234 200  0s",
+		`{"timestamp":1705151100,"input_length":1,"output_length":2}`:                                  "473653h5m0s 1 0  0s",
+		`{"time_s":1,"status":500,"latency_ms":1200,"request":"{\"messages\":[]}","response":{"usage":{"prompt_tokens":9,"prompt_tokens_details":{"cached_tokens":8}}}}`: "1s 9 8 failed 1.2s",
+		`{"messages":[],"usage":{"input_tokens":4,"cache_read_input_tokens":20}}`:                                                                                        "0s 24 20  0s",
+		`{"model":"m","prompt":[10000,20000,30000]}`:                                                                                                                     "0s 3 0  0s",
+	} {
+		rows, warnings, err := read(testenv.Write(t, "data", []byte(content)), importer.Options{})
+		testenv.Check(t, err)
+		row, usage := rows[0], rows[0].Reply.Usage
+		got := fmt.Sprintf("%v %d %d %s %v %.13s", time.Duration(row.Time.Sent), usage.Input.Value, usage.Cached.Value, row.Reply.Outcome, row.Time.End.Value, strings.Join(warnings, ""))
+		if strings.TrimSpace(got) != want || usage.InputEstimated {
+			t.Errorf("%s: got %q, want %q", content, got, want)
+		}
 	}
 }
 

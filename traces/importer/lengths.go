@@ -30,22 +30,10 @@ type lengths struct {
 
 func (f *file) newLengths(first *object) (format, error) {
 	l := &lengths{file: f, blockSize: cmp.Or(f.BlockSize, mooncakeBlockSize)}
-	var names []string
-	for member := range first.raw.Members() {
-		names = append(names, member.Name)
-	}
-	// The first record need not have the optional keys.
-	known := len(names)
-	for _, optional := range []string{"session_id", "model", "cached_tokens"} {
-		if !first.has(plainName(optional)) {
-			names = append(names, optional)
-		}
-	}
-	for _, name := range names {
-		l.keys = append(l.keys, plainName(name))
-	}
-	l.layout = f.findColumns(names)
-	if err := f.findColumns(names[:known]).check(f, false); err != nil {
+	names, keys, present := keysOf(first)
+	l.keys = keys
+	l.layout = f.findKeys(names, present)
+	if err := l.layout.check(f, false); err != nil {
 		return nil, err
 	}
 	var unit time.Duration
@@ -58,16 +46,13 @@ func (f *file) newLengths(first *object) (format, error) {
 	case slices.Contains(l.keys, "inputlength"):
 		unit = time.Millisecond
 	}
-	l.layout.start(f, unit, '.')
+	l.layout.start(f, unit, jsonDecimals)
 	return l, nil
 }
 
 func (l *lengths) read(o *object) error {
 	o.need(l.layout.names[l.layout.at[inputField]])
-	row, err := l.layout.row(func(column int) string { return o.text(l.keys[column]) })
-	if err == nil && l.layout.at[timeField] < 0 && l.TimeColumn == "" && o.has("timestamp") {
-		err = fmt.Errorf("this row has a time, but the first has %s", clockNames[traces.NoClock])
-	}
+	row, err := l.layout.record(o, l.keys)
 	hashes := o.hashes("hashids")
 	if err = cmp.Or(o.err(), err); err != nil {
 		return err

@@ -77,20 +77,27 @@ func scaled(number string, unit int64) (n int64, exact, ok bool) {
 	return n, value.IsInt(), err == nil
 }
 
-// parseCount reads a number of tokens. Since that is whole, 4,808 and 4.808 are
-// the same wherever they come from, and mark matters only for the likes of 1,000.
-func parseCount(text string, mark byte) (traces.Optional[int64], error) {
+// count reads a number of tokens. Since that is whole, 4,808 and 4.808 are the same
+// wherever they come from, and the mark is in doubt only for the likes of 2.000.
+func (d decimals) count(text string) (traces.Optional[int64], error) {
 	n, err := strconv.ParseInt(text, 10, 64)
 	ok := err == nil
 	if !ok {
 		if isMissing(text) {
 			return traces.Optional[int64]{}, nil
 		}
-		if !strings.HasSuffix(text, "000") {
-			mark = 0
+		number, doubtful := withPoint(text, 0)
+		switch round := doubtful && strings.HasSuffix(text, string(d.usual)+"000"); {
+		case d.told != 0:
+			if number, err = d.read(text); err != nil {
+				return traces.Optional[int64]{}, err
+			}
+		case round && d.isJSON:
+			number = text
+		case round:
+			return traces.Optional[int64]{}, doubtfulMark(text)
 		}
 		var exact bool
-		number, _ := withPoint(text, mark)
 		n, exact, ok = scaled(number, 1)
 		ok = ok && exact
 	}
@@ -116,7 +123,10 @@ func parseDuration(number string, unit time.Duration) (traces.Optional[time.Dura
 type decimals struct {
 	// told is the option, and usual what the file's form suggests.
 	told, usual byte
+	isJSON      bool
 }
+
+var jsonDecimals = decimals{usual: '.', isJSON: true}
 
 func (d decimals) mark() byte { return cmp.Or(d.told, d.usual) }
 
@@ -129,16 +139,20 @@ func (d decimals) read(text string) (string, error) {
 	at := strings.LastIndexAny(text, ".,")
 	switch {
 	case d.told == 0 && doubtful && text[at] != d.usual:
-		return "", &ambiguity{
-			text: fmt.Sprintf("%s may or may not have decimals; give the file's mark with --decimal point or --decimal comma", quoted(text)),
-			readings: func(o Options) [2]Options {
-				other := o
-				o.DecimalMark, other.DecimalMark = '.', ','
-				return [2]Options{o, other}
-			},
-		}
+		return "", doubtfulMark(text)
 	case d.told != 0 && at >= 0 && strings.Contains(number, ".") != (text[at] == d.told):
 		return "", fmt.Errorf("%s does not have %q as its decimal mark", quoted(text), d.told)
 	}
 	return number, nil
+}
+
+func doubtfulMark(text string) error {
+	return &ambiguity{
+		text: fmt.Sprintf("%s may or may not have decimals; give the file's mark with --decimal point or --decimal comma", quoted(text)),
+		readings: func(o Options) [2]Options {
+			other := o
+			o.DecimalMark, other.DecimalMark = '.', ','
+			return [2]Options{o, other}
+		},
+	}
 }

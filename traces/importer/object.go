@@ -31,7 +31,7 @@ func (f *file) detect(o *object) (format, error) {
 	case o.get("conversations", "conversation").IsArray():
 		return shareGPT{f}, nil
 	case f.InputColumn == "" && !o.has("hashids") && holdsPrompt(o):
-		return &prompts{file: f}, nil
+		return f.newPrompts(o)
 	default:
 		return f.newLengths(o)
 	}
@@ -149,7 +149,7 @@ func scalar(v rawjson.Value) string {
 }
 
 func (o *object) count(names ...string) traces.Optional[int64] {
-	n, err := parseCount(o.text(names...), '.')
+	n, err := jsonDecimals.count(o.text(names...))
 	if err != nil {
 		o.fail(fmt.Errorf("%s: %w", names[0], err))
 	}

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -33,84 +32,106 @@ var (
 
 func holdsPrompt(o *object) bool {
 	prompt := o.get(promptKeys...)
-	_, numberErr := parseCount(prompt.String(), '.')
-	return o.get(wrapperKeys...).IsObject() || o.get("messages").IsArray() || prompt.IsArray() || numberErr != nil
+	_, numberErr := jsonDecimals.count(prompt.String())
+	return wrappedBody(o) != nil || o.get("messages").IsArray() || prompt.IsArray() || numberErr != nil
 }
 
 // prompts reads records that hold text: OpenAI batch lines, request bodies, and
 // bare prompts such as LMCache's.
 type prompts struct {
 	*file
-	clock *clock
-	// timeKey is empty if the first record has no time.
-	timeKey string
+	// layout finds what a record has beside its text, and keys are its plain names.
+	layout *layout
+	keys   []string
+	// extra has the keys that are not part of a request's body.
+	extra []string
+}
+
+func (f *file) newPrompts(first *object) (format, error) {
+	names, keys, present := keysOf(first)
+	p := &prompts{file: f, layout: f.findKeys(names, present), keys: keys}
+	if f.TimeColumn != "" && f.TimeColumn != NoColumn && p.layout.at[timeField] < 0 {
+		return nil, fmt.Errorf("the first record has no key %s", quoted(f.TimeColumn))
+	}
+	p.layout.at[inputField], p.layout.at[outputField], p.layout.at[modelField] = -1, -1, -1
+	p.extra = slices.Concat(replyKeys, countKeys(inputField), countKeys(outputField), []string{"usage", "id"})
+	for _, at := range p.layout.at {
+		if at >= 0 {
+			p.extra = append(p.extra, keys[at])
+		}
+	}
+	p.layout.start(f, 0, jsonDecimals)
+	return p, nil
 }
 
 func (p *prompts) read(o *object) error {
-	if p.clock == nil {
-		p.findTime(o)
-	}
 	if !holdsPrompt(o) {
 		return errors.New("it has no request body, messages or prompt")
 	}
-	var timing traces.Timing
-	var err error
-	if key := cmp.Or(p.timeKey, "timestamp"); p.TimeColumn != NoColumn && (p.timeKey != "" || o.has(key)) {
-		if timing, err = p.clock.read(o.text(key)); err != nil {
-			return fmt.Errorf("%s: %w", key, err)
-		}
+	logged, err := p.layout.record(o, p.keys)
+	usage := cmp.Or(usageIn(o), usageIn(o.child("usage")), usageIn(o.child(replyKeys...).child("usage")))
+	reply := o.get(replyKeys...).String()
+	path, body := requestIn(o, p.extra, cmp.Or(usage.Output, estimatedTokens(reply)))
+	if err = cmp.Or(err, o.err()); err != nil {
+		return err
 	}
-	sessionKeys := usualNames[sessionField]
-	if p.SessionColumn != "" {
-		sessionKeys = []string{plainName(p.SessionColumn)}
-	}
-	var input, output traces.Optional[int64]
-	if counts := o.child("usage"); counts.raw != nil {
-		input, output = counts.count(countKeys(inputField)...), counts.count(countKeys(outputField)...)
-	}
-	input, output = cmp.Or(o.count(countKeys(inputField)...), input), cmp.Or(o.count(countKeys(outputField)...), output)
-	reply := o.get(replyKeys...)
-	extra := slices.Concat(sessionKeys, replyKeys, countKeys(inputField), countKeys(outputField), []string{p.timeKey, "usage", "id"})
-	path, body := requestIn(o, extra, cmp.Or(output, estimatedTokens(reply.String())))
-	if o.err() != nil {
-		return o.err()
-	}
-	row, err := promptRow(path, body, reply.String())
+	usage.Input = cmp.Or(usage.Input, countTokenIDs(rawjson.Parse(body).Object().Get("prompt", "input")))
+	row, err := promptRow(path, body, reply)
 	if err != nil {
 		return err
 	}
-	row.Time, row.Order.SessionHint = timing, cmp.Or(o.text(sessionKeys...), row.Order.SessionHint)
-	if usage := &row.Reply.Usage; input.Valid {
-		usage.Input, usage.InputEstimated = input, false
+	row.Time, row.Order.SessionHint = logged.Time, cmp.Or(logged.Order.SessionHint, row.Order.SessionHint)
+	got, said := &row.Reply, &logged.Reply
+	got.Status, got.Outcome, got.ErrorKind, got.Error, got.Usage.Cached = said.Status, said.Outcome, said.ErrorKind, said.Error, usage.Cached
+	if usage.Input.Valid {
+		got.Usage.Input, got.Usage.InputEstimated = usage.Input, false
 	}
-	if usage := &row.Reply.Usage; output.Valid {
-		usage.Output, usage.OutputEstimated = output, false
+	if usage.Output.Valid {
+		got.Usage.Output, got.Usage.OutputEstimated = usage.Output, false
 	}
 	return p.add(row)
+}
+
+// usageIn reads the counts among an object's keys, in any API's spelling.
+func usageIn(o *object) traces.Usage {
+	usage := traces.Usage{
+		Input: o.count(countKeys(inputField)...), Output: o.count(countKeys(outputField)...),
+		Cached: cmp.Or(o.count("cachedtokens"), o.child("prompttokensdetails", "inputtokensdetails").count("cachedtokens")),
+	}
+	addCacheCounts(&usage, o.count(usualNames[cacheReadField]...), o.count(usualNames[cacheWriteField]...))
+	return usage
 }
 
 // countKeys leaves out "input" and "output", which here are text.
 func countKeys(kind field) []string { return usualNames[kind][:len(usualNames[kind])-1] }
 
-func (p *prompts) findTime(first *object) {
-	var names []string
-	for _, member := range first.members {
-		names = append(names, member.Name)
+// countTokenIDs is unknown unless the prompt is a list of numbers.
+func countTokenIDs(prompt rawjson.Value) (n traces.Optional[int64]) {
+	for id := range prompt.Elements() {
+		if _, n.Valid = id.Int(); !n.Valid {
+			return traces.Optional[int64]{}
+		}
+		n.Value++
 	}
-	var unit time.Duration
-	if l := p.findColumns(names); l.at[timeField] >= 0 {
-		p.timeKey, unit = names[l.at[timeField]], l.units[timeField]
-	} else if p.TimeColumn != NoColumn {
-		p.timeKey = plainName(p.TimeColumn)
+	return n
+}
+
+// wrappedBody returns the body under a record's key, even if it is JSON in a string.
+func wrappedBody(o *object) rawjson.Value {
+	body := o.get(wrapperKeys...)
+	if text := []byte(body.String()); rawjson.Valid(text) {
+		body = rawjson.Parse(text)
 	}
-	p.clock = p.newClock(unit, '.')
+	if !body.IsObject() {
+		return nil
+	}
+	return body
 }
 
 // requestIn returns a body of its own. extra names the keys that are not part of one.
 func requestIn(o *object, extra []string, output traces.Optional[int64]) (path string, body []byte) {
-	if o.get(wrapperKeys...).IsObject() {
-		inner := o.child(wrapperKeys...)
-		return cmp.Or(o.text("url", "path", "endpoint"), pathFor(inner)), slices.Clone(inner.raw)
+	if inner := wrappedBody(o); inner != nil {
+		return cmp.Or(o.text("url", "path", "endpoint"), pathFor(o.item(inner))), slices.Clone(inner)
 	}
 	// Without a model or a list of messages, it is a prompt and not a body.
 	if prompt := o.get(promptKeys...); !o.has("messages") && prompt.IsString() && (!o.has("model") || o.has(replyKeys...) || !o.has("prompt", "input")) {

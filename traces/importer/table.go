@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/reprise/reprise/traces"
 )
 
 // A table's header may have this many lines of title above it.
@@ -92,9 +94,12 @@ func (f *file) readTable(t *text) error {
 	}
 	// Semicolons are how spreadsheets save where the comma is the decimal mark.
 	if h.delimiter == ';' {
-		h.layout.start(f, 0, ',')
+		h.layout.start(f, 0, decimals{usual: ','})
 	} else {
-		h.layout.start(f, 0, '.')
+		h.layout.start(f, 0, decimals{usual: '.'})
+	}
+	if line := h.rowAbove(t.head()[:h.offset]); line > 0 {
+		return f.check(line, fatal{fmt.Errorf("this looks like a row, but it is above the header, which is on line %d; move the header to the top", h.line)})
 	}
 	if _, err := t.Discard(h.offset); err != nil {
 		return err
@@ -122,6 +127,20 @@ func (f *file) readTable(t *text) error {
 	}
 }
 
+// rowAbove returns the first line of the title that has a time and both counts, or 0.
+func (h header) rowAbove(title []byte) (line int) {
+	hasDigit := func(cells []string, at int) bool {
+		return at < 0 || at < len(cells) && strings.ContainsAny(cells[at], "0123456789")
+	}
+	for text := range bytes.Lines(title) {
+		cells, _ := newTableReader(bytes.NewReader(text), h.delimiter).Read() // a title may be anything
+		if line++; line < h.line && !isBlank(text) && !slices.ContainsFunc(h.layout.at[:outputField+1], func(at int) bool { return !hasDigit(cells, at) }) {
+			return line
+		}
+	}
+	return 0
+}
+
 func (f *file) addCells(l *layout, cells []string) error {
 	filled := 0
 	for i := range cells {
@@ -144,6 +163,9 @@ func (f *file) addCells(l *layout, cells []string) error {
 		}
 		return ""
 	})
+	if usage := row.Reply.Usage; err == nil && row.Time.Clock == traces.NoClock && !usage.Input.Valid && !usage.Output.Valid {
+		err = errors.New("it has no token counts")
+	}
 	if err != nil {
 		return err
 	}

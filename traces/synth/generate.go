@@ -110,7 +110,7 @@ func (c *conversation) run(at time.Duration, parent string) (last string, end ti
 			answer, end = helper.run(end, last)
 			order.DependsOn = append(order.DependsOn, answer)
 		}
-		order.Think = traces.Some(time.Duration(min(c.Think.draw(c.random), maxPause.Seconds()) * 1e9))
+		order.Think = traces.Some(time.Duration(min(c.Think.draw(c.random), c.longestPause()) * 1e9))
 		at = end + order.Think.Value
 
 		input := c.Input.count(c.random, maxContext)
@@ -120,6 +120,11 @@ func (c *conversation) run(at time.Duration, parent string) (last string, end ti
 		}
 		c.grow(input)
 	}
+}
+
+// longestPause, in seconds, cuts off only the far tail, beyond what was asked for.
+func (c *conversation) longestPause() float64 {
+	return max(maxPause.Seconds(), 2*max(c.Think.a, c.Think.b))
 }
 
 func (c *conversation) grow(tokens int64) {

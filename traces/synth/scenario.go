@@ -119,7 +119,7 @@ func (s Scenario) Check() error {
 	case s.MaxContext > maxContext || s.Main.System < 0 || s.SubAgent.System < 0 || system >= s.MaxContext:
 		return fmt.Errorf("the largest context must be longer than the system prompt, and at most %d", maxContext)
 	case s.Main.First.a > float64(s.MaxContext-s.Main.System):
-		return fmt.Errorf("the first prompt does not fit the largest context, %d tokens; raise that", s.MaxContext)
+		return fmt.Errorf("the first prompt does not fit the largest context, %d tokens; raise it with --max-context", s.MaxContext)
 	case !(s.ReplySpeed >= 0.1) || s.BlockSize < 1:
 		return errors.New("the reply speed must be at least 0.1, and the block size at least 1")
 	}
