@@ -2,6 +2,7 @@
 // writes, a row per request, and stores it.
 //
 // A [Recorder] appends rows to a folder as they happen and survives a crash.
+// A [Builder] sorts rows that come in any order, and [Write] makes them one file.
 // [Open] reads a file or a folder, even one that is being recorded, and yields
 // rows in arrival order. The metrics that reports share are methods of [Row].
 package traces

@@ -31,6 +31,12 @@ func TestDemo(t *testing.T) {
 		c.Runs[1].TPOT == nil || c.Runs[1].Lateness == nil {
 		t.Errorf("got %+v", c)
 	}
+	csv := testenv.Write(t, "requests.csv", []byte(succeed(t, "inspect", path("prod"), "--csv").stdout))
+	for _, export := range []string{csv, converted(t, ".jsonl", path("prod")), converted(t, ".parquet", path("prod"))} {
+		if s := inspected(t, export); !s.Simulated || s.Requests != 46 || s.Sessions != 8 {
+			t.Errorf("%s: got %+v", export, s)
+		}
+	}
 	d := decode(t, &diagnosisJSON{}, "analyze", path("faulty.sqlite"))
 	if planted := (d.GraphLaunches - 1) * 3e6; !d.Simulated || d.Syncs[0].API != "cudaStreamSynchronize" || d.Syncs[0].IdleCost < planted*9/10 {
 		t.Errorf("planted %d, got %+v", planted, d.Syncs)

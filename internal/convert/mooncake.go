@@ -54,6 +54,9 @@ func (c *Conversion) WriteMooncake(w io.Writer) error {
 		if line = append(line, ']'); row.Order.Session != "" {
 			line = gjson.AppendJSONString(append(line, `, "session_id": `...), row.Order.Session)
 		}
+		if row.Simulated {
+			line = append(line, `, "simulated": true`...)
+		}
 		if _, err := out.Write(append(line, "}\n"...)); err != nil {
 			return err
 		}

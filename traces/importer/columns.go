@@ -27,6 +27,9 @@ const (
 	durationField
 	ttftField
 	statusField
+	// These two are marks that reprise leaves in its own exports.
+	simulatedField
+	estimatedField
 	fieldCount
 )
 
@@ -42,6 +45,8 @@ var usualNames = [fieldCount][]string{
 	cacheWriteField: {"cachecreationinputtokens"},
 	durationField:   {"e2e", "latency", "duration", "elapsedtime", "elapsed"},
 	ttftField:       {"ttft"},
+	simulatedField:  {"simulated"},
+	estimatedField:  {"estimated"},
 	statusField:     {"statuscode", "httpstatus", "outcome", "status"},
 }
 
@@ -170,6 +175,10 @@ func (l *layout) row(cell func(column int) string) (row traces.Row, err error) {
 	}
 	usage := &row.Reply.Usage
 	usage.Input, usage.Output, usage.Cached = count(inputField), count(outputField), count(cachedField)
+	row.Simulated = strings.EqualFold(text(simulatedField), "true")
+	if strings.EqualFold(text(estimatedField), "true") {
+		usage.InputEstimated, usage.OutputEstimated = usage.Input.Valid, usage.Output.Valid
+	}
 	addCacheCounts(usage, count(cacheReadField), count(cacheWriteField))
 	row.Time.End, row.Time.FirstToken = duration(durationField), duration(ttftField)
 	if row.Request.Model = text(modelField); !isMissing(text(sessionField)) {
