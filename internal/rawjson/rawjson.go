@@ -43,6 +43,10 @@ func TooDeep(text []byte) bool {
 // Parse returns the value in text.
 func Parse(text []byte) Value { return bytes.TrimSpace(text) }
 
+// OffsetIn is where v starts in the text that it was found in. Both slices have
+// their capacity up to the same end.
+func (v Value) OffsetIn(text []byte) int { return cap(text) - cap(v) }
+
 func (v Value) starts(with byte) bool { return len(v) > 0 && v[0] == with }
 
 // IsObject reports whether v is an object.

@@ -25,19 +25,15 @@ var (
 // Body removes the fields that must not be stored from a valid JSON body, notes
 // their values, and returns what is left, without the keys. It overwrites body.
 func (s *Secrets) Body(body []byte) []byte {
-	var cuts []span
-	// offset finds a value by its capacity, which runs to the end of body's.
-	offset := func(v rawjson.Value) int { return cap(body) - cap(v) }
-
 	root := rawjson.Parse(body)
-	cuts = s.cutFields(cuts, root, offset(root), true)
+	cuts := s.cutFields(nil, root, root.OffsetIn(body), true)
 	for member := range root.Members() {
 		if slices.Contains(toolLists, member.Name) {
 			for tool := range member.Value.Elements() {
-				cuts = s.cutFields(cuts, tool, offset(tool), false)
+				cuts = s.cutFields(cuts, tool, tool.OffsetIn(body), false)
 			}
 		} else if slices.Contains(optionsSets, member.Name) {
-			cuts = s.cutFields(cuts, member.Value, offset(member.Value), true)
+			cuts = s.cutFields(cuts, member.Value, member.Value.OffsetIn(body), true)
 		}
 	}
 	if len(cuts) == 0 {

@@ -120,7 +120,7 @@ func AskForUsage(dialect traces.Dialect, body []byte) (edit Edit, ok bool) {
 	}
 	text += "}"
 
-	rootStart := cap(body) - cap(root)
+	rootStart := root.OffsetIn(body)
 	for _, m := range fields {
 		if m.Name == "stream_options" {
 			edit = Edit{Start: rootStart + m.End - len(m.Value), End: rootStart + m.End, Text: text}

@@ -57,7 +57,7 @@ func (f *file) readJSON(t *text) error {
 				}
 			}
 			o.line = func(inner rawjson.Value) int {
-				return line + strings.Count(string(value[:cap(value)-cap(inner)]), "\n")
+				return line + strings.Count(string(value[:inner.OffsetIn(value)]), "\n")
 			}
 			err = reader.read(o)
 		}
@@ -140,6 +140,14 @@ func (o *object) has(names ...string) bool { return o.get(names...) != nil }
 
 // text returns a string, or a number as it is written.
 func (o *object) text(names ...string) string { return scalar(o.get(names...)) }
+
+// unquoted returns the JSON inside a string, and any other value as it is.
+func unquoted(v rawjson.Value) rawjson.Value {
+	if text := []byte(v.String()); rawjson.Valid(text) {
+		return rawjson.Parse(text)
+	}
+	return v
+}
 
 func scalar(v rawjson.Value) string {
 	if v.IsString() {

@@ -118,10 +118,7 @@ func countTokenIDs(prompt rawjson.Value) (n traces.Optional[int64]) {
 
 // wrappedBody returns the body under a record's key, even if it is JSON in a string.
 func wrappedBody(o *object) rawjson.Value {
-	body := o.get(wrapperKeys...)
-	if text := []byte(body.String()); rawjson.Valid(text) {
-		body = rawjson.Parse(text)
-	}
+	body := unquoted(o.get(wrapperKeys...))
 	if !body.IsObject() {
 		return nil
 	}

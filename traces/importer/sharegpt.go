@@ -82,10 +82,7 @@ func shareGPTTurns(o *object) (turns []turn, err error) {
 
 // shareGPTTools takes a list of functions, which is usually JSON inside a string.
 func shareGPTTools(list rawjson.Value) (tools []byte) {
-	if text := []byte(list.String()); rawjson.Valid(text) {
-		list = rawjson.Parse(text)
-	}
-	for function := range list.Elements() {
+	for function := range unquoted(list).Elements() {
 		if function.Object().Get("function") == nil {
 			function = fmt.Appendf(nil, `{"type":"function","function":%s}`, []byte(function))
 		}
