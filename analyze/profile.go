@@ -93,7 +93,7 @@ func Profile(path string) (*Diagnosis, error) {
 	for _, s := range account.Syncs {
 		d.Syncs = append(d.Syncs, Sync{API: s.API, Count: s.Count, Blocked: time.Duration(s.Blocked), IdleCost: time.Duration(s.IdleCost)})
 	}
-	d.Warnings = checkCapture(t)
+	d.Warnings = checkCapture(t, len(account.LostLaunches))
 	return d, nil
 }
 

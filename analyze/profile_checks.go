@@ -38,7 +38,7 @@ func explainNoGPURows(t *timeline.Timeline) error {
 }
 
 // checkCapture says what limits the profile.
-func checkCapture(t *timeline.Timeline) []string {
+func checkCapture(t *timeline.Timeline, lostLaunches int) []string {
 	var opaqueGraphs, withoutLaunch, beforeLaunch int
 	for _, gpu := range t.GPUs {
 		for _, op := range gpu.Ops {
@@ -61,7 +61,7 @@ func checkCapture(t *timeline.Timeline) []string {
 		text  string
 	}{
 		{opaqueGraphs, "CUDA graphs were traced without their contents (%d runs), so their time is graph_opaque and their kernels are not listed; profile with --cuda-graph-trace=node to see inside"},
-		{len(t.LostLaunches()), "launches without a GPU record: %d; the time in which they may have run is called unobserved, and GPU busy time may be too low"},
+		{lostLaunches, "launches without a GPU record: %d; the time in which they may have run is called unobserved, and GPU busy time may be too low"},
 		{withoutLaunch, "GPU operations without a launch record: %d; the idle time before them is called unknown"},
 		{beforeLaunch, "GPU operations that start before their launch: %d; the host and GPU clocks disagree, so idle causes and sync costs are doubtful"},
 	} {

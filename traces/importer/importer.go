@@ -132,25 +132,23 @@ func openFile(path string, options Options) (trace *traces.Trace, fingerprint st
 	if !ok {
 		return trace, fingerprint, err
 	}
-	var workable []Options
+	var workable []*traces.Trace
 	var failures []error
 	for _, reading := range doubt.readings(options) {
 		reading.SkipBadRows = false
-		attempt, _, attemptErr := openFile(path, reading)
-		if reading.SkipBadRows = options.SkipBadRows; attemptErr == nil {
-			workable, attemptErr = append(workable, reading), attempt.Close()
-		}
-		if attemptErr != nil {
-			failures = append(failures, attemptErr)
+		if attempt, itsFingerprint, failure := openFile(path, reading); failure != nil {
+			failures = append(failures, failure)
+		} else {
+			workable, fingerprint = append(workable, attempt), itsFingerprint
 		}
 	}
 	switch {
 	case len(workable) == 1:
-		return openFile(path, workable[0])
+		return workable[0], fingerprint, nil
 	case len(failures) == 2 && failures[0].Error() == failures[1].Error() && !options.SkipBadRows: // the file has another fault
 		return nil, "", failures[0]
 	default:
-		return nil, "", err
+		return nil, "", errors.Join(err, traces.Merge(workable...).Close())
 	}
 }
 

@@ -80,7 +80,7 @@ func newHostView(t *timeline.Timeline, l *Ledger) *hostView {
 		Timeline: t, ledger: l, outermost: map[timeline.Thread][]int32{},
 		lostBefore: map[int32]int64{}, gpusOf: map[timeline.Process]map[int]bool{},
 	}
-	lost := t.LostLaunches()
+	lost := l.LostLaunches
 	var pending *timeline.Call
 	for i := range t.Calls {
 		call := &t.Calls[i]

@@ -29,11 +29,13 @@ type Ledger struct {
 	// GPUs is in the order of the timeline's.
 	GPUs  []*GPU
 	Syncs []Sync
+	// LostLaunches is the timeline's, whose work the account could not see.
+	LostLaunches []int32
 }
 
 // New draws up the account. isComm tells the kernels that communicate, by name.
 func New(t *timeline.Timeline, window timeline.Interval, isComm func(name int32) bool) *Ledger {
-	l := &Ledger{Window: window}
+	l := &Ledger{Window: window, LostLaunches: t.LostLaunches()}
 	for _, gpu := range t.GPUs {
 		l.GPUs = append(l.GPUs, sweep(gpu.Ops, isComm))
 	}
