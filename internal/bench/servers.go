@@ -63,13 +63,16 @@ func (b *bench) startEngine() (*server, error) {
 // startCapture uses the default settings.
 func (b *bench) startCapture() (*server, error) {
 	trace, err := os.MkdirTemp(b.dir, "trace-")
-	s, startErr := b.start("reprise", func(address string) ([]string, error) {
-		return []string{b.reprise, "capture", "--upstream", "http://" + b.engine.address, "--listen", address, "--key-file", filepath.Join(b.dir, "key"), "-o", trace}, err
+	if err != nil {
+		return nil, err
+	}
+	s, err := b.start("reprise", func(address string) ([]string, error) {
+		return []string{b.reprise, "capture", "--upstream", "http://" + b.engine.address, "--listen", address, "--key-file", filepath.Join(b.dir, "key"), "-o", trace}, nil
 	})
-	if startErr == nil {
+	if err == nil {
 		s.trace = trace
 	}
-	return s, startErr
+	return s, err
 }
 
 // stopAndCheck makes sure that a capture was not fast by recording less.

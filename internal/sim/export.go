@@ -69,6 +69,7 @@ func (x *exporter) nameID(name string) int64 {
 	return id
 }
 
+// call returns the id that ties GPU work to the call.
 func (x *exporter) call(name string, start, end time.Duration) int64 {
 	x.correlation++
 	x.insert(`INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME (start, "end", correlationId, nameId) VALUES (?, ?, ?, ?)`,

@@ -33,23 +33,15 @@ var (
 	prefillKernels = stepKernels("sim::attention_prefill_kernel")
 )
 
-// timelineSink receives what a profiler would have seen.
-type timelineSink interface {
-	// call returns the id that ties GPU work to the call.
-	call(name string, start, end time.Duration) (correlation int64)
-	kernel(name string, start, end time.Duration, correlation int64, node int)
-	copyToHost(start, end time.Duration, correlation int64, bytes int)
-}
-
 // trace expands the steps. Each is one CUDA graph and a copy of its tokens. The
 // healthy host launches a step before it waits for the one before, so the GPU
 // never runs dry while there is work.
-func (e *Engine) trace(sink timelineSink) {
+func (e *Engine) trace(x *exporter) {
 	var host time.Duration
 	call := func(name string, until time.Duration) int64 {
 		start := host
 		host = max(host+callTime, until)
-		return sink.call(name, start, host)
+		return x.call(name, start, host)
 	}
 	wait := "cudaEventSynchronize"
 	if e.config.Fault == SyncFault {
@@ -62,8 +54,8 @@ func (e *Engine) trace(sink timelineSink) {
 		if !queuedBehind(i) {
 			host = s.start - launchLead
 		}
-		s.runKernels(sink, call("cudaGraphLaunch", 0))
-		sink.copyToHost(s.end-copyTime, s.end, call("cudaMemcpyAsync", 0), 8*s.batch)
+		s.runKernels(x, call("cudaGraphLaunch", 0))
+		x.copyToHost(s.end-copyTime, s.end, call("cudaMemcpyAsync", 0), 8*s.batch)
 		if queuedBehind(i) {
 			call(wait, e.steps[i-1].end+syncReturn)
 		}
@@ -73,7 +65,7 @@ func (e *Engine) trace(sink timelineSink) {
 	}
 }
 
-func (s step) runKernels(sink timelineSink, launch int64) {
+func (s step) runKernels(x *exporter, launch int64) {
 	kernels := prefillKernels
 	if s.decodeOnly {
 		kernels = decodeKernels
@@ -84,7 +76,7 @@ func (s step) runKernels(sink timelineSink, launch int64) {
 	}
 	at := func(weight time.Duration) time.Duration { return s.start + (s.end-copyTime-s.start)*weight/total }
 	for node, k := range kernels {
-		sink.kernel(k.name, at(done), at(done+k.weight), launch, node)
+		x.kernel(k.name, at(done), at(done+k.weight), launch, node)
 		done += k.weight
 	}
 }
