@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/reprise/reprise/internal/wire"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -35,7 +36,7 @@ func (c *caveats) add(row *traces.Row) {
 		(row.Request.Dialect == traces.OpenAIChat || row.Request.Dialect == traces.OpenAICompletions)
 	count(&c.synthetic, row.Request.Synthetic)
 	count(&c.noInput, row.Succeeded() && !reply.Usage.Input.Valid)
-	count(&c.noOutput, row.Succeeded() && !reply.Usage.Output.Valid && row.Request.Dialect != traces.OpenAIEmbeddings && row.Request.Dialect != traces.OllamaEmbed)
+	count(&c.noOutput, row.Succeeded() && !reply.Usage.Output.Valid && !wire.Embeds(row.Request.Dialect))
 	count(&c.hidden, reply.TokensHidden)
 	count(&c.retried, reply.Retries > 0)
 	count(&c.unread, reply.Outcome == "" && reply.Error != "")
@@ -52,7 +53,7 @@ func (c *caveats) warnings(t *tally) (warnings []string) {
 	some := func(n int64, text string) { warnIf(n > 0, fmt.Sprintf("%d of %d requests %s", n, t.Requests, text)) }
 
 	warnIf(t.Simulated, "simulated: these replies came from reprise's simulated engine, and say nothing about a real one")
-	warnIf(t.Requests == 0, "the trace has no requests")
+	warnIf(t.Requests == 0 && t.Replay == nil, "the trace has no requests")
 	warnIf(t.mixedClocks, "the trace mixes dates, relative times or rows without times, so it has no span")
 	warnIf(c.unmeasured > 0, fmt.Sprintf("warm-up and profiled requests left out: %d", c.unmeasured))
 	some(t.EstimatedRequests, "have estimated token counts, as no engine reported any; totals and speeds rest on them")
@@ -63,7 +64,7 @@ func (c *caveats) warnings(t *tally) (warnings []string) {
 	if t.OutputTokens != nil {
 		some(c.noOutput, "have no output count, so the total is short of theirs")
 	}
-	some(c.synthetic, "had synthetic text, which keeps prefix sharing but not the exact token counts")
+	some(c.synthetic, "had synthetic text, which keeps the lengths and the prefix sharing, but not what real text does to expert routing or speculation")
 	some(c.hidden, "generated tokens that their streams did not show, so they have no TPOT")
 	some(c.retried, "were sent twice, because the engine had closed an idle connection")
 	some(c.unread, "had replies that could not be read, so their outcome is unknown; they count as successful")
@@ -75,13 +76,13 @@ func (c *caveats) warnings(t *tally) (warnings []string) {
 		some(a.Bunched, "have the same time as the one before; if a coarse clock caused that, a replay would send false bursts, and `convert --spread` undoes it")
 	}
 	if late := t.Lateness; late != nil && time.Duration(late.P99) > tooLate {
-		warnings = append(warnings, fmt.Sprintf("the replayer ran late (p99 %v), so the engine did not get the recorded timing; lower --speed, or give reprise more CPU",
+		warnings = append(warnings, fmt.Sprintf("the replayer ran late (p99 %v), so the engine did not get the recorded timing; lower the load, or give reprise more CPU",
 			time.Duration(late.P99).Round(time.Millisecond)))
 	}
 	if t.Lateness != nil && t.CachedTokens != nil && t.IdealReuseTokens != nil && t.OutputTokens != nil {
 		unexplained := *t.CachedTokens - *t.IdealReuseTokens - *t.OutputTokens - unseenSharing*t.Requests
 		warnIf(float64(unexplained) > warmCacheShare*float64(*t.InputTokens), fmt.Sprintf(
-			"the engine served %d tokens from its cache, and sharing within the trace explains about %d: if it had seen these prompts before, TTFT is too good; restart it and replay again",
+			"the engine served %d tokens from its cache, and sharing within the trace explains about %d: if it had seen these prompts before, TTFT is too good; replay again with --cache fresh",
 			*t.CachedTokens, *t.IdealReuseTokens))
 	}
 	return warnings

@@ -10,7 +10,7 @@ import (
 // tokenTolerance is how far paired token counts may differ and still be equal work.
 const tokenTolerance = 0.02
 
-// Comparison sets runs side by side. The first is the baseline.
+// Comparison sets runs side by side. Of those with one Trial, the first is the baseline.
 type Comparison struct {
 	// Simulated is set if any run is.
 	Simulated bool         `json:"simulated"`
@@ -24,6 +24,11 @@ type Comparison struct {
 // RunSummary is one side of a comparison.
 type RunSummary struct {
 	Name string `json:"name"`
+	// Trial is empty unless some run holds several workloads or loads. The runs are
+	// then listed once for each, and compared only within it.
+	Trial string `json:"trial,omitempty"`
+	// EqualWork is that of the runs of this trial.
+	EqualWork bool `json:"equal_work"`
 	Summary
 }
 
@@ -31,64 +36,103 @@ type RunSummary struct {
 type work struct {
 	name     string
 	load     string
-	requests map[string]servedRequest
+	replay   *Replay
+	requests map[requestKey]servedRequest
+}
+
+// requestKey pairs the requests of two runs.
+type requestKey struct {
+	source string
+	clone  int
+	round  int64
 }
 
 type servedRequest struct {
 	succeeded bool
 	usage     traces.Usage
+	// salt is the tokens that a replay added, which usage leaves out.
+	salt int64
 }
 
-// Compare summarizes two or more runs, and checks that they did the same work. A
-// capture can be compared with its replays.
+// Compare summarizes two or more runs, or one of several trials, and checks that
+// they did the same work. A capture can be compared with its replays.
 func Compare(runs []Run, options Options) (*Comparison, error) {
-	if len(runs) < 2 {
+	trials := splitByTrial(runs)
+	if len(runs) < 2 && len(trials) < 2 {
 		return nil, fmt.Errorf("a comparison needs at least two runs, and found %d; for one, use `reprise inspect`", len(runs))
 	}
-	c := &Comparison{EqualWork: true, Warnings: []string{}}
+	all := &Comparison{EqualWork: true, Warnings: []string{}}
+	warnings := map[string][]string{}
+	for _, trial := range trials {
+		c, err := compareTrial(trial.runs, options)
+		if err != nil {
+			return nil, err
+		}
+		for _, run := range c.Runs {
+			run.Trial, run.EqualWork = trial.name, c.EqualWork
+			all.Runs = append(all.Runs, run)
+		}
+		all.Simulated, all.EqualWork, warnings[trial.name] = all.Simulated || c.Simulated, all.EqualWork && c.EqualWork, c.Warnings
+	}
+	var names []string
+	for _, trial := range trials {
+		names = append(names, trial.name)
+	}
+	all.Warnings = append(all.Warnings, mergeWarnings(names, func(i int) []string { return warnings[names[i]] })...)
+	return all, nil
+}
+
+func compareTrial(runs []Run, options Options) (*Comparison, error) {
+	c := &Comparison{EqualWork: true}
 	var baseline *work
+	var names []string
 	for _, run := range runs {
-		done := &work{name: run.Name, requests: map[string]servedRequest{}}
+		done := &work{name: run.Name, requests: map[requestKey]servedRequest{}}
 		summary, err := summarize(run.Trace, options, done.add)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", run.Name, err)
 		}
 		c.Runs, c.Simulated = append(c.Runs, RunSummary{Name: run.Name, Summary: *summary}), c.Simulated || summary.Simulated
-		if baseline == nil {
-			baseline = done
-			continue
+		var differences []string
+		if done.replay, names = summary.Replay, append(names, run.Name); done.replay != nil && done.replay.Status != traces.Complete {
+			differences = []string{fmt.Sprintf("%s did not finish (%s)", run.Name, done.replay.Status)}
+		} else if baseline = cmp.Or(baseline, done); baseline != done {
+			differences = done.differences(baseline)
 		}
-		for _, difference := range done.differences(baseline) {
+		for _, difference := range differences {
 			c.EqualWork, c.Warnings = false, append(c.Warnings, "unequal work: "+difference)
 		}
 	}
-	c.addRunWarnings()
+	c.Warnings = append(c.Warnings, mergeWarnings(names, func(i int) []string { return c.Runs[i].Warnings })...)
 	return c, nil
 }
 
-// addRunWarnings states once what is true of every run.
-func (c *Comparison) addRunWarnings() {
-	runsWith := map[string]int{}
-	for _, run := range c.Runs {
-		for _, warning := range run.Warnings {
-			runsWith[warning]++
+// mergeWarnings states once what is true of all, and names the one of which anything else is.
+func mergeWarnings(names []string, of func(i int) []string) (merged []string) {
+	sharedBy := map[string]int{}
+	for i := range names {
+		for _, warning := range of(i) {
+			sharedBy[warning]++
 		}
 	}
-	for i, run := range c.Runs {
-		for _, warning := range run.Warnings {
-			if runsWith[warning] < len(c.Runs) {
-				c.Warnings = append(c.Warnings, run.Name+": "+warning)
+	for i, name := range names {
+		for _, warning := range of(i) {
+			if sharedBy[warning] < len(names) {
+				merged = append(merged, name+": "+warning)
 			} else if i == 0 {
-				c.Warnings = append(c.Warnings, warning)
+				merged = append(merged, warning)
 			}
 		}
 	}
+	return merged
 }
 
 func (w *work) add(row *traces.Row) {
-	w.load = cmp.Or(row.Trial.Load, "speed=1")
-	w.requests[cmp.Or(row.Trial.SourceID, row.ID)] = servedRequest{
-		succeeded: row.Succeeded(), usage: row.Reply.Usage,
+	w.load = cmp.Or(row.Trial.Load, "load=1")
+	usage := row.Reply.Usage
+	usage.Input.Value -= row.Request.SaltTokens
+	w.requests[requestKey{cmp.Or(row.Trial.SourceID, row.ID), row.Trial.Copy, max(1, row.Trial.Round.Value)}] = servedRequest{
+		succeeded: row.Succeeded(), usage: usage, salt: row.Request.SaltTokens,
 	}
 }
 
@@ -98,9 +142,10 @@ type tokenGap struct {
 	own, baseline, apart int64
 }
 
-func (g *tokenGap) add(own, baseline traces.Optional[int64]) {
+// add overlooks a difference of up to slack.
+func (g *tokenGap) add(own, baseline traces.Optional[int64], slack int64) {
 	g.own, g.baseline = g.own+own.Value, g.baseline+baseline.Value
-	g.apart += max(own.Value-baseline.Value, baseline.Value-own.Value)
+	g.apart += max(0, own.Value-baseline.Value-slack, baseline.Value-own.Value-slack)
 }
 
 func (w *work) differences(baseline *work) (differences []string) {
@@ -122,8 +167,9 @@ func (w *work) differences(baseline *work) (differences []string) {
 			oneSucceeded++
 		case own.succeeded:
 			bothSucceeded++
-			input.add(own.usage.Input, base.usage.Input)
-			output.add(own.usage.Output, base.usage.Output)
+			// A salt also changes how the word after it is split.
+			input.add(own.usage.Input, base.usage.Input, max(own.salt-base.salt, base.salt-own.salt))
+			output.add(own.usage.Output, base.usage.Output, 0)
 			if !counted(own.usage) || !counted(base.usage) {
 				uncounted++
 			}
@@ -136,6 +182,12 @@ func (w *work) differences(baseline *work) (differences []string) {
 	differ(shared < len(w.requests) || shared < len(baseline.requests),
 		fmt.Sprintf("%s have %d and %d requests, of which %d are the same", pair, len(w.requests), len(baseline.requests), shared))
 	differ(w.load != baseline.load, fmt.Sprintf("%s ran at %s and %s", pair, w.load, baseline.load))
+	if w.replay != nil && baseline.replay != nil {
+		own, base := w.replay.Settings, baseline.replay.Settings
+		differ(own.Cache != base.Cache, fmt.Sprintf("%s ran with --cache %s and %s", pair, own.Cache, base.Cache))
+		differ(own.Replies != base.Replies, fmt.Sprintf("%s ran with --replies %s and %s", pair, own.Replies, base.Replies))
+		differ(own.Prime != base.Prime, "only one of "+pair+" ran with --prime")
+	}
 	differ(oneSucceeded > 0, fmt.Sprintf("%d of %d requests succeeded on only one of %s, so their percentiles cover different requests", oneSucceeded, shared, pair))
 	differ(bothSucceeded == 0, "no request succeeded on both "+pair)
 	differ(uncounted > 0, fmt.Sprintf("%d of %d requests lack the engine's own token counts on one of %s, so equal work cannot be shown", uncounted, shared, pair))

@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -61,7 +62,9 @@ func openRunsAt(path string, options importer.Options) (runs []Run, err error) {
 // openChildren finds nothing unless path is a folder of runs, and no run itself.
 func openChildren(path string) (runs []Run, err error) {
 	entries, _ := os.ReadDir(path) // whoever opens it next reports the error
-	if slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return filepath.Ext(entry.Name()) == ".parquet" }) {
+	if slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
+		return filepath.Ext(entry.Name()) == ".parquet" || entry.Name() == "manifests"
+	}) {
 		return nil, nil
 	}
 	for _, entry := range entries {
@@ -77,6 +80,39 @@ func openChildren(path string) (runs []Run, err error) {
 	}
 	slices.SortStableFunc(runs, func(a, b Run) int { return started(a).Compare(started(b)) })
 	return runs, nil
+}
+
+// TrialName is the workload and load of one of a run's [traces.Trace.Trials], or
+// empty for any other trace.
+func TrialName(trial *traces.Trace) string {
+	if manifests := trial.Manifests(); len(manifests) > 0 && manifests[0].Settings.Load != "" {
+		return manifests[0].Settings.Workload + " at " + manifests[0].Settings.Load
+	}
+	return ""
+}
+
+// trialRuns is what each run has of one workload at one load.
+type trialRuns struct {
+	name string
+	runs []Run
+}
+
+// splitByTrial gives one nameless trial unless some run has several.
+func splitByTrial(runs []Run) (trials []trialRuns) {
+	if !slices.ContainsFunc(runs, func(run Run) bool { return len(run.Trace.Trials()) > 1 }) {
+		return []trialRuns{{runs: runs}}
+	}
+	for _, run := range runs {
+		for _, part := range run.Trace.Trials() {
+			name := cmp.Or(TrialName(part), run.Name+" at load=1")
+			i := slices.IndexFunc(trials, func(t trialRuns) bool { return t.name == name })
+			if i < 0 {
+				i, trials = len(trials), append(trials, trialRuns{name: name})
+			}
+			trials[i].runs = append(trials[i].runs, Run{Name: run.Name, Trace: part})
+		}
+	}
+	return trials
 }
 
 func started(run Run) time.Time {

@@ -22,6 +22,9 @@ type Summary struct {
 	// Simulated is set if a simulated engine gave any of the replies.
 	Simulated bool `json:"simulated"`
 
+	// Replay is nil unless the trace is a run, in the folder that replay wrote.
+	Replay *Replay `json:"replay"`
+
 	Requests  int64 `json:"requests"`
 	Failed    int64 `json:"failed"`
 	Cancelled int64 `json:"cancelled"`
@@ -91,7 +94,8 @@ type Options struct {
 	SLO traces.SLO
 }
 
-// Summarize reads a trace once. Of a run, it takes only the measured phase.
+// Summarize reads a trace once. Of a run, it takes only the measured phase, and
+// pools the rounds. It refuses a run of several [traces.Trace.Trials].
 func Summarize(trace *traces.Trace, options Options) (*Summary, error) {
 	return summarize(trace, options, func(*traces.Row) {})
 }
@@ -119,6 +123,7 @@ type tally struct {
 func summarize(trace *traces.Trace, options Options, observe func(*traces.Row)) (*Summary, error) {
 	t := &tally{options: options, shape: newShape()}
 	var first traces.Trial
+	var rounds roundJoiner
 	for row, err := range trace.Rows() {
 		if err != nil {
 			return nil, err
@@ -126,18 +131,21 @@ func summarize(trace *traces.Trace, options Options, observe func(*traces.Row)) 
 		trial := &row.Trial
 		if trial.Phase != "" && trial.Phase != traces.PhaseMeasured {
 			t.caveats.unmeasured++
+			t.cache.Add(&row) // the measured requests may hit what it left
 			continue
 		}
 		if t.Requests == 0 {
 			first = *trial
 		} else if trial.Workload != first.Workload || trial.Load != first.Load {
-			return nil, fmt.Errorf("the trace mixes %s with %s, and pooling them would give figures true of neither; keep each in a folder of its own",
+			return nil, fmt.Errorf("the trace mixes %s with %s, and pooling them would give figures true of neither; read the folders that replay wrote, which keep them apart",
 				describeTrial(first), describeTrial(*trial))
 		}
+		rounds.place(&row)
 		t.add(&row)
 		observe(&row)
 	}
 	t.finish()
+	t.Replay = describeReplay(trace)
 	t.Warnings = append(append([]string{}, trace.Warnings()...), t.caveats.warnings(t)...)
 	return new(t.Summary), nil
 }
@@ -158,6 +166,9 @@ func (t *tally) add(row *traces.Row) {
 	t.caveats.add(row)
 
 	links := t.linker.Add(row)
+	if round := row.Trial.Round.Value; round > 1 && links.Session != "" {
+		links.Session += fmt.Sprint("\x00", round)
+	}
 	t.shape.add(row, links)
 	t.think.addDuration(links.Think)
 	switch row.Reply.Outcome {

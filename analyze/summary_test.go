@@ -22,7 +22,7 @@ func replayed(change func(n int, row *traces.Row)) []traces.Row {
 	for i := range rows {
 		n, ttft := i+1, time.Duration(i+1)*ms
 		rows[i] = traces.Row{
-			ID: fmt.Sprint("run-", n), Trial: traces.Trial{SourceID: fmt.Sprint(n), Load: "speed=1", Phase: traces.PhaseMeasured},
+			ID: fmt.Sprint("run-", n), Trial: traces.Trial{SourceID: fmt.Sprint(n), Load: "load=1", Phase: traces.PhaseMeasured},
 			Order: traces.Order{Session: fmt.Sprint(n % 7)},
 			Time: traces.Timing{
 				Clock: traces.UTCClock, Sent: int64(n) * 1e9, Due: traces.Some(-ms), FirstToken: traces.Some(ttft),
@@ -125,7 +125,7 @@ func TestEqualWork(t *testing.T) {
 		}},
 		{"of which 99 are the same", func(n int, row *traces.Row) { row.Trial.SourceID = fmt.Sprint(n + 1) }},
 		{"no request in common", func(_ int, row *traces.Row) { row.Trial.SourceID += "x" }},
-		{"speed=2 and speed=1", func(_ int, row *traces.Row) { row.Trial.Load = "speed=2" }},
+		{"speed=2 and load=1", func(_ int, row *traces.Row) { row.Trial.Load = "speed=2" }},
 		{"cannot be shown", func(_ int, row *traces.Row) { row.Reply.Usage.InputEstimated = true }},
 	} {
 		other := testenv.Open(t, testenv.Record(t, replayed(test.change)...))

@@ -1,79 +1,104 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"time"
+	"net/http"
 
-	"github.com/reprise/reprise/internal/engine"
 	"github.com/reprise/reprise/internal/wire"
+	"github.com/reprise/reprise/replay/internal/compose"
+	"github.com/reprise/reprise/replay/internal/schedule"
+	"github.com/reprise/reprise/replay/internal/target"
 	"github.com/reprise/reprise/traces"
 )
 
-const readBufferBytes = 4 << 10
+type job = schedule.Job[*compose.Conversation]
+
+// outgoing is a request that is ready to leave, and the start of its row.
+type outgoing struct {
+	*compose.Request
+	post   *http.Request
+	row    traces.Row
+	limits target.Limits
+	// followsTurn is set if it waited for another in the source.
+	followsTurn, simulatedSource bool
+}
+
+func (t *trial) prepare(ctx context.Context, turn *schedule.Turn, earlier []*compose.Conversation) (job, error) {
+	o, err := t.build(turn, earlier)
+	if errors.Is(err, compose.ErrNothingToSend) {
+		return job{Send: func(schedule.Departure) *compose.Conversation {
+			t.update(func() { t.result.Skipped++ })
+			return nil
+		}}, nil
+	}
+	if err != nil {
+		return job{}, fmt.Errorf("row %q: %w", turn.Source.ID, err)
+	}
+	return job{Bytes: o.Bytes.Value, Send: func(departure schedule.Departure) *compose.Conversation {
+		t.send(ctx, o, departure)
+		return o.Conversation
+	}}, nil
+}
+
+func (t *trial) build(turn *schedule.Turn, earlier []*compose.Conversation) (*outgoing, error) {
+	request, err := t.composer.Compose(turn, earlier)
+	if err != nil {
+		return nil, err
+	}
+	o := &outgoing{
+		Request: request, limits: target.Limits{Timeout: t.workload.Timeout, Silence: t.workload.StallTimeout},
+		followsTurn: len(turn.DependsOn) > 0 && !turn.Overlaps, simulatedSource: turn.Simulated,
+		row: traces.Row{
+			ID: t.idPrefix + turn.ID, Request: request.Request,
+			Trial: traces.Trial{SourceID: turn.Source.ID, Copy: turn.Copy, Workload: t.result.Workload, Load: t.result.Load, Round: traces.Some(int64(t.result.Round))},
+			// The links are those of the source: here a turn may overtake the one before.
+			Order: traces.Order{Session: turn.Session, Agent: turn.Agent},
+		},
+	}
+	for _, id := range turn.DependsOn {
+		o.row.Order.DependsOn = append(o.row.Order.DependsOn, t.idPrefix+id)
+	}
+	// The client left after reading so much or waiting so long, and nothing says which.
+	if turn.Reply.Outcome == traces.Cancelled && turn.Time.End.Valid {
+		o.limits.CancelAfter, o.limits.CancelChunks = max(1, turn.Time.End.Value), len(turn.Time.Chunks)
+	}
+	o.post, err = t.host.server.NewRequest(&o.row.Request)
+	return o, err
+}
 
 // send makes one request and records it, however it ends.
-func (r *replayer) send(ctx context.Context, j *job, due time.Time) {
-	ctx, cancel := context.WithTimeout(ctx, r.options.Timeout)
-	defer cancel()
-	row := &j.row
-	request := j.request.WithContext(engine.CountRetries(ctx, &row.Reply.Retries))
-	r.update(func(p *Progress) { p.Sent++ })
-
-	sent := time.Now()
-	row.Time = traces.Timing{Clock: traces.UTCClock, Sent: sent.UnixNano(), Due: traces.Some(due.Sub(sent))}
-	ending := func(err error) wire.Ending {
-		if err != nil {
-			err = cmp.Or(ctx.Err(), err)
-		}
-		return wire.Ending{At: time.Since(sent), Err: err}
+func (t *trial) send(ctx context.Context, o *outgoing, departure schedule.Departure) {
+	row, secrets := &o.row, &t.host.server.Secrets
+	if row.Trial.Phase = traces.PhaseMeasured; departure.Warmup {
+		row.Trial.Phase = traces.PhaseWarmup
 	}
-	var end wire.Ending
-	if response, err := r.server.transport.RoundTrip(request); err != nil {
-		end = ending(err)
-		wire.NoReply(row, end)
+	t.update(func() { t.result.Sent++ })
+	cause := t.host.server.Exchange(ctx, o.post, row, o.OffersTools, departure.Due, o.limits)
+	if o.Conversation != nil {
+		o.Conversation.Answer(&row.Reply)
+	}
+	if kind := row.Reply.ErrorKind; kind != "" && (kind != traces.ErrorHTTPStatus || row.Reply.Status >= http.StatusInternalServerError) {
+		t.suspect()
+	}
+
+	enginesWords := secrets.Error(row.Reply.Error)
+	if t.workload.KeepText {
+		row.Reply.Error, row.Reply.Message = enginesWords, secrets.Text(row.Reply.Message)
 	} else {
-		reply := wire.NewReply(row.Request.Dialect, response.StatusCode, response.Header, time.Since(sent))
-		end = ending(readReply(reply, response.Body, sent))
-		_ = response.Body.Close() // it was read to its end or to an error
-		reply.Finish(row, j.offersTools, end)
+		row.Reply.Error, row.Reply.Message = wire.ErrorWithoutText(&row.Reply, cause), nil
+		row.Request.Body, row.Request.Omitted = nil, traces.OmittedByPolicy
 	}
-	r.record(row, end.Err)
+	if err := t.recorder.Append(row); err != nil {
+		t.abort(fmt.Errorf("writing the run: %w", err))
+	}
+	t.update(func() { t.count(o, departure, enginesWords, cause) })
 }
 
-func readReply(reply *wire.Reply, body io.Reader, sent time.Time) error {
-	buf := make([]byte, readBufferBytes)
-	for {
-		n, err := body.Read(buf)
-		reply.Feed(buf[:n], time.Since(sent))
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-func (r *replayer) record(row *traces.Row, cause error) {
-	enginesWords := row.Reply.Error
-	row.Reply.Error, row.Reply.Message = wire.ErrorWithoutText(&row.Reply, cause), nil
-	if err := r.recorder.Append(row); err != nil {
-		r.abort(fmt.Errorf("writing the run: %w", err))
-	}
-	r.update(func(p *Progress) {
-		p.Finished, p.Simulated = p.Finished+1, p.Simulated || row.Simulated
-		switch row.Reply.Outcome {
-		case traces.Failed:
-			if p.Failed++; p.Failed == 1 {
-				p.FirstError = r.server.secrets.Error(enginesWords)
-			}
-		case traces.Cancelled:
-			p.Cancelled++
-		case traces.OK:
-		}
-	})
+func (t *trial) update(change func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	change()
+	t.runner.OnProgress(t.result.Progress)
 }

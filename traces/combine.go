@@ -52,8 +52,8 @@ func partOf(group rowGroup) int {
 	return 0
 }
 
-func (g *editedGroup) load() ([]record, error) {
-	records, err := g.rowGroup.load()
+func (g *editedGroup) load(wanted func(*column) bool) ([]record, error) {
+	records, err := g.rowGroup.load(wanted)
 	for i := range records {
 		records[i].Time.Sent += g.shift
 		g.edit(&records[i].Row)

@@ -25,7 +25,7 @@ func CheckJournal(t *testing.T, data []byte, seal bool) {
 	open := func() *journal { return &journal{file: bytes.NewReader(data), size: int64(len(data))} }
 	j, rows := open(), 0
 	err := j.scan(func(entries []journalEntry, _ []string) error {
-		records, err := newJournalGroup(*j, entries).load()
+		records, err := newJournalGroup(*j, entries).load(notText)
 		if rows += len(records); err != nil {
 			t.Errorf("scanned but not loaded: %v", err)
 		}

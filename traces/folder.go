@@ -23,6 +23,12 @@ const (
 	manifestFolder = "manifests"
 	manifestSuffix = ".json"
 
+	metricsFolder = "metrics"
+	metricsSuffix = ".jsonl"
+
+	// unfinishedFolder has a trace folder for each writer that was set aside.
+	unfinishedFolder = "unfinished"
+
 	temporarySuffix = ".tmp"
 
 	// Traces hold prompts.
@@ -44,6 +50,10 @@ func (f folder) inJournalFolder(file string) string {
 
 func (f folder) manifest(writer string) string {
 	return filepath.Join(string(f), manifestFolder, writer+manifestSuffix)
+}
+
+func (f folder) metrics(writer string) string {
+	return filepath.Join(string(f), metricsFolder, writer+metricsSuffix)
 }
 
 // names lists the files of a subfolder that have the suffix, sorted and without

@@ -62,7 +62,7 @@ func (j *journal) scan(visit func(entries []journalEntry, sessionKeys []string) 
 			continue
 		}
 		var r record
-		if err := j.decode(&r, func(c *column) bool { return !c.text }); err != nil {
+		if err := j.decode(&r, notText); err != nil {
 			return err
 		}
 		entry.sent, keys = r.Time.Sent, append(keys, sessionKey(&r))
@@ -248,10 +248,10 @@ func newJournalGroup(j journal, entries []journalEntry) *journalGroup {
 
 func (g *journalGroup) extent() extent { return g.times }
 
-func (g *journalGroup) load() ([]record, error) {
+func (g *journalGroup) load(wanted func(*column) bool) ([]record, error) {
 	j, records := g.journal, make([]record, len(g.entries))
 	for i, entry := range g.entries {
-		if err := j.read(entry, &records[i], func(c *column) bool { return !c.text }); err != nil {
+		if err := j.read(entry, &records[i], wanted); err != nil {
 			return nil, err
 		}
 	}

@@ -21,6 +21,8 @@ type Manifest struct {
 	Status  Status    `json:"status"`
 	Started time.Time `json:"started"`
 	Ended   time.Time `json:"ended,omitzero"`
+	// Reason says why the status is Crashed or Refused.
+	Reason string `json:"reason,omitempty"`
 
 	Engine   Engine   `json:"engine"`
 	Settings Settings `json:"settings"`
@@ -31,6 +33,9 @@ type Manifest struct {
 	Dropped int64 `json:"dropped"`
 	// ExpiredSegments counts the segments deleted to meet an age or disk limit.
 	ExpiredSegments int64 `json:"expired_segments,omitzero"`
+	// WithinSLO is the share of a replay's measured requests that met its SLO, or
+	// nil if it had none, or did not keep its schedule.
+	WithinSLO *float64 `json:"within_slo,omitempty"`
 	// Notes are caveats that every report on the trace repeats.
 	Notes []string `json:"notes,omitempty"`
 }
@@ -44,15 +49,49 @@ const (
 	Running     Status = "running"
 	Complete    Status = "complete"
 	Interrupted Status = "interrupted"
-	Crashed     Status = "crashed"
+	Killed      Status = "killed"
+	// Crashed is a replay whose engine died, and Refused one whose engine could
+	// not serve the trace.
+	Crashed Status = "crashed"
+	Refused Status = "refused"
 )
 
 // Engine is the server that answered. Unknown fields are empty.
 type Engine struct {
-	Name string `json:"name,omitempty"`
+	Name    string `json:"name,omitempty"`
+	Version string `json:"version,omitempty"`
 	// URL has no credentials, path or query.
 	URL   string `json:"url,omitempty"`
 	Model string `json:"model,omitempty"`
+	// ContextTokens is the most that a prompt and its reply may hold together.
+	ContextTokens int64 `json:"context_tokens,omitzero"`
+	// Launch is nil unless the replay started the engine.
+	Launch *Launch `json:"launch,omitempty"`
+}
+
+// Launch is how a replay started an engine, and what became of it. It holds no key.
+type Launch struct {
+	Command []string `json:"command"`
+	// Env has what was added to the environment, each as NAME=VALUE.
+	Env []string `json:"env,omitempty"`
+	// Ready is the time from the start to the first reply.
+	Ready time.Duration `json:"ready_ns,omitzero"`
+	GPUs  []GPU         `json:"gpus,omitempty"`
+	// Log is the engine's output, relative to the run. LogTail is its end after a crash.
+	Log     string   `json:"log"`
+	LogTail []string `json:"log_tail,omitempty"`
+}
+
+// GPU is one card of the machine, as nvidia-smi shows it. A size that it does not
+// give is zero.
+type GPU struct {
+	Index  int    `json:"index"`
+	Name   string `json:"name"`
+	Driver string `json:"driver"`
+	// BeforeBytes was in use before the launch, and is part of PeakBytes.
+	TotalBytes  int64 `json:"total_bytes,omitzero"`
+	BeforeBytes int64 `json:"before_bytes,omitzero"`
+	PeakBytes   int64 `json:"peak_bytes,omitzero"`
 }
 
 // Settings are the writer's options that bear on how its rows are read.
@@ -62,8 +101,22 @@ type Settings struct {
 	// Sample is the share of sessions that a capture recorded.
 	Sample float64 `json:"sample,omitzero"`
 	// Target is the name that a replay gave its engine.
-	Target string  `json:"target,omitempty"`
-	Speed  float64 `json:"speed,omitzero"`
+	Target string `json:"target,omitempty"`
+	// Workload, Load and Round are the [Trial] of each of a replay's rows.
+	Workload string `json:"workload,omitempty"`
+	Load     string `json:"load,omitempty"`
+	Round    int64  `json:"round,omitzero"`
+	// These are a replay's options of the same names.
+	Timing   string  `json:"timing,omitempty"`
+	Cache    string  `json:"cache,omitempty"`
+	Replies  string  `json:"replies,omitempty"`
+	Scale    float64 `json:"scale,omitzero"`
+	NoPin    bool    `json:"no_pin,omitzero"`
+	Verbatim bool    `json:"verbatim,omitzero"`
+	Prime    bool    `json:"prime,omitzero"`
+	// Fingerprint stands for the trace, the target and all the options, so that a
+	// plan resumes only its own work.
+	Fingerprint string `json:"fingerprint,omitempty"`
 }
 
 func (f folder) readManifest(writer string) (Manifest, error) {

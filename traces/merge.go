@@ -16,9 +16,19 @@ const (
 // Rows yields the rows in arrival order, without their bodies and replies. Only
 // the row groups that overlap in time are in memory together. An error is the
 // last thing yielded.
-func (t *Trace) Rows() iter.Seq2[Row, error] {
+func (t *Trace) Rows() iter.Seq2[Row, error] { return t.rows(notText) }
+
+// RowsWithoutLists is [Trace.Rows] without the hashes, chunk times, headers and
+// dependencies, which in agent traffic take most of the time to read.
+func (t *Trace) RowsWithoutLists() iter.Seq2[Row, error] {
+	return t.rows(func(c *column) bool { return !c.text && !c.list })
+}
+
+func notText(c *column) bool { return !c.text }
+
+func (t *Trace) rows(wanted func(*column) bool) iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
-		for next, err := range t.merged() {
+		for next, err := range t.merged(wanted) {
 			if err != nil {
 				yield(Row{}, err)
 				return
@@ -36,7 +46,7 @@ func (t *Trace) RowsWithText() iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
 		var batch []located
 		var batchBytes int64
-		for next, err := range t.merged() {
+		for next, err := range t.merged(notText) {
 			if err != nil {
 				yield(Row{}, err)
 				return
@@ -57,7 +67,7 @@ func (t *Trace) RowsWithText() iter.Seq2[Row, error] {
 
 // Find returns the row with the given id, and its text. ok is false if there is none.
 func (t *Trace) Find(id string) (row Row, ok bool, err error) {
-	for next, err := range t.merged() {
+	for next, err := range t.merged(notText) {
 		if err != nil {
 			return Row{}, false, err
 		}
@@ -108,12 +118,12 @@ func byArrival(a, b located) int {
 }
 
 // merged loads each group only when the merge reaches its first row.
-func (t *Trace) merged() iter.Seq2[located, error] {
+func (t *Trace) merged(wanted func(*column) bool) iter.Seq2[located, error] {
 	return func(yield func(located, error) bool) {
 		var loaded sortedRuns
 		for waiting := t.groups; len(waiting) > 0 || len(loaded) > 0; {
 			if len(waiting) > 0 && (len(loaded) == 0 || loaded[0][0].needs(waiting[0])) {
-				run, err := loadSorted(waiting[0])
+				run, err := loadSorted(waiting[0], wanted)
 				if err != nil {
 					yield(located{}, err)
 					return
@@ -143,8 +153,8 @@ func (l located) needs(group rowGroup) bool {
 	return first < l.record.Time.Sent || first == l.record.Time.Sent && partOf(group) < partOf(l.group)
 }
 
-func loadSorted(group rowGroup) ([]located, error) {
-	records, err := group.load()
+func loadSorted(group rowGroup, wanted func(*column) bool) ([]located, error) {
+	records, err := group.load(wanted)
 	if err != nil {
 		return nil, err
 	}

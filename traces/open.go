@@ -22,6 +22,9 @@ type Trace struct {
 	// parts is how many traces were merged into this one.
 	parts     int
 	manifests []Manifest
+	// dir and writers are known for a folder: writers has the one that stored each group.
+	dir     folder
+	writers map[rowGroup]string
 
 	unsealedRows, damagedBytes int64
 	unreadManifests            []error
@@ -30,8 +33,8 @@ type Trace struct {
 // rowGroup is a run of rows that is small enough to sort in memory.
 type rowGroup interface {
 	extent() extent
-	// load reads every row without its text.
-	load() ([]record, error)
+	// load reads some columns of every row. They are not text.
+	load(wanted func(*column) bool) ([]record, error)
 	// loadText adds the text to the rows at the given positions.
 	loadText(wanted map[int]*record) error
 }
@@ -109,6 +112,7 @@ func (t *Trace) open(path string) (*os.File, error) {
 // addFolder opens journals before it lists segments. A journal that is sealed
 // meanwhile is then seen at least once, and its segment's name shows the overlap.
 func (t *Trace) addFolder(dir folder) error {
+	t.dir, t.writers = dir, map[rowGroup]string{}
 	journalNames, err := dir.names(journalFolder, journalSuffix)
 	if err != nil {
 		return err
@@ -130,12 +134,14 @@ func (t *Trace) addFolder(dir folder) error {
 		if err := t.addSegment(dir.segment(name)); ignoreMissing(err) != nil { // missing: it has just expired
 			return err
 		}
+		t.creditNewGroups(name)
 	}
 	for _, name := range journalNames {
 		if file := journals[name]; file != nil {
 			if err := t.addJournal(file); err != nil {
 				return fmt.Errorf("%s: %w", file.Name(), err)
 			}
+			t.creditNewGroups(name)
 		}
 	}
 	writers, err := dir.names(manifestFolder, manifestSuffix)
@@ -147,6 +153,13 @@ func (t *Trace) addFolder(dir folder) error {
 	}
 	t.addManifests(dir, writers)
 	return nil
+}
+
+// creditNewGroups takes the name of the segment or journal that they came from.
+func (t *Trace) creditNewGroups(name string) {
+	for _, group := range t.groups[len(t.writers):] {
+		t.writers[group] = writerOf(name)
+	}
 }
 
 func (t *Trace) addSegment(path string) error {

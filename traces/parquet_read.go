@@ -180,19 +180,19 @@ func (g *parquetGroup) measure() error {
 	return nil
 }
 
-func (g *parquetGroup) load() ([]record, error) {
+func (g *parquetGroup) load(wanted func(*column) bool) ([]record, error) {
 	records := make([]record, g.group.NumRows())
-	return records, g.fill(false, func(row int) *record { return &records[row] })
+	return records, g.fill(wanted, func(row int) *record { return &records[row] })
 }
 
 func (g *parquetGroup) loadText(wanted map[int]*record) error {
-	return g.fill(true, func(row int) *record { return wanted[row] })
+	return g.fill(func(c *column) bool { return c.text }, func(row int) *record { return wanted[row] })
 }
 
-// fill reads the text columns, or all the others, into the records that are not nil.
-func (g *parquetGroup) fill(text bool, recordAt func(row int) *record) error {
+// fill reads some columns into the records that are not nil.
+func (g *parquetGroup) fill(wanted func(*column) bool, recordAt func(row int) *record) error {
 	for _, c := range g.columns {
-		if c.text != text {
+		if !wanted(c.column) {
 			continue
 		}
 		err := g.scan(c, func(row int, v parquet.Value) {

@@ -200,9 +200,14 @@ func (r *Recorder) CountDropped() { r.dropped.Add(1) }
 
 // Note adds a caveat to the manifest.
 func (r *Recorder) Note(text string) {
+	r.Amend(func(m *Manifest) { m.Notes = append(m.Notes, text) })
+}
+
+// Amend changes the manifest, for what is known only late. Close stores the change.
+func (r *Recorder) Amend(change func(*Manifest)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.manifest.Notes = append(r.manifest.Notes, text)
+	change(&r.manifest)
 }
 
 // Manifest returns the manifest as it stands. It does not wait for the disk.

@@ -37,8 +37,10 @@ type Row struct {
 type Trial struct {
 	// SourceID is the row that this one replays.
 	SourceID string
+	// Copy numbers the clones of a session from 1. It is 0 for the session itself.
+	Copy     int
 	Workload string
-	// Load names the load level, such as "speed=2".
+	// Load names the load level, such as "load=2" or "concurrency=8".
 	Load  string
 	Round Optional[int64]
 	Shard Optional[int64]
@@ -143,7 +145,10 @@ type Request struct {
 	Omitted Omission
 	// Synthetic is set when the prompt was made up from lengths and hashes.
 	Synthetic bool
-	Prefix    Prefix
+	// SaltTokens is about how many of the input tokens a replay added to the
+	// recorded text, to keep caches apart.
+	SaltTokens int64
+	Prefix     Prefix
 }
 
 // Omission is a reason for a missing body.

@@ -38,6 +38,7 @@ var columns = []column{
 	optionalColumn("request_bytes", func(r *record) *Optional[int64] { return &r.Request.Bytes }),
 	stringColumn("body_omitted", func(r *record) *Omission { return &r.Request.Omitted }),
 	boolColumn("synthetic_text", func(r *record) *bool { return &r.Request.Synthetic }),
+	countColumn("salt_tokens", func(r *record) *int64 { return &r.Request.SaltTokens }),
 
 	countColumn("status", func(r *record) *int { return &r.Reply.Status }),
 	stringColumn("outcome", func(r *record) *Outcome { return &r.Reply.Outcome }),
@@ -63,6 +64,7 @@ var columns = []column{
 	optionalColumn("engine_total_ns", func(r *record) *Optional[time.Duration] { return &r.Reply.Engine.Total }),
 
 	stringColumn("source_id", func(r *record) *string { return &r.Trial.SourceID }).unique(),
+	countColumn("copy", func(r *record) *int { return &r.Trial.Copy }),
 	stringColumn("workload", func(r *record) *string { return &r.Trial.Workload }),
 	stringColumn("load", func(r *record) *string { return &r.Trial.Load }),
 	optionalColumn("round", func(r *record) *Optional[int64] { return &r.Trial.Round }),

@@ -107,7 +107,7 @@ func (f folder) adopt(writer string) error {
 	if err != nil || m.Status != Running {
 		return ignoreMissing(err)
 	}
-	m.Status = Crashed
+	m.Status = Killed
 	return f.writeManifest(m)
 }
 

@@ -29,6 +29,10 @@ func (t *Trace) Warnings() []string {
 		case Running:
 			warn(fmt.Sprintf("a %s is still running, or was killed: requests in flight are missing (rows read from its journal: %d)", m.Command, t.unsealedRows))
 		case Crashed:
+			warn("the engine crashed: " + m.Reason)
+		case Refused:
+			warn("the engine could not serve the trace: " + m.Reason)
+		case Killed:
 			warn(fmt.Sprintf("a %s was killed: the requests then in flight are missing", m.Command))
 		case Interrupted:
 			warn(fmt.Sprintf("the %s was interrupted before it had sent every request", m.Command))

@@ -17,6 +17,8 @@ type console struct {
 	stdout, stderr io.Writer
 	style          report.Style
 	showProgress   bool
+	// arguments are those of the command that is running.
+	arguments []string
 	// hurry ends when the user insists on stopping.
 	hurry context.Context
 	// onListening, unless nil, is called when a server is ready for requests.

@@ -14,7 +14,6 @@ import (
 	"github.com/reprise/reprise/cmd/reprise/internal/agents"
 	"github.com/reprise/reprise/internal/engine"
 	"github.com/reprise/reprise/internal/report"
-	"github.com/reprise/reprise/replay"
 )
 
 func demoCommand() command {
@@ -69,7 +68,7 @@ func demoFolder(dir string) (string, error) {
 	if dir == "" {
 		return os.MkdirTemp("", "reprise-demo-")
 	}
-	if replay.CheckOutput(dir) != nil {
+	if entries, err := os.ReadDir(dir); len(entries) > 0 || err != nil && !errors.Is(err, os.ErrNotExist) {
 		return "", fmt.Errorf("%s is not an empty folder; choose another, or remove it", dir)
 	}
 	return dir, os.MkdirAll(dir, 0o700)

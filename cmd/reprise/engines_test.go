@@ -96,10 +96,11 @@ func TestLlamaServerThroughCaptureAndReplay(t *testing.T) {
 	prefilled, generated := engineTotals(t, engine)
 	check(prod, prefilled, generated)
 
-	succeed(t, "replay", prod, "--target", "llamacpp="+engine, "-o", runs)
+	succeed(t, "replay", prod, "--target", "llamacpp="+engine, "--verbatim", "--no-preflight", "-o", runs)
 	prefilledInAll, generatedInAll := engineTotals(t, engine)
 	check(filepath.Join(runs, "llamacpp"), prefilledInAll-prefilled, generatedInAll-generated)
-	if c := decode(t, &comparisonJSON{}, "compare", prod, runs); !c.EqualWork {
+	succeed(t, "replay", prod, "--target", "salted="+engine, "-o", runs)
+	if c := decode(t, &comparisonJSON{}, "compare", prod, runs); !c.EqualWork || len(c.Runs) != 3 || c.Runs[2].Output != generated {
 		t.Errorf("got %q", c.Warnings)
 	}
 }

@@ -56,7 +56,7 @@ func (a *ageFlag) Set(text string) error {
 		}
 	}
 	if err != nil || age <= 0 {
-		return errors.New("give a time above zero, such as 90m, 12h or 7d")
+		return errors.New("give a time above zero, such as 30s, 90m or 7d")
 	}
 	*a = ageFlag(age)
 	return nil

@@ -67,6 +67,7 @@ func scenarioDefaults() string {
 // they apply to is known only after them.
 type scenarioFlags struct {
 	flags   *pflag.FlagSet
+	seed    uint64
 	changes []func(*synth.Scenario)
 }
 
@@ -98,11 +99,11 @@ func parseWhole[T int | int64](text string) (T, error) {
 	return T(n), nil
 }
 
-func defineGenerate(flags *pflag.FlagSet) action {
+func defineScenario(flags *pflag.FlagSet) *scenarioFlags {
 	type scenario = synth.Scenario
 	type distribution = synth.Distribution
-	output, f := defineTraceOutput(flags), &scenarioFlags{flags: flags}
-	seed := flags.Uint64("seed", 1, "the same seed and flags give the same workload")
+	f := &scenarioFlags{flags: flags}
+	flags.Uint64Var(&f.seed, "seed", 1, "the same seed and flags give the same workload")
 	scenarioFlag(f, "requests", "the `number` of independent requests", parseWhole[int], func(s *scenario) *int { return &s.Sessions })
 	scenarioFlag(f, "sessions", "the `number` of conversations", parseWhole[int], func(s *scenario) *int { return &s.Sessions })
 	scenarioFlag(f, "rate", "the `number` of them that start each second", parseNumber, func(s *scenario) *float64 { return &s.Rate })
@@ -119,10 +120,14 @@ func defineGenerate(flags *pflag.FlagSet) action {
 	scenarioFlag(f, "sub-agents", "the `share` of an agent's turns that start a sub-agent", parseNumber, func(s *scenario) *float64 { return &s.SubAgentShare })
 	scenarioFlag(f, "max-context", "the most `tokens` in a prompt; a longer history is compacted (default 200k)", parseWhole[int64], func(s *scenario) *int64 { return &s.MaxContext })
 	scenarioFlag(f, "reply-speed", "the output `tokens` a second assumed in placing the next turn (default 50)", parseNumber, func(s *scenario) *float64 { return &s.ReplySpeed })
+	return f
+}
 
+func defineGenerate(flags *pflag.FlagSet) action {
+	output, f := defineTraceOutput(flags), defineScenario(flags)
 	return func(_ context.Context, c *console, args []string) error {
 		s, err := f.scenario(args)
-		if s.Seed = *seed; err != nil {
+		if err != nil {
 			return usageError{err}
 		}
 		if err := output.check(); err != nil {
@@ -154,7 +159,7 @@ func (f *scenarioFlags) scenario(args []string) (synth.Scenario, error) {
 			return s, fmt.Errorf("--%s does not apply to the scenario %s", flag, name)
 		}
 	}
-	if f.flags.Changed("burstiness") {
+	if s.Seed = f.seed; f.flags.Changed("burstiness") {
 		s.Arrivals = synth.Bursty
 	}
 	for _, change := range f.changes {

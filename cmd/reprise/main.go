@@ -113,10 +113,15 @@ func run(ctx context.Context, c *console, args []string) int {
 	return exitDone
 }
 
-func (cmd command) execute(ctx context.Context, c *console, args []string) error {
-	flags := pflag.NewFlagSet(cmd.name, pflag.ContinueOnError)
+func newFlagSet() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.SortFlags = false
 	flags.SetOutput(io.Discard)
+	return flags
+}
+
+func (cmd command) execute(ctx context.Context, c *console, args []string) error {
+	flags := newFlagSet()
 	act := cmd.define(flags)
 	err := flags.Parse(args)
 	if errors.Is(err, pflag.ErrHelp) {
@@ -127,7 +132,9 @@ func (cmd command) execute(ctx context.Context, c *console, args []string) error
 	if err != nil {
 		return usageError{err}
 	}
-	return act(ctx, c, flags.Args())
+	own := *c
+	own.arguments = args
+	return act(ctx, &own, flags.Args())
 }
 
 func printOverview(w io.Writer) {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -262,10 +263,10 @@ func TestDataFlowsOneWay(t *testing.T) {
 
 func TestEveryFlagIsInTheManual(t *testing.T) {
 	var manual []byte
-	pages, err := os.ReadDir("../../docs")
+	pages, err := filepath.Glob("../../docs/*.md")
 	testenv.Check(t, err)
 	for _, page := range pages {
-		manual = append(manual, testenv.Read(t, "../../docs/"+page.Name())...)
+		manual = append(manual, testenv.Read(t, page)...)
 	}
 	for _, cmd := range commands() {
 		for _, flag := range regexp.MustCompile(`(?m)^ +(?:-\w, )?(--[a-z-]+)`).FindAllStringSubmatch(succeed(t, cmd.name, "--help").stdout, -1) {

@@ -11,31 +11,51 @@ import (
 	"github.com/reprise/reprise/replay"
 )
 
-// startProgressBar draws a replay's progress until end is called. update only
-// stores the counts, so a slow terminal cannot make a request late.
-func startProgressBar(w io.Writer, name string, total int64) (update func(replay.Progress), end func()) {
-	var latest atomic.Pointer[replay.Progress]
-	latest.Store(&replay.Progress{})
+// progressBar draws a trial's progress. A nil one draws nothing.
+type progressBar struct {
+	latest atomic.Pointer[replay.Progress]
+	bars   *mpb.Progress
+	bar    *mpb.Bar
+}
 
-	filler := mpb.BarStyle().Build()
-	bars := mpb.New(mpb.WithOutput(w), mpb.WithWidth(30))
-	bar, err := bars.Add(0,
+// startProgressBar takes a total of 0 if it is not known.
+func startProgressBar(w io.Writer, name string, total int64) *progressBar {
+	b := &progressBar{bars: mpb.New(mpb.WithOutput(w), mpb.WithWidth(30))}
+	b.latest.Store(&replay.Progress{})
+	filler, of := mpb.BarStyle().Build(), fmt.Sprint("/", total)
+	if total == 0 {
+		filler, of = mpb.NopStyle().Build(), " done"
+	}
+	var err error
+	b.bar, err = b.bars.Add(0,
 		mpb.BarFillerFunc(func(w io.Writer, stats decor.Statistics) error {
-			p := latest.Load()
-			stats.Total, stats.Current = total, p.Finished+p.Skipped
+			p := b.latest.Load()
+			stats.Total, stats.Current = total, min(total, p.Finished+p.Skipped)
 			return filler.Fill(w, stats)
 		}),
 		mpb.PrependDecorators(decor.Name(name)),
 		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string {
-			p := latest.Load()
-			return fmt.Sprintf("%d/%d, %d in flight, %d failed, ", p.Finished, total, p.Sent-p.Finished, p.Failed)
+			p := b.latest.Load()
+			return fmt.Sprintf("%d%s, %d in flight, %d failed, ", p.Finished, of, p.Sent-p.Finished, p.Failed)
 		}), decor.Elapsed(decor.ET_STYLE_GO)),
 	)
 	if err != nil { // a replay does not need a bar
-		return nil, bars.Shutdown
+		b.bars.Shutdown()
+		return nil
 	}
-	return func(p replay.Progress) { latest.Store(&p) }, func() {
-		bar.Abort(true)
-		bars.Wait()
+	return b
+}
+
+// update only stores the counts, so a slow terminal cannot make a request late.
+func (b *progressBar) update(p replay.Progress) {
+	if b != nil {
+		b.latest.Store(&p)
+	}
+}
+
+func (b *progressBar) end() {
+	if b != nil {
+		b.bar.Abort(true)
+		b.bars.Wait()
 	}
 }

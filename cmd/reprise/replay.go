@@ -1,179 +1,127 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
-	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
-	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 
-	"github.com/reprise/reprise/internal/engine"
 	"github.com/reprise/reprise/internal/report"
 	"github.com/reprise/reprise/replay"
-	"github.com/reprise/reprise/traces"
 )
 
 type replayFlags struct {
-	replay.Options
-	targets, models []string
-	dir             string
-	input           *input
+	flags    *pflag.FlagSet
+	targets  *targetFlags
+	settings *workloadFlags
+
+	dir, planFile  string
+	rounds         int
+	resume, dryRun bool
 }
 
 func replayCommand() command {
 	return command{
-		name: "replay", arguments: "TRACE --target NAME=URL... -o DIR [FLAGS]", stoppable: true,
+		name: "replay", arguments: "TRACE --target NAME=URL... -o DIR [FLAGS] [-- COMMAND]\n       reprise replay --plan FILE -o DIR [FLAGS]", stoppable: true,
 		summary: "send a trace to engines again, with its original timing",
-		details: `Sends each request at its recorded offset, to each target in turn, and writes one run
-per target at DIR/NAME. Ctrl-C keeps what was measured. A target's API key is read
-from REPRISE_API_KEY_NAME, or else REPRISE_API_KEY, and is never stored.`,
+		details: `Sends the trace to each target in turn, and writes one run per target at DIR/NAME.
+By default each request leaves at its recorded offset, its reply is pinned to the
+recorded length, and no earlier run can have warmed its cache. With a COMMAND or a
+plan, reprise launches and stops the engines itself. Ctrl-C keeps what was measured.`,
 		examples: `  reprise replay prod/ --target vllm=http://127.0.0.1:8000 --target sglang=http://127.0.0.1:30000 -o runs/
-  reprise replay prod/ --target fast=http://127.0.0.1:8000 --speed 4 -o runs/`,
+  reprise replay prod/ --timing causal --load 1,2,4 --target vllm=http://127.0.0.1:8000 -o runs/ -- vllm serve MODEL
+  reprise replay chat.json --concurrency 8 --slo ttft=500ms,tpot=50ms --target vllm=http://127.0.0.1:8000 -o runs/
+  reprise replay mooncake.jsonl --scale 0.25 --duration 10m --dry-run
+  reprise replay --plan shootout.yaml -o runs/`,
 		define: func(flags *pflag.FlagSet) action {
-			f := &replayFlags{}
-			flags.StringArrayVar(&f.targets, "target", nil, "an engine, as `NAME=URL`; repeat it for more (required)")
-			flags.StringVarP(&f.dir, "output", "o", "", "the `folder` for the runs (required)")
-			flags.Float64Var(&f.Speed, "speed", 1, "send this many `times` faster")
-			flags.StringArrayVar(&f.models, "model", nil, "the model to ask for, as `[NAME=]MODEL` (default: a target's only model, else the recorded one)")
-			flags.DurationVar(&f.Timeout, "timeout", 10*time.Minute, "fail a request that takes longer")
-			f.input = defineInput(flags)
+			f := &replayFlags{flags: flags, targets: defineTargets(flags)}
+			flags.StringVarP(&f.dir, "output", "o", "", "the `folder` for the runs")
+			flags.StringVar(&f.planFile, "plan", "", "a YAML `file` of workloads, targets and rounds; run it again to resume it")
+			flags.IntVar(&f.rounds, "rounds", 1, "repeat everything this many `times`, with the targets in alternating order")
+			flags.BoolVar(&f.resume, "resume", false, "keep the trials that are complete in the output folder, and run the others")
+			flags.BoolVar(&f.dryRun, "dry-run", false, "say what would be sent and how long it would take, and reach no target")
+			f.settings = defineWorkload(flags)
 			return f.run
 		},
 	}
 }
 
-// A target's name becomes a folder's.
-var targetName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+-]{0,63}$`)
-
-func keyVariable(target string) string {
-	return "REPRISE_API_KEY_" + strings.NewReplacer(".", "_", "-", "_", "+", "_").Replace(strings.ToUpper(target))
-}
-
-func (f *replayFlags) parseTargets() ([]replay.Target, error) {
-	var targets []replay.Target
-	find := func(name string) int {
-		return slices.IndexFunc(targets, func(t replay.Target) bool { return strings.EqualFold(t.Name, name) })
-	}
-	for _, text := range f.targets {
-		name, address, named := strings.Cut(text, "=")
-		if !named || !targetName.MatchString(name) {
-			return nil, usage("--target must be NAME=URL, such as vllm=http://127.0.0.1:8000, with a name of letters, digits, dots and dashes")
-		}
-		if _, err := engine.ParseURL(address); err != nil {
-			return nil, usage(fmt.Sprintf("--target %s is %v", name, err))
-		}
-		if find(name) >= 0 {
-			return nil, usage(fmt.Sprintf("two targets are named %s", name))
-		}
-		key := strings.TrimSpace(cmp.Or(os.Getenv(keyVariable(name)), os.Getenv("REPRISE_API_KEY")))
-		targets = append(targets, replay.Target{Name: name, URL: address, APIKey: key})
-	}
-	for _, text := range f.models {
-		name, model, named := strings.Cut(text, "=")
-		switch {
-		case named && find(name) < 0:
-			return nil, usage(fmt.Sprintf("--model %s names no target", text))
-		case named:
-			targets[find(name)].Model = model
-		default:
-			for i := range targets {
-				targets[i].Model = cmp.Or(targets[i].Model, text)
-			}
-		}
-	}
-	return targets, nil
-}
-
 func (f *replayFlags) run(ctx context.Context, c *console, args []string) (err error) {
-	switch {
-	case len(args) != 1:
-		return usage("give one trace")
-	case len(f.targets) == 0 || f.dir == "":
-		return usage("--target and -o are required")
-	case !(f.Speed >= 0.001) || math.IsInf(f.Speed, 0):
-		return usage("--speed must be a number of at least 0.001")
-	case f.Timeout <= 0:
-		return usage("--timeout must be above 0")
-	}
-	targets, err := f.parseTargets()
+	plan, sources, err := f.plan(args)
 	if err != nil {
 		return err
 	}
-	trace, err := f.input.open(args[0])
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, trace.Close()) }()
-	if path, err := filepath.Abs(args[0]); err == nil {
-		f.Workload = filepath.Base(path)
-	}
-	if err := f.checkTargets(ctx, targets); err != nil {
-		return err
-	}
-	c.warn(trace.Warnings()...)
-	for _, target := range targets {
-		// One engine's failure is no reason to lose the others' results.
-		if err = errors.Join(err, f.replayOn(ctx, c, trace, target)); ctx.Err() != nil {
-			break
-		}
-	}
-	return err
-}
-
-// checkTargets finds a mistake in the last target before the first has run for an hour.
-func (f *replayFlags) checkTargets(ctx context.Context, targets []replay.Target) error {
-	for _, target := range targets {
-		if err := replay.CheckOutput(filepath.Join(f.dir, target.Name)); err != nil {
+	for i, open := range sources {
+		w := &plan.Workloads[i]
+		if w.Trace, err = open(); err != nil {
 			return err
 		}
-		if err := target.Check(ctx); errors.Is(err, replay.ErrUnauthorized) {
-			return fmt.Errorf("%w; set %s", err, keyVariable(target.Name))
-		} else if err != nil {
+		defer func() { err = errors.Join(err, w.Trace.Close()) }()
+		c.warn(w.Trace.Warnings()...)
+	}
+	if f.dryRun {
+		forecasts, err := replay.Preview(ctx, plan)
+		if err != nil {
 			return err
 		}
+		return report.Preview(c.stdout, plan, forecasts, c.style)
 	}
-	return nil
-}
-
-func (f *replayFlags) replayOn(ctx context.Context, c *console, trace *traces.Trace, target replay.Target) error {
-	dir := filepath.Join(f.dir, target.Name)
-	rows, span := trace.Extent()
-	c.say(fmt.Sprintf("%s: sending %s over %s", target.Name, report.Counted(rows, "request"), report.Duration(time.Duration(float64(span)/f.Speed))))
-
-	options, endBar := f.Options, func() {}
-	if c.showProgress {
-		options.OnProgress, endBar = startProgressBar(c.stderr, target.Name, rows)
-	}
-	done, err := replay.Run(ctx, trace, target, dir, options)
-	endBar()
-
-	succeeded := done.Finished - done.Failed - done.Cancelled
-	if done.Sent > 0 {
-		summary := fmt.Sprintf("%s: %s ok, %s failed, %s cancelled; the run is in %s",
-			target.Name, report.Count(succeeded), report.Count(done.Failed), report.Count(done.Cancelled), dir)
-		if done.Simulated {
-			summary += " [simulated]"
-		}
-		c.say(summary)
-	}
-	if done.Skipped > 0 && done.Sent > 0 {
-		c.warn(fmt.Sprintf("%s: rows skipped, as they hold no body, hashes or input length: %s", target.Name, report.Count(done.Skipped)))
-	}
+	n := &narrator{console: c, plan: plan, causalCommand: causalCommand(c.arguments, f.dir)}
+	results, err := replay.Run(ctx, plan, f.dir, n.observer())
+	n.endBar()
 	switch {
 	case errors.Is(err, context.Canceled):
-		return errors.New("interrupted; what was measured is kept")
-	case err == nil && succeeded == 0:
-		return fmt.Errorf("%s: every request failed; the first: %s", target.Name, done.FirstError)
-	case done.Failed > 0:
-		c.warn(fmt.Sprintf("%s: the first failure: %s", target.Name, done.FirstError))
+		return errors.New("interrupted; what was measured is kept, and --resume runs the trials that are not complete")
+	case errors.Is(err, replay.ErrUnauthorized):
+		return fmt.Errorf("%w; give --api-key, or set REPRISE_API_KEY or, for one target, %s", err, keyVariable("NAME"))
+	case err != nil:
+		return err
 	}
-	return err
+	return n.verdict(results)
+}
+
+// plan returns the workloads without their traces, and a way to open each.
+func (f *replayFlags) plan(args []string) (plan replay.Plan, sources []traceSource, err error) {
+	var launch []string
+	if dash := f.flags.ArgsLenAtDash(); dash >= 0 {
+		args, launch = args[:dash], args[dash:]
+	}
+	switch {
+	case f.planFile != "" && len(args)+len(launch)+len(f.targets.addresses) > 0:
+		return plan, nil, usage("--plan names the traces, targets and commands itself")
+	case f.planFile == "" && len(args) != 1:
+		return plan, nil, usage("give one trace, or --plan")
+	case !f.dryRun && (f.dir == "" || f.planFile == "" && len(f.targets.addresses) == 0):
+		return plan, nil, usage("--target and -o are required, or --plan and -o")
+	case f.rounds < 1:
+		return plan, nil, usage("--rounds must be at least 1")
+	case f.planFile != "":
+		if plan, sources, err = f.readPlan(); err != nil {
+			return plan, nil, err
+		}
+	default:
+		plan = replay.Plan{Rounds: f.rounds, Resume: f.resume, Workloads: []replay.Workload{{Name: workloadName(args[0]), Options: f.settings.Options}}}
+		sources = []traceSource{f.settings.source(args[0])}
+		if plan.Targets, err = f.targets.parse(launch); err != nil {
+			return plan, nil, err
+		}
+	}
+	if err := f.targets.apply(plan.Targets); err != nil {
+		return plan, nil, err
+	}
+	if err := plan.Check(); err != nil && f.planFile != "" {
+		return plan, nil, fmt.Errorf("%s: %w", f.planFile, err)
+	} else if err != nil {
+		return plan, nil, usageError{err}
+	}
+	return plan, sources, nil
+}
+
+func workloadName(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	return filepath.Base(path)
 }

@@ -90,7 +90,7 @@ func TestASignalDrainsAndASecondCuts(t *testing.T) {
 func TestAnInterruptedReplayKeepsItsRows(t *testing.T) {
 	engine, started, _ := heldEngine(t)
 	runs := t.TempDir()
-	replayer := launch(t, "replay", testenv.Record(t, chatRow(0), chatRow(int64(time.Hour))), "--target", "a="+engine, "--target", "b="+engine, "-o", runs)
+	replayer := launch(t, "replay", testenv.Record(t, chatRow(0), chatRow(int64(time.Hour))), "--target", "a="+engine, "--target", "b="+engine, "--no-preflight", "-o", runs)
 	<-started
 	replayer.signal(os.Interrupt)
 	if status := replayer.wait(); status != exitFailed || !strings.Contains(replayer.log, "what was measured is kept") {

@@ -66,7 +66,7 @@ func (c *connection) roundTrip(request *http.Request) (*http.Response, error) {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	b.content, response.Body = response.Body, b
-	b.reusable = !response.Close && !request.Close && !Identify(response.Header, "").closesAfterStream
+	b.reusable = !response.Close && !request.Close && !Identify(response.Header, "").ClosesAfterStream
 	if response.StatusCode == http.StatusSwitchingProtocols {
 		b.content, b.reusable, response.Body = c.reader, false, upgraded{b, c.stream}
 	}

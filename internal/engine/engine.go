@@ -9,36 +9,6 @@ import (
 	"strings"
 )
 
-// Kind is one engine's quirks.
-type Kind struct {
-	Name string
-	// An engine is recognised by its Server header or by "owned_by" in /v1/models.
-	server, owner string
-	// closesAfterStream marks an engine that advertises keep-alive, yet closes
-	// the connection as soon as a stream ends.
-	closesAfterStream bool
-}
-
-var kinds = []Kind{
-	{Name: "llama.cpp", server: "llama.cpp", owner: "llamacpp", closesAfterStream: true},
-	{Name: "vllm", owner: "vllm"},
-	{Name: "sglang", owner: "sglang"},
-	{Name: "tensorrt-llm", owner: "tensorrt_llm"},
-	{Name: "paddock", owner: "paddock"},
-	{Name: "simulated", owner: "reprise-sim"},
-}
-
-// Identify returns the zero Kind for a server that it does not know.
-func Identify(header http.Header, owner string) Kind {
-	server := header.Get("Server")
-	for _, kind := range kinds {
-		if kind.server != "" && kind.server == server || kind.owner == owner {
-			return kind
-		}
-	}
-	return Kind{}
-}
-
 // ParseURL checks an engine's address. Its errors do not repeat the text, which
 // may hold a key.
 func ParseURL(text string) (*url.URL, error) {

@@ -74,9 +74,11 @@ func (p *Prompt) Message(role string) {
 	p.role = role
 	p.inConversation = p.inConversation || role != wire.RoleTools && role != wire.RoleSystem && role != wire.RolePlain
 	if role != wire.RolePlain {
-		p.write(wire.PartText, []byte("\x1e"+role+"\x1f"))
+		p.write(wire.PartText, []byte(roleMark(role)))
 	}
 }
+
+func roleMark(role string) string { return "\x1e" + role + "\x1f" }
 
 func (p *Prompt) endMessage() {
 	if p.inConversation && !p.replying {

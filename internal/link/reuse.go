@@ -181,10 +181,15 @@ func (c *Cache) Curve() (curve []Point) {
 	return curve
 }
 
+// countsTokens reports whether the size of the row's blocks is in the tokens of its usage.
+func countsTokens(row *traces.Row) bool {
+	return row.Request.Prefix.Unit == traces.Tokens && !row.Request.Synthetic || row.Request.Prefix.Length <= 0
+}
+
 func blockTokens(row *traces.Row) float64 {
 	prefix, input := &row.Request.Prefix, row.Reply.Usage.Input
 	switch {
-	case prefix.Unit == traces.Tokens || prefix.Length <= 0:
+	case countsTokens(row):
 		return float64(prefix.BlockSize)
 	case input.Value > 0:
 		return float64(prefix.BlockSize) * float64(input.Value) / float64(prefix.Length)
@@ -194,11 +199,12 @@ func blockTokens(row *traces.Row) float64 {
 }
 
 // tokensInBlocks converts the first blocks of a row's prompt to input tokens.
-// For blocks of bytes it takes the same share of the tokens.
+// For blocks of bytes, and for made-up prompts, which may be scaled, it takes the
+// same share of the tokens.
 func tokensInBlocks(row *traces.Row, blocks int64) int64 {
 	prefix, input := &row.Request.Prefix, max(0, row.Reply.Usage.Input.Value)
 	covered := blocks * prefix.BlockSize
-	if prefix.Unit == traces.Tokens || prefix.Length <= 0 {
+	if countsTokens(row) {
 		return min(covered, input)
 	}
 	high, low := bits.Mul64(uint64(input), uint64(max(0, min(covered, prefix.Length))))

@@ -24,11 +24,18 @@ type Links struct {
 	DependsOn []string
 	// Think is the time from the last of those replies to this request.
 	Think traces.Optional[time.Duration]
+	// Overlaps is set if the request is known to have left before one of them ended.
+	Overlaps bool
 }
 
 // Linker infers links from rows, which it must be given in arrival order. The
 // zero value is ready to use.
 type Linker struct {
+	// Memory, unless zero, is about how many rows are remembered. A request whose
+	// previous turn lies further back starts a new session.
+	Memory int
+	rows   int
+
 	// byReply and byPrompt find a request by the hash that a later one repeats.
 	byReply, byPrompt map[uint64][]*turn
 	byResponseID      map[string]*turn
@@ -42,6 +49,7 @@ type Linker struct {
 // turn is what is remembered of a request.
 type turn struct {
 	id     string
+	serial int
 	thread threadName
 	hinted bool
 	system uint64
@@ -67,12 +75,15 @@ func (l *Linker) Add(row *traces.Row) Links {
 		l.byResponseID, l.declared = map[string]*turn{}, map[string]*turn{}
 		l.threads, l.sessionOfAgent = map[threadName]*thread{}, map[string]string{}
 	}
+	if l.rows++; l.Memory > 0 && l.rows%(l.Memory/4+1) == 0 {
+		l.forget(l.rows - l.Memory)
+	}
 	order := &row.Order
 	hinted := order.SessionHint != "" || order.AgentHint != ""
 	if order.Session == "" && !hinted && !order.SystemHash.Valid && order.PreviousResponseID == "" {
 		return Links{}
 	}
-	t := &turn{id: row.ID, hinted: hinted, system: order.SystemHash.Value, answered: answeredAt(row), usedTools: row.Reply.ToolCalls.Value > 0}
+	t := &turn{id: row.ID, serial: l.rows, hinted: hinted, system: order.SystemHash.Value, answered: answeredAt(row), usedTools: row.Reply.ToolCalls.Value > 0}
 	if order.Session != "" {
 		return l.addDeclared(row, t)
 	}
@@ -96,7 +107,7 @@ func (l *Linker) Add(row *traces.Row) Links {
 	}
 	l.remember(order, t)
 
-	links := Links{Session: t.thread.session, Agent: t.thread.agent, Think: thinkTime(row, waitedFor)}
+	links := Links{Session: t.thread.session, Agent: t.thread.agent, Think: thinkTime(row, waitedFor), Overlaps: overlaps(row, waitedFor)}
 	for _, dependency := range waitedFor {
 		links.DependsOn = append(links.DependsOn, dependency.id)
 	}
@@ -113,7 +124,10 @@ func (l *Linker) addDeclared(row *traces.Row, t *turn) Links {
 	if t.answered.Valid {
 		l.declared[row.ID] = t
 	}
-	return Links{Session: row.Order.Session, Agent: row.Order.Agent, DependsOn: row.Order.DependsOn, Think: cmp.Or(row.Order.Think, thinkTime(row, waitedFor))}
+	return Links{
+		Session: row.Order.Session, Agent: row.Order.Agent, DependsOn: row.Order.DependsOn,
+		Think: cmp.Or(row.Order.Think, thinkTime(row, waitedFor)), Overlaps: overlaps(row, waitedFor),
+	}
 }
 
 // answeredAt prefers the last token to the end: a client can send its next
@@ -128,9 +142,13 @@ func answeredAt(row *traces.Row) traces.Optional[int64] {
 
 func (t *turn) answeredBy(sent int64) bool { return !t.answered.Valid || t.answered.Value <= sent }
 
+func overlaps(row *traces.Row, waitedFor []*turn) bool {
+	return slices.ContainsFunc(waitedFor, func(t *turn) bool { return !t.answeredBy(row.Time.Sent + int64(clockSlack)) })
+}
+
 func thinkTime(row *traces.Row, waitedFor []*turn) (think traces.Optional[time.Duration]) {
 	for _, t := range waitedFor {
-		if !t.answered.Valid || t.answered.Value > row.Time.Sent+int64(clockSlack) { // it did not wait
+		if !t.answered.Valid || !t.answeredBy(row.Time.Sent+int64(clockSlack)) {
 			return traces.Optional[time.Duration]{}
 		}
 		if gap := time.Duration(max(0, row.Time.Sent-t.answered.Value)); !think.Valid || gap < think.Value {

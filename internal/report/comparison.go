@@ -6,16 +6,40 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/analyze"
+	"github.com/reprise/reprise/traces"
 )
 
-// Comparison writes runs side by side as text, with ratios to the first.
+// Comparison writes the runs of each trial side by side as text, with ratios to the first.
 func Comparison(w io.Writer, c *analyze.Comparison, style Style) error {
 	p := &page{Style: style}
-	p.title("Comparison against "+c.Runs[0].Name, c.Simulated)
-	if c.EqualWork {
+	for rest := c.Runs; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n].Trial == rest[0].Trial {
+			n++
+		}
+		p.comparison(&analyze.Comparison{Simulated: c.Simulated, Runs: rest[:n], EqualWork: rest[0].EqualWork})
+		rest = rest[n:]
+	}
+	return p.writeTo(w)
+}
+
+func (p *page) comparison(c *analyze.Comparison) {
+	title := "Comparison against " + c.Runs[0].Name
+	if trial := c.Runs[0].Trial; trial != "" {
+		title += ": " + trial
+	}
+	switch p.title(title, c.Simulated); {
+	case len(c.Runs) == 1:
+		p.line("  No other run has this trial.")
+	case c.EqualWork:
 		p.line("  Equal work: yes. The same requests, with token counts within 2%.")
-	} else {
+	default:
 		p.line("  Equal work: NO, so these figures are not like for like. The warnings say what differed.")
+	}
+	for _, run := range c.Runs {
+		if r := run.Replay; r != nil && r.Engine.Name != "" {
+			p.line("  " + run.Name + ": " + Engine(r.Engine))
+		}
 	}
 
 	t := &sideBySide{}
@@ -58,6 +82,9 @@ func Comparison(w io.Writer, c *analyze.Comparison, style Style) error {
 		if run.Simulated {
 			name += " [simulated]"
 		}
+		if r := run.Replay; r != nil && r.Status != traces.Complete {
+			name += " [" + string(r.Status) + "]"
+		}
 		header = append(header, name, "")
 	}
 	p.gap()
@@ -65,7 +92,6 @@ func Comparison(w io.Writer, c *analyze.Comparison, style Style) error {
 	if hasPrefill {
 		p.line(prefillFootnote)
 	}
-	return p.writeTo(w)
 }
 
 // sideBySide has two cells for each run: a value and its ratio to the baseline's.

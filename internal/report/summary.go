@@ -44,7 +44,7 @@ func shownLatencies(summaries ...*analyze.Summary) []metric {
 func Summary(w io.Writer, name string, s *analyze.Summary, style Style) error {
 	p := &page{Style: style}
 	p.title(name, s.Simulated)
-	p.table("ll", nil, workloadRows(s))
+	p.table("ll", nil, append(replayRows(s.Replay), workloadRows(s)...))
 	p.load(s.Arrivals)
 	p.cacheCurve(s)
 

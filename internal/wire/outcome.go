@@ -110,7 +110,7 @@ func (r *Reply) describeOutput(row *traces.Row, offeredTools bool) {
 	if served {
 		EstimateInput(row)
 	}
-	if r.dialect == traces.OpenAIEmbeddings || r.dialect == traces.OllamaEmbed {
+	if Embeds(r.dialect) {
 		return
 	}
 	if served && !usage.Output.Valid {

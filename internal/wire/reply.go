@@ -101,6 +101,14 @@ func (r *Reply) feedDecoded(p []byte, at time.Duration) {
 	r.framer.feed(p)
 }
 
+// Chunks is how many chunks with tokens have arrived. Asking after each costs CPU.
+func (r *Reply) Chunks() int {
+	if r.encoding == "" {
+		r.unread.drain(r.feedDecoded)
+	}
+	return len(r.chunks)
+}
+
 // HeldBytes is about how much memory the reply takes.
 func (r *Reply) HeldBytes() int64 {
 	return int64(len(r.unread.data) + len(r.framer.pending) + r.message.held + 8*len(r.chunks))

@@ -45,6 +45,11 @@ func Route(method, path string) (dialect traces.Dialect, ok bool) {
 	return "", false
 }
 
+// Embeds reports whether the dialect's replies are vectors, not tokens.
+func Embeds(dialect traces.Dialect) bool {
+	return dialect == traces.OpenAIEmbeddings || dialect == traces.OllamaEmbed
+}
+
 // Request is what a request body asks for. It aliases the body.
 type Request struct {
 	Dialect            traces.Dialect

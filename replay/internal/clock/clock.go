@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Waiter waits for one deadline at a time.
+// Waiter waits for deadlines. Until may be called concurrently.
 type Waiter interface {
 	// Until returns at the deadline, or with an error when ctx ends.
 	Until(ctx context.Context, deadline time.Time) error

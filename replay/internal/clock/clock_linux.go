@@ -1,9 +1,11 @@
 package clock
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -17,31 +19,71 @@ type timerFD struct {
 	file *os.File
 }
 
+// timers lends a kernel timer to each wait, for its last moments only.
+type timers struct {
+	mu   sync.Mutex
+	free []*timerFD
+}
+
+// lastMoments is well beyond how late the time package wakes.
+const lastMoments = 3 * time.Millisecond
+
 // New returns the most exact waiter that the system has.
-func New() Waiter {
+func New() Waiter { return &timers{} }
+
+func (p *timers) Until(ctx context.Context, deadline time.Time) error {
+	if time.Until(deadline) > 2*lastMoments {
+		if err := (Portable{}).Until(ctx, deadline.Add(-lastMoments)); err != nil {
+			return err
+		}
+	}
+	if !time.Now().Before(deadline) {
+		return ctx.Err()
+	}
+	timer := p.take()
+	if timer == nil {
+		return Portable{}.Until(ctx, deadline)
+	}
+	err := timer.until(deadline)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.free = append(p.free, timer)
+	return cmp.Or(ctx.Err(), err)
+}
+
+// take returns nil if the system has no timer to give.
+func (p *timers) take() *timerFD {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if last := len(p.free) - 1; last >= 0 {
+		timer := p.free[last]
+		p.free = p.free[:last]
+		return timer
+	}
 	fd, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC)
 	if err != nil {
-		return Portable{}
+		return nil
 	}
 	return &timerFD{fd: fd, file: os.NewFile(uintptr(fd), "timer")}
 }
 
-func (t *timerFD) Until(ctx context.Context, deadline time.Time) error {
-	defer context.AfterFunc(ctx, func() { _ = t.file.SetReadDeadline(time.Now()) })()
+func (p *timers) Close() (err error) {
+	for _, timer := range p.free {
+		err = errors.Join(err, timer.file.Close())
+	}
+	return err
+}
+
+func (t *timerFD) until(deadline time.Time) error {
 	var expirations [8]byte
 	for wait := time.Until(deadline); wait > 0; wait = time.Until(deadline) {
 		timer := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(wait))}
 		if err := errors.Join(unix.TimerfdSettime(t.fd, 0, &timer, nil), t.file.SetReadDeadline(deadline)); err != nil {
 			return err
 		}
-		if ctx.Err() != nil { // checked last, since setting the deadline undoes a cancellation
-			break
-		}
 		if _, err := t.file.Read(expirations[:]); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 			return err
 		}
 	}
-	return ctx.Err()
+	return nil
 }
-
-func (t *timerFD) Close() error { return t.file.Close() }

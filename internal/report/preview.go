@@ -1,0 +1,93 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/reprise/reprise/internal/rawjson"
+	"github.com/reprise/reprise/replay"
+	"github.com/reprise/reprise/traces"
+)
+
+// Preview writes what a replay would send, and how long it would take.
+func Preview(w io.Writer, plan replay.Plan, forecasts []replay.Forecast, style Style) error {
+	p := &page{Style: style}
+	var total time.Duration
+	var trials, untimed int64
+	passes := int64(max(1, len(plan.Targets)) * max(1, plan.Rounds))
+	for _, f := range forecasts {
+		p.heading(f.Workload)
+		var rows [][]string
+		for _, level := range f.Levels {
+			takes := Duration(level.Duration)
+			if level.Duration == 0 {
+				takes, untimed = "up to the engine", untimed+passes
+			}
+			total, trials = total+level.Duration*time.Duration(passes), trials+passes
+			rows = append(rows, []string{
+				level.Load, Count(level.Requests), Count(level.WarmupRequests), Count(level.SyntheticRequests), Count(level.Sessions),
+				Count(level.InputTokens), Count(level.OutputTokens), Count(level.LongestTokens), takes,
+			})
+		}
+		p.table("lrrrrrrrr", []string{"", "requests", "warm-up", "made up", "sessions", "input tokens", "output tokens", "longest", "takes"}, rows)
+		for _, t := range f.Targets {
+			p.gap()
+			p.targetForecast(t)
+		}
+	}
+	p.gap()
+	text := fmt.Sprintf("Dry run: nothing was sent. %s would take about %s", Counted(trials, "trial"), Duration(total))
+	switch {
+	case untimed == trials:
+		text = fmt.Sprintf("Dry run: nothing was sent. How long %s would take is up to the engine", Counted(trials, "trial"))
+	case untimed > 0:
+		text += ", without those that are up to the engine"
+	}
+	p.line(text + ". Launching, and replies slower than the recorded ones, add to that.")
+	if slices.ContainsFunc(plan.Workloads, func(w replay.Workload) bool { return w.SLO != traces.SLO{} }) {
+		p.line("The search for the SLO adds about five trials to each target's round.")
+	}
+	return p.writeTo(w)
+}
+
+func (p *page) targetForecast(t replay.TargetForecast) {
+	name := t.Target
+	if name == "" {
+		name = "a target"
+	}
+	p.line(fmt.Sprintf("  To %s, if it is %s:", name, engineName(t.Engine)))
+	p.line("    POST " + t.Path + " " + string(abridged(rawjson.Parse(t.Body), 0)))
+	for _, change := range t.Changes {
+		p.line("    " + change)
+	}
+}
+
+// abridged shows a body's settings, and only the start of its long parts.
+func abridged(v rawjson.Value, depth int) []byte {
+	const longest, mostItems, deepest = 60, 2, 3
+	switch {
+	case len(v) <= longest:
+		return v
+	case v.IsString():
+		return rawjson.Quote(shorten(v.String(), longest))
+	case depth > deepest:
+		return []byte("…")
+	case v.IsObject():
+		members := v.Object()
+		for i := range members {
+			members[i].Value = abridged(members[i].Value, depth+1)
+		}
+		return members.Value()
+	}
+	var items []rawjson.Value
+	for item := range v.Elements() {
+		if len(items) == mostItems {
+			items = append(items, []byte("…"))
+			break
+		}
+		items = append(items, abridged(item, depth+1))
+	}
+	return rawjson.Array(items...)
+}

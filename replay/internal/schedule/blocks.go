@@ -1,0 +1,63 @@
+package schedule
+
+import (
+	"hash/maphash"
+
+	"github.com/reprise/reprise/internal/wire"
+	"github.com/reprise/reprise/traces"
+)
+
+var blockSeed = maphash.MakeSeed()
+
+// chained returns an id for each block that also stands for all before it, as
+// some traces hash each block alone.
+func chained(prefix *traces.Prefix) []uint64 {
+	ids, chain := make([]uint64, len(prefix.Hashes)), maphash.String(blockSeed, prefix.Scope)
+	for i, hash := range prefix.Hashes {
+		chain = maphash.Comparable(blockSeed, [2]uint64{chain, hash})
+		ids[i] = chain
+	}
+	return ids
+}
+
+// generationBlocks bounds each half of a ruler's memory. It is 128 MB of distinct text.
+const generationBlocks = 1 << 20
+
+// blockRuler turns blocks of bytes into tokens. Each prompt has its own ratio of
+// the two, yet a shared block must have one length in all, so a block keeps the
+// length that it got first, and a prompt's new blocks share the rest of its tokens.
+type blockRuler struct {
+	recent, older map[uint64]int32
+}
+
+// measure returns nil unless the row has hashes of bytes.
+func (r *blockRuler) measure(row *traces.Row) []int32 {
+	prefix := &row.Request.Prefix
+	if row.Request.Body != nil || prefix.Unit != traces.Bytes || prefix.BlockSize <= 0 || len(prefix.Hashes) == 0 {
+		return nil
+	}
+	if r.recent == nil || len(r.recent) > generationBlocks {
+		r.older, r.recent = r.recent, map[uint64]int32{}
+	}
+	tokens := row.Reply.Usage.Input.Value
+	if tokens <= 0 {
+		tokens = wire.EstimateTokens(prefix.Length)
+	}
+	ends := make([]int32, len(prefix.Hashes))
+	var knownBytes, knownTokens int64
+	for i, id := range chained(prefix) {
+		end, known := r.recent[id]
+		if !known {
+			end, known = r.older[id]
+		}
+		bytes := min(int64(i+1)*prefix.BlockSize, prefix.Length)
+		if known {
+			knownBytes, knownTokens = bytes, int64(end)
+		} else {
+			share := float64(bytes-knownBytes) / float64(max(1, prefix.Length-knownBytes))
+			end = int32(float64(knownTokens) + share*float64(max(0, tokens-knownTokens)))
+		}
+		ends[i], r.recent[id] = end, end
+	}
+	return ends
+}

@@ -1,0 +1,292 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reprise/reprise/internal/engine"
+	"github.com/reprise/reprise/internal/wire"
+	"github.com/reprise/reprise/replay/internal/compose"
+	"github.com/reprise/reprise/replay/internal/prose"
+	"github.com/reprise/reprise/traces"
+)
+
+// Needs is what a trace asks of a target.
+type Needs struct {
+	compose.Policy
+	// Recorded has the dialects of the rows that are sent with their text, and
+	// MadeUp those of the others.
+	Recorded, MadeUp []traces.Dialect
+	Tools            bool
+	// Model is the one that most rows name. Chosen, unless empty, replaces them all.
+	Model, Chosen string
+	Timeout       time.Duration
+	// NoProbes takes the engine's row of the table on trust.
+	NoProbes bool
+}
+
+// Preflight is what a target turned out to be able to do. None of its requests
+// has text from the trace, so it warms no measured prompt.
+type Preflight struct {
+	compose.Abilities
+	Engine traces.Engine
+	// MetricsRoute is empty if the engine shows no metrics.
+	MetricsRoute string
+	// Answered is when the first reply ended.
+	Answered time.Time
+	// Notes say what it cannot do, and which setting would change that.
+	Notes []string
+
+	server *Server
+	needs  Needs
+	// main is the route that probes use, once one has worked.
+	main traces.Dialect
+}
+
+// Check follows [Server.Detect]. It fails if the target cannot serve the trace.
+func (s *Server) Check(ctx context.Context, needs Needs) (*Preflight, error) {
+	p := &Preflight{server: s, needs: needs, Engine: s.Describe(), Abilities: compose.Abilities{
+		Kind: s.Kind, Prose: prose.Uncalibrated(), Template: map[traces.Dialect]int64{},
+	}}
+	steps := []func(context.Context) error{p.chooseModel, p.checkRoutes, p.checkPinning, p.checkTools, p.calibrate, p.checkCache}
+	if needs.NoProbes {
+		steps = steps[:1]
+		p.trustTable()
+	}
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	// Ollama knows its context only once the model is loaded.
+	p.Context = max(0, s.lookUp(ctx, s.Kind.Context, p.Engine.Model).Int())
+	p.Engine.ContextTokens = p.Context
+	p.findMetrics(ctx)
+	return p, ctx.Err()
+}
+
+func (p *Preflight) note(text string) { p.Notes = append(p.Notes, text) }
+
+// advice names a setting, if the table has one.
+func advice(setting string) string {
+	if setting == "" {
+		return ""
+	}
+	return "; start it with " + setting
+}
+
+func (p *Preflight) trustTable() {
+	p.note("the preflight was skipped, so the engine's routes and pinning are assumed, and made-up prompts are not calibrated")
+	for dialect := range probeBodies {
+		if !p.Kind.Serves(dialect) {
+			p.Lacks = append(p.Lacks, dialect)
+		}
+	}
+}
+
+func (p *Preflight) chooseModel(context.Context) error {
+	models, recorded := p.server.models, p.needs.Model
+	listed := func(name string) string {
+		if slices.Contains(models, name+":latest") { // as Ollama lists it
+			return name + ":latest"
+		}
+		return name
+	}
+	switch {
+	case p.needs.Verbatim:
+		p.Engine.Model = listed(recorded)
+	case p.needs.Chosen != "":
+		p.Model, p.Engine.Model = p.needs.Chosen, listed(p.needs.Chosen)
+	case len(models) == 1:
+		p.Model, p.Engine.Model = cmp.Or(p.Kind.Model, models[0]), models[0]
+	case len(models) == 0:
+		p.Model, p.Engine.Model = p.Kind.Model, recorded
+	case slices.Contains(models, listed(recorded)):
+		p.Model, p.Engine.Model = listed(recorded), listed(recorded)
+		for _, name := range models {
+			p.Models = append(p.Models, name, strings.TrimSuffix(name, ":latest"))
+		}
+	default:
+		return fmt.Errorf("it serves %d models, and the trace names none of them; give --model with one of %s", len(models), strings.Join(models[:min(len(models), 10)], ", "))
+	}
+	return nil
+}
+
+// checkRoutes finds, for each dialect of the trace, a route that answers.
+func (p *Preflight) checkRoutes(ctx context.Context) error {
+	failures := map[traces.Dialect]error{}
+	try := func(dialect traces.Dialect) error {
+		if _, tried := failures[dialect]; !tried {
+			if failures[dialect] = p.tryRoute(ctx, dialect); failures[dialect] != nil {
+				p.Lacks = append(p.Lacks, dialect)
+			}
+		}
+		return failures[dialect]
+	}
+	for i, dialect := range slices.Concat(p.needs.Recorded, p.needs.MadeUp) {
+		var cause error
+		for _, candidate := range p.candidates(dialect, i >= len(p.needs.Recorded)) {
+			err := try(candidate)
+			if err == nil {
+				cause = nil
+				break
+			}
+			if cause = cmp.Or(cause, err); !isRefusal(err) {
+				return err
+			}
+		}
+		if cause != nil {
+			return cause
+		}
+	}
+	// A route that the survey did not meet is not relied on.
+	for dialect := range probeBodies {
+		if _, tried := failures[dialect]; !tried && !engine.Generic.Serves(dialect) {
+			p.Lacks = append(p.Lacks, dialect)
+		}
+	}
+	return nil
+}
+
+// candidates has the routes that could carry a dialect, the best first.
+func (p *Preflight) candidates(dialect traces.Dialect, madeUp bool) []traces.Dialect {
+	fallbacks := []traces.Dialect{traces.OpenAIChat}
+	switch {
+	case p.needs.Verbatim:
+		return []traces.Dialect{dialect}
+	case wire.Embeds(dialect):
+		fallbacks = []traces.Dialect{traces.OpenAIEmbeddings}
+	case madeUp || dialect == traces.LlamaCppCompletion || dialect == traces.TGIGenerate || dialect == traces.SGLangGenerate:
+		fallbacks = append(fallbacks, traces.OpenAICompletions)
+	}
+	switch composer := (compose.Composer{Abilities: p.Abilities, Policy: p.needs.Policy}); {
+	case madeUp || !p.Serves(dialect):
+		return fallbacks
+	case composer.NeedsTranslation(dialect):
+		return slices.Insert(fallbacks, 1, dialect)
+	default:
+		return slices.Insert(fallbacks, 0, dialect)
+	}
+}
+
+func (p *Preflight) tryRoute(ctx context.Context, dialect traces.Dialect) error {
+	if probeBodies[dialect] == "" || !p.Serves(dialect) {
+		return &refusal{path: cmp.Or(compose.Path(dialect), string(dialect)), words: "this kind of engine has no such route"}
+	}
+	row, err := p.sendWithout(ctx, newProbe(dialect, "Say hello."), compose.StreamOptions)
+	if err != nil {
+		return err
+	}
+	if p.main == "" {
+		p.main, p.Answered = dialect, time.Now()
+	}
+	if usage := row.Reply.Usage; !usage.Input.Valid && !usage.Output.Valid || usage.OutputEstimated {
+		p.note("the engine reports no token counts on " + compose.Path(dialect) + ", so they are estimated")
+	}
+	return nil
+}
+
+// sendWithout sends a probe, and if the engine refuses it, again without each more
+// of the fields. Those that it must do without are not sent from then on.
+func (p *Preflight) sendWithout(ctx context.Context, pr probe, fields ...string) (*traces.Row, error) {
+	before := p.Refuses
+	row, first := p.send(ctx, pr)
+	err := first
+	for _, field := range fields {
+		if r, ok := errors.AsType[*refusal](err); ok && (r.status == http.StatusBadRequest || r.status == http.StatusUnprocessableEntity) && field != "" {
+			p.Refuses = append(slices.Clone(p.Refuses), field)
+			row, err = p.send(ctx, pr)
+		}
+	}
+	if err != nil {
+		p.Refuses = before
+		return nil, first
+	}
+	return row, nil
+}
+
+// pinTokens is more than a model needs to say "OK".
+const pinTokens = 16
+
+func (p *Preflight) checkPinning(ctx context.Context) error {
+	if !p.needs.Pin || !p.Pins(p.main) {
+		return nil
+	}
+	pr := newProbe(p.main, "Answer with the one word OK.")
+	pr.Pin, pr.Reply.Usage.Output = true, traces.Some[int64](pinTokens)
+	row, err := p.sendWithout(ctx, pr, compose.MinTokens, compose.IgnoreEOS)
+	if err != nil {
+		return err
+	}
+	if usage := row.Reply.Usage; p.Pins(p.main) && !usage.OutputEstimated && usage.Output.Value != pinTokens {
+		p.note(fmt.Sprintf("the engine did not heed pinning: told to generate %d tokens, it gave %d", pinTokens, usage.Output.Value))
+	}
+	return nil
+}
+
+const toolsProbe = `{"messages":[{"role":"user","content":"Say hello."}],"max_tokens":1,"tools":[{"type":"function","function":` +
+	`{"name":"wave","description":"Waves.","parameters":{"type":"object","properties":{"hand":{"type":"string"}}}}}]}`
+
+func (p *Preflight) checkTools(ctx context.Context) error {
+	if !p.needs.Tools || !p.Serves(traces.OpenAIChat) {
+		return nil
+	}
+	pr := newProbe(traces.OpenAIChat, "")
+	pr.Request.Body = []byte(toolsProbe)
+	_, err := p.send(ctx, pr)
+	if r, ok := errors.AsType[*refusal](err); !ok || !isRefusal(err) {
+		return err
+	} else if r.status == http.StatusOK || r.status == http.StatusNotFound {
+		return nil // one token may be too few for a tool parser
+	}
+	return fmt.Errorf("the trace offers tools, and %w%s", err, advice(p.Kind.Settings.Tools))
+}
+
+// cacheProbeTokens spans several blocks of any usual cache.
+const cacheProbeTokens = 300
+
+// checkCache sends one prompt twice, with the fields that keep caches apart.
+func (p *Preflight) checkCache(ctx context.Context) error {
+	if wire.Embeds(p.main) || p.main == "" {
+		return nil
+	}
+	pr := newProbe(p.main, p.Prose.Write(prose.Outline{Salt: rand.Uint64(), End: cacheProbeTokens}))
+	pr.Salted, pr.Salt = p.needs.Salted, rand.Uint64()
+	row, err := p.sendWithout(ctx, pr, p.Kind.SaltField)
+	if err == nil && !p.needs.Unique {
+		row, err = p.send(ctx, pr)
+	}
+	switch setting := p.Kind.Settings.CachedTokens; {
+	case isRefusal(err): // its context may be smaller than the probe
+		return nil
+	case err != nil:
+		return err
+	case p.needs.Unique || row.Reply.Usage.Cached.Value > 0:
+	case row.Reply.Usage.Cached.Valid:
+		p.note(fmt.Sprintf("the engine served none of a repeated prompt of %d tokens from its cache", cacheProbeTokens))
+	case setting != "":
+		p.note("the engine reports no cached tokens" + advice(setting))
+	default:
+		p.note("the engine reports no cached tokens, and no setting is known that would")
+	}
+	return nil
+}
+
+func (p *Preflight) findMetrics(ctx context.Context) {
+	for _, route := range p.Kind.Metrics.Routes {
+		if _, ok := p.server.Sample(ctx, route); ok {
+			p.MetricsRoute = route
+			return
+		}
+	}
+	if len(p.Kind.Metrics.Routes) > 0 {
+		p.note("the engine shows no metrics, so the run has no queue or KV figures" + advice(p.Kind.Settings.Metrics))
+	}
+}

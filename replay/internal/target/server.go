@@ -1,0 +1,139 @@
+// Package target talks to the engine that a replay measures: it finds out what the
+// engine is and can do, sends it requests, and reads its metrics.
+package target
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/reprise/reprise/internal/engine"
+	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/traces"
+)
+
+const (
+	queryTimeout  = 15 * time.Second
+	maxQueryBytes = 16 << 20
+)
+
+// Server is an engine at an address.
+type Server struct {
+	// Kind is nil until it is known.
+	Kind    *engine.Kind
+	Secrets redact.Secrets
+
+	base      *url.URL
+	key       string
+	transport http.RoundTripper
+	models    []string
+	version   string
+}
+
+// New takes a nil kind to detect it, and a nil transport to use the network.
+func New(base *url.URL, key string, kind *engine.Kind, transport http.RoundTripper) *Server {
+	s := &Server{Kind: kind, base: base, key: key, transport: transport}
+	if transport == nil {
+		s.transport = engine.NewTransport(base, nil)
+	}
+	s.Secrets.AddUpstream(base)
+	s.Secrets.AddHeaders(http.Header{"Authorization": {"Bearer " + key}})
+	return s
+}
+
+// Disconnect closes the idle connections. The server can still be used.
+func (s *Server) Disconnect() {
+	if network, ok := s.transport.(*engine.Transport); ok {
+		network.CloseIdleConnections()
+	}
+}
+
+// Describe returns what is known without a preflight.
+func (s *Server) Describe() traces.Engine {
+	described := traces.Engine{URL: redact.URL(s.base), Version: s.version}
+	if s.Kind != nil {
+		described.Name = s.Kind.Name
+	}
+	return described
+}
+
+func (s *Server) newRequest(method, path string, body []byte) (*http.Request, error) {
+	relative, err := url.ParseRequestURI(path)
+	if err != nil {
+		return nil, fmt.Errorf("the path %q is not valid", path)
+	}
+	var content io.Reader
+	if body != nil {
+		content = bytes.NewReader(body)
+	}
+	request, err := http.NewRequest(method, redact.URL(s.base), content)
+	if err != nil {
+		return nil, err
+	}
+	request.URL = engine.Resolve(s.base, relative)
+	request.Header.Set("User-Agent", "reprise")
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	if s.key != "" {
+		request.Header.Set("Authorization", "Bearer "+s.key)
+	}
+	engine.Authorize(request, s.base)
+	request.Close = s.Kind != nil && s.Kind.ClosesAfterStream
+	return request, nil
+}
+
+// NewRequest also leaves in described only the headers that are sent. It checks
+// them against the allow-list again, since a trace may come from anywhere.
+func (s *Server) NewRequest(described *traces.Request) (*http.Request, error) {
+	request, err := s.newRequest(http.MethodPost, described.Path, described.Body)
+	if err != nil {
+		return nil, err
+	}
+	stored := redact.ParseHeaders(described.Headers)
+	stored.Set("Content-Type", "application/json")
+	if described.Dialect == traces.AnthropicMessages {
+		if stored.Get("Anthropic-Version") == "" {
+			stored.Set("Anthropic-Version", "2023-06-01")
+		}
+		if s.key != "" {
+			request.Header.Set("X-Api-Key", s.key)
+		}
+	}
+	described.Headers = redact.ProtocolHeaders(stored)
+	maps.Copy(request.Header, redact.ParseHeaders(described.Headers))
+	return request, nil
+}
+
+// answer is the response to a small query.
+type answer struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
+// query posts the body, or gets if there is none.
+func (s *Server) query(ctx context.Context, path string, body []byte) (answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	method := http.MethodGet
+	if body != nil {
+		method = http.MethodPost
+	}
+	request, err := s.newRequest(method, path, body)
+	if err != nil {
+		return answer{}, err
+	}
+	response, err := s.transport.RoundTrip(request.WithContext(ctx))
+	if err != nil {
+		return answer{}, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	text, err := io.ReadAll(io.LimitReader(response.Body, maxQueryBytes))
+	return answer{response.StatusCode, response.Header, text}, err
+}

@@ -1,0 +1,142 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/reprise/reprise/internal/engine"
+	"github.com/reprise/reprise/replay/internal/compose"
+	"github.com/reprise/reprise/replay/internal/prose"
+	"github.com/reprise/reprise/replay/internal/schedule"
+)
+
+// Forecast is what one workload would send.
+type Forecast struct {
+	Workload string
+	Levels   []LevelForecast
+	// Targets has an entry for each target, or one without a name if the plan has none.
+	Targets []TargetForecast
+}
+
+// LevelForecast is one trial, whichever target gets it.
+type LevelForecast struct {
+	Load string
+	// Requests includes WarmupRequests and SyntheticRequests. A closed loop with a
+	// time limit may send fewer.
+	Requests, WarmupRequests, SyntheticRequests, Sessions int64
+	// The token counts are the recorded ones, scaled. LongestTokens is a prompt with its reply.
+	InputTokens, OutputTokens, LongestTokens int64
+	// Duration is how long it takes on an engine as fast as the recorded one. It is
+	// zero for a closed loop over a trace that does not say how fast that was.
+	Duration time.Duration
+}
+
+// TargetForecast is how the requests of the first level would be changed.
+type TargetForecast struct {
+	Target string
+	// Engine is the kind that was assumed.
+	Engine  string
+	Changes []string
+	// Path and Body are those of the first request.
+	Path string
+	Body []byte
+}
+
+// Preview reads the traces, and says what [Run] would send. It reaches no target, so
+// it takes each for the kind that its Engine or else its Name says.
+func Preview(ctx context.Context, plan Plan) ([]Forecast, error) {
+	workloads, err := surveyAll(ctx, &plan)
+	if err != nil {
+		return nil, err
+	}
+	if len(plan.Targets) == 0 {
+		plan.Targets = []Target{{}}
+	}
+	var forecasts []Forecast
+	for _, w := range workloads {
+		f := Forecast{Workload: w.Name}
+		for i, level := range w.levels() {
+			var targets []*targetPreview
+			if i == 0 {
+				targets = w.previewTargets(plan.Targets)
+			}
+			counted, err := w.previewLevel(ctx, level, targets)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", w.Name, err)
+			}
+			f.Levels = append(f.Levels, counted)
+			for _, t := range targets {
+				t.Changes = t.changes.sentences(counted.Requests)
+				f.Targets = append(f.Targets, t.TargetForecast)
+			}
+		}
+		forecasts = append(forecasts, f)
+	}
+	return forecasts, nil
+}
+
+type targetPreview struct {
+	TargetForecast
+	composer compose.Composer
+	changes  changeCounts
+}
+
+func (w *workload) previewTargets(targets []Target) (previews []*targetPreview) {
+	for _, t := range targets {
+		kind := cmp.Or(engine.Named(t.Engine), engine.Named(t.Name), engine.Generic)
+		abilities := compose.Abilities{Kind: kind, Model: cmp.Or(t.Model, kind.Model), Prose: prose.Uncalibrated()}
+		previews = append(previews, &targetPreview{
+			TargetForecast: TargetForecast{Target: t.Name, Engine: kind.Name}, composer: compose.Composer{Abilities: abilities, Policy: w.policy(0)},
+		})
+	}
+	return previews
+}
+
+func (w *workload) previewLevel(ctx context.Context, level schedule.Shape, targets []*targetPreview) (LevelForecast, error) {
+	f, policy := LevelForecast{Load: levelName(level)}, w.policy(0)
+	sessions := map[string]bool{}
+	var busy time.Duration
+	for turn, err := range w.turns(ctx, level) {
+		if err != nil {
+			return f, err
+		}
+		input, madeUp := policy.Input(&turn.Row), policy.MakesUp(&turn.Row)
+		if madeUp && input == 0 {
+			continue
+		}
+		output, recorded := policy.Output(&turn.Row)
+		output *= one(recorded)
+		f.Requests, f.WarmupRequests, f.SyntheticRequests = f.Requests+1, f.WarmupRequests+one(turn.Warmup), f.SyntheticRequests+one(madeUp)
+		f.InputTokens, f.OutputTokens, f.LongestTokens = f.InputTokens+input, f.OutputTokens+output, max(f.LongestTokens, input+output)
+		f.Duration, busy = max(f.Duration, turn.At+turn.Time.End.Value), busy+turn.Time.End.Value
+		if sessions[turn.Session] = true; level.Causal {
+			busy += turn.Think.Value
+		}
+		for _, t := range targets {
+			if err := t.add(turn); err != nil {
+				return f, fmt.Errorf("row %q: %w", turn.Source.ID, err)
+			}
+		}
+	}
+	delete(sessions, "")
+	if f.Sessions = int64(len(sessions)); level.Concurrency > 0 {
+		f.Duration = busy / time.Duration(max(1, min(int64(level.Concurrency), f.Requests)))
+		if limit := level.Warmup + level.Duration; level.Duration > 0 && (f.Duration == 0 || f.Duration > limit) {
+			f.Duration = limit
+		}
+	}
+	return f, nil
+}
+
+func (t *targetPreview) add(turn *schedule.Turn) error {
+	request, err := t.composer.Compose(turn, nil)
+	if err != nil {
+		return err
+	}
+	if t.changes.add(request.Changes); t.Body == nil {
+		t.Path, t.Body = request.Path, request.Body
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package replay
+
+import (
+	"time"
+
+	"github.com/reprise/reprise/traces"
+)
+
+// Trial is one pass of a workload at one load against one target.
+type Trial struct {
+	Target, Workload string
+	// Load is such as "load=2" or "concurrency=8".
+	Load string
+	// Round counts from 1.
+	Round int
+}
+
+// Progress counts a trial's requests, those of the warm-up included.
+type Progress struct {
+	// Finished includes Failed and Cancelled.
+	Sent, Finished, Failed, Cancelled int64
+	// Skipped rows hold nothing to build a request from.
+	Skipped int64
+}
+
+// Result is how a trial went.
+type Result struct {
+	Trial
+	// Dir is the target's run.
+	Dir    string
+	Status traces.Status
+	// Reason says why the status is Crashed or Refused, and LogTail is the end of a
+	// launched engine's output after a crash.
+	Reason  string
+	LogTail []string
+	// Resumed is set if an earlier run completed the trial. Progress and what
+	// follows it are then zero, but for WithinSLO.
+	Resumed bool
+
+	Progress
+	// FirstError is the engine's own words, which the run does not keep because
+	// they may quote a prompt.
+	FirstError string
+	Simulated  bool
+	// Overtaking is set if over 1% of the turns left before the one that they
+	// followed had ended, which causal timing prevents.
+	Overtaking bool
+	// WithinSLO is as in [traces.Manifest].
+	WithinSLO *float64
+	// Warnings say how the trial fell short of the recorded work.
+	Warnings []string
+}
+
+// Capacity is the outcome of a search.
+type Capacity struct {
+	// Trial has the highest load that met the SLO, or an empty one if none did.
+	Trial
+	// Missed is the next higher load, which did not, or is empty if none was found.
+	Missed string
+	// Caveat, unless empty, says why the search ended early.
+	Caveat string
+}
+
+// Observer hears how a plan goes, one call at a time. Any field may be nil.
+type Observer struct {
+	// OnLaunch is called before an engine is started, and OnReady once a target has
+	// passed its preflight, with what that showed that it cannot do.
+	OnLaunch func(target string)
+	OnReady  func(target string, engine traces.Engine, warnings []string)
+	// OnStart gets the number of requests and the time over which they leave, each
+	// zero if it is not known beforehand.
+	OnStart func(trial Trial, requests int64, span time.Duration)
+	// OnProgress must return quickly.
+	OnProgress func(Progress)
+	OnResult   func(Result)
+	OnCapacity func(Capacity)
+}
+
+func (o Observer) withDefaults() Observer {
+	if o.OnLaunch == nil {
+		o.OnLaunch = func(string) {}
+	}
+	if o.OnReady == nil {
+		o.OnReady = func(string, traces.Engine, []string) {}
+	}
+	if o.OnStart == nil {
+		o.OnStart = func(Trial, int64, time.Duration) {}
+	}
+	if o.OnProgress == nil {
+		o.OnProgress = func(Progress) {}
+	}
+	if o.OnResult == nil {
+		o.OnResult = func(Result) {}
+	}
+	if o.OnCapacity == nil {
+		o.OnCapacity = func(Capacity) {}
+	}
+	return o
+}

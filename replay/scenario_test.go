@@ -1,0 +1,134 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/reprise/reprise/internal/describe"
+	"github.com/reprise/reprise/internal/link"
+	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/wire"
+	"github.com/reprise/reprise/replay/internal/clock"
+	"github.com/reprise/reprise/traces"
+)
+
+const apiKey = "sk-the-key-0123456789"
+
+// captured is a request as the proxy would have stored it. It took a second, and
+// its reply was "recorded", in 7 tokens.
+func captured(at time.Duration, path, body string) traces.Row {
+	dialect, _ := wire.Route(http.MethodPost, path)
+	policy := describe.Policy{Key: link.PublicKey(), BlockBytes: 32, KeepText: true}
+	row := policy.Parse(describe.Request{Dialect: dialect, URL: &url.URL{Path: path}, Body: []byte(body)}).
+		RowWithoutResponse([]byte(`{"role":"assistant","content":"recorded"}`))
+	row.ID, row.Time = at.String(), traces.Timing{Clock: traces.UTCClock, Sent: 1e18 + int64(at), End: traces.Some(time.Second)}
+	row.Reply.Outcome, row.Reply.Usage.Output = traces.OK, traces.Some[int64](7)
+	return *row
+}
+
+// chat has a user's messages, with "recorded" between them, and any more fields.
+func chat(at time.Duration, fields string, said ...string) traces.Row {
+	var messages []string
+	for _, text := range said {
+		messages = append(messages, fmt.Sprintf(`{"role":"user","content":%q}`, text))
+	}
+	return captured(at, chatRoute, `{"model":"recorded",`+fields+`"messages":[{"role":"system","content":"`+marker+strings.Repeat(" rule", 40)+`"},`+
+		strings.Join(messages, `,{"role":"assistant","content":"recorded"},`)+`]}`)
+}
+
+// scenario is a replay on a fake clock. It may be played again.
+type scenario struct {
+	Options
+	engine *imitation
+	plan   Plan
+	// meanwhile, unless nil, runs beside the replay, and may interrupt it.
+	meanwhile func(interrupt func())
+
+	dir        string
+	results    []Result
+	capacities []Capacity
+	warnings   string
+	err        error
+}
+
+func on(kind string, options Options) *scenario {
+	return &scenario{Options: options, engine: &imitation{quirks: documented[kind]}}
+}
+
+// play returns the rows of the first target's run, if there is one.
+func (s *scenario) play(t *testing.T, rows ...traces.Row) []traces.Row {
+	t.Helper()
+	// Not Parquet: that decoder's channels cannot cross into a bubble.
+	var builder traces.Builder
+	for i := range rows {
+		testenv.Check(t, builder.Add(&rows[i]))
+	}
+	trace, err := builder.Finish(nil)
+	testenv.Check(t, err)
+	if s.plan.Workloads = []Workload{{Name: "w", Trace: trace, Options: s.Options}}; s.plan.Targets == nil {
+		s.plan.Targets = []Target{{Name: "t", URL: "http://engine", APIKey: apiKey}}
+	}
+	if !s.plan.Resume {
+		s.dir = t.TempDir()
+	}
+	s.warnings, s.capacities = "", nil
+	synctest.Test(t, func(t *testing.T) {
+		ctx, interrupt := context.WithCancel(t.Context())
+		defer interrupt()
+		if s.meanwhile != nil {
+			go s.meanwhile(interrupt)
+		}
+		r := &runner{Plan: s.plan, dir: s.dir, waiter: clock.Portable{}, transport: s.engine, Observer: Observer{
+			OnReady:    func(_ string, _ traces.Engine, warnings []string) { s.warnings += strings.Join(warnings, "\n") + "\n" },
+			OnResult:   func(r Result) { s.warnings += strings.Join(r.Warnings, "\n") + "\n" },
+			OnCapacity: func(c Capacity) { s.capacities = append(s.capacities, c) },
+		}.withDefaults()}
+		s.err = r.run(ctx)
+		s.results = r.results
+		time.Sleep(time.Hour) // for streams that were left to end
+	})
+	if len(s.results) == 0 {
+		return nil
+	}
+	return testenv.Rows(t, s.run())
+}
+
+func (s *scenario) run() string { return filepath.Join(s.dir, s.plan.Targets[0].Name) }
+
+// succeed is play, for a replay in which nothing may fail.
+func (s *scenario) succeed(t *testing.T, rows ...traces.Row) []traces.Row {
+	t.Helper()
+	run := s.play(t, rows...)
+	if s.err != nil || slices.ContainsFunc(s.results, func(r Result) bool { return r.Failed > 0 || r.Status != traces.Complete }) {
+		t.Fatalf("got %v and %+v", s.err, s.results)
+	}
+	return run
+}
+
+// says checks that each phrase is among the warnings or the error.
+func (s *scenario) says(t *testing.T, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if said := s.warnings + fmt.Sprint(s.err); !strings.Contains(said, phrase) {
+			t.Errorf("%q is not in:\n%s", phrase, said)
+		}
+	}
+}
+
+func cachedShare(rows []traces.Row) float64 {
+	var cached, input int64
+	for _, row := range rows {
+		if row.Trial.Phase == traces.PhaseMeasured {
+			cached, input = cached+row.Reply.Usage.Cached.Value, input+row.Reply.Usage.Input.Value
+		}
+	}
+	return float64(cached) / float64(input)
+}

@@ -1,0 +1,145 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"github.com/reprise/reprise/replay/internal/compose"
+	"github.com/reprise/reprise/replay/internal/schedule"
+	"github.com/reprise/reprise/replay/internal/target"
+	"github.com/reprise/reprise/traces"
+)
+
+// command names the writer in a run's manifests.
+const command = "replay"
+
+// trial carries out one [Trial], as one writer of the target's run.
+type trial struct {
+	runner   *runner
+	host     *host
+	workload *workload
+	level    schedule.Shape
+
+	checked  *target.Preflight
+	composer *compose.Composer
+	recorder *traces.Recorder
+	// idPrefix turns the id of a source row into that of its replay.
+	idPrefix string
+	abort    context.CancelCauseFunc
+	// suspicion wakes the check on whether the engine is still there.
+	suspicion chan struct{}
+
+	mu     sync.Mutex
+	result Result
+	tally  tally
+}
+
+// run leaves the result's status empty if nothing was recorded.
+func (t *trial) run(ctx context.Context) (err error) {
+	t.checked, err = t.host.makeReady(ctx, t.workload)
+	failed, isFailure := errors.AsType[*failure](err)
+	if err != nil && !isFailure {
+		return err
+	}
+	notes, err := t.host.setAside(t.result.Trial)
+	if err != nil {
+		return err
+	}
+	if t.recorder, err = traces.NewRecorder(t.host.dir, t.manifest(ctx, notes), traces.RecorderOptions{}); err != nil {
+		return err
+	}
+	if t.result.Status, t.result.Warnings = traces.Complete, notes; failed == nil {
+		err = t.play(ctx)
+		if errors.Is(err, target.ErrEngineGone) {
+			err = t.host.crash(ctx, "it stopped answering")
+		}
+		failed, _ = errors.AsType[*failure](err)
+	}
+	launch := t.host.record(ctx)
+	switch {
+	case failed != nil:
+		t.result.Status, t.result.Reason, err = failed.status, failed.reason, nil
+		if failed.launch != nil {
+			launch, t.result.LogTail = failed.launch, failed.launch.LogTail
+		}
+	case err != nil:
+		t.result.Status = traces.Interrupted
+	}
+	stated := t.conclude()
+	t.recorder.Amend(func(m *traces.Manifest) {
+		m.Engine.Launch, m.Reason, m.WithinSLO, m.Notes = launch, t.result.Reason, t.result.WithinSLO, append(m.Notes, stated...)
+	})
+	return errors.Join(err, t.recorder.Close(t.result.Status))
+}
+
+func (t *trial) manifest(ctx context.Context, notes []string) traces.Manifest {
+	o := &t.workload.Options
+	m := traces.Manifest{Command: command, Engine: t.host.server.Describe(), Notes: slices.Clone(notes), Settings: traces.Settings{
+		Target: t.result.Target, Workload: t.result.Workload, Load: t.result.Load, Round: int64(t.result.Round),
+		Timing: string(o.Timing), Cache: string(o.Cache), Replies: "recorded", Scale: o.Scale, NoPin: o.NoPin, Verbatim: o.Verbatim, Prime: o.Prime,
+		Fingerprint: t.host.fingerprint(t.workload),
+	}}
+	if o.LiveReplies {
+		m.Settings.Replies = "live"
+	}
+	if t.checked != nil {
+		m.Engine, m.Notes = t.checked.Engine, append(m.Notes, t.checked.Notes...)
+	}
+	m.Engine.Launch = t.host.record(ctx)
+	return m
+}
+
+// play returns why it ended early, if it did.
+func (t *trial) play(parent context.Context) error {
+	ctx, abort := context.WithCancelCause(parent)
+	defer abort(nil)
+	salt := rand.Uint64()
+	t.composer = &compose.Composer{Abilities: t.checked.Abilities, Policy: t.workload.policy(salt)}
+	t.idPrefix, t.abort, t.suspicion = fmt.Sprintf("%08x-", salt>>32), abort, make(chan struct{}, 1)
+	requests, span := t.workload.extent(t.level)
+	t.runner.OnStart(t.result.Trial, requests, span)
+
+	if t.workload.Prime {
+		t.prime(ctx)
+	}
+	stopWatching := t.watch(ctx)
+	schedule.Play(ctx, abort, t.workload.turns(ctx, t.level), t.level, schedule.Player[*compose.Conversation]{
+		Waiter: t.runner.waiter, NeedsReplies: t.workload.LiveReplies,
+		Prepare: func(turn *schedule.Turn, earlier []*compose.Conversation) (job, error) {
+			return t.prepare(ctx, turn, earlier)
+		},
+	})
+	stopWatching()
+	if ctx.Err() == nil && t.result.Failed > 0 && t.host.isGone(ctx) { // it may have died on the last request
+		return target.ErrEngineGone
+	}
+	return context.Cause(ctx)
+}
+
+// prime sends one history at a time, so that none pushes another out while it is read.
+func (t *trial) prime(ctx context.Context) {
+	type conversation struct{ session, agent string }
+	seen := map[conversation]bool{}
+	histories := func(yield func(*schedule.Turn, error) bool) {
+		for turn, err := range t.workload.turns(ctx, t.level) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			name := conversation{turn.Session, turn.Agent}
+			first := !seen[name]
+			seen[name] = turn.Session != ""
+			if history := t.composer.History(turn); first && history != nil && !yield(history, nil) {
+				return
+			}
+		}
+	}
+	schedule.Play(ctx, t.abort, histories, schedule.Shape{Concurrency: 1}, schedule.Player[*compose.Conversation]{
+		Prepare: func(turn *schedule.Turn, _ []*compose.Conversation) (job, error) { return t.prepare(ctx, turn, nil) },
+	})
+	t.tally.primed = t.result.Sent
+}

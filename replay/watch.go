@@ -1,0 +1,79 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/reprise/reprise/replay/internal/clock"
+	"github.com/reprise/reprise/replay/internal/target"
+)
+
+const (
+	// scrapeInterval is short beside a queue's life, and costs an engine little.
+	scrapeInterval = time.Second
+	// An engine is gone if it still is after goneDelay. A gateway can restart quicker.
+	goneDelay = time.Second
+)
+
+// watch stores the engine's metrics and notices its death, until stop is called.
+func (t *trial) watch(trialCtx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(trialCtx)
+	var watching sync.WaitGroup
+	watching.Go(func() { t.awaitDeath(ctx) })
+	if t.checked.MetricsRoute != "" {
+		t.scrape(ctx)
+		watching.Go(func() {
+			for (clock.Portable{}).Until(ctx, time.Now().Add(scrapeInterval)) == nil {
+				t.scrape(ctx)
+			}
+		})
+	}
+	return func() {
+		cancel()
+		watching.Wait()
+		if t.checked.MetricsRoute != "" && trialCtx.Err() == nil {
+			t.scrape(trialCtx)
+		}
+	}
+}
+
+func (t *trial) scrape(ctx context.Context) {
+	if sample, ok := t.host.server.Sample(ctx, t.checked.MetricsRoute); ok {
+		if err := t.recorder.AppendSample(sample); err != nil {
+			t.abort(fmt.Errorf("writing the engine's metrics: %w", err))
+		}
+	}
+}
+
+// awaitDeath asks after the engine only when a request has failed, since some
+// engines do work to answer.
+func (t *trial) awaitDeath(ctx context.Context) {
+	var died <-chan struct{}
+	if t.host.process != nil {
+		died = t.host.process.Died()
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-died:
+			t.abort(target.ErrEngineGone)
+			return
+		case <-t.suspicion:
+			gone := t.host.isGone(ctx)
+			if (clock.Portable{}).Until(ctx, time.Now().Add(goneDelay)) == nil && gone && t.host.isGone(ctx) {
+				t.abort(target.ErrEngineGone)
+				return
+			}
+		}
+	}
+}
+
+func (t *trial) suspect() {
+	select {
+	case t.suspicion <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,62 @@
+package traces
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// EngineSample is one reading of an engine's Prometheus metrics. A series that
+// the engine does not have is nil.
+type EngineSample struct {
+	At time.Time `json:"at"`
+	// Queued and Running count requests, and KVUse is a share of the KV cache.
+	Queued  *float64 `json:"queued,omitempty"`
+	Running *float64 `json:"running,omitempty"`
+	KVUse   *float64 `json:"kv_use,omitempty"`
+	// These count from the start of the engine. Hits and queries have one unit,
+	// usually tokens.
+	PrefixHits    *float64 `json:"prefix_hits,omitempty"`
+	PrefixQueries *float64 `json:"prefix_queries,omitempty"`
+	Preemptions   *float64 `json:"preemptions,omitempty"`
+	// PrefixHitRate is the engine's own figure, over a time of its choosing.
+	PrefixHitRate *float64 `json:"prefix_hit_rate,omitempty"`
+}
+
+// AppendSample stores a reading of the engine's metrics beside the rows.
+func (r *Recorder) AppendSample(sample EngineSample) error {
+	line, err := json.Marshal(sample)
+	path := r.dir.metrics(r.id)
+	if err = errors.Join(err, os.MkdirAll(filepath.Dir(path), folderMode)); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, fileMode)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(append(line, '\n'))
+	return errors.Join(err, file.Close())
+}
+
+// EngineSamples returns the readings that one of the trace's writers stored, if any.
+func (t *Trace) EngineSamples(writer string) ([]EngineSample, error) {
+	path := t.dir.metrics(filepath.Base(writer))
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, ignoreMissing(err)
+	}
+	var samples []EngineSample
+	whole := text[:bytes.LastIndexByte(text, '\n')+1] // a kill may have cut the last line
+	for line := range bytes.Lines(whole) {
+		var sample EngineSample
+		if err := json.Unmarshal(line, &sample); err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", path, len(samples)+1, err)
+		}
+		samples = append(samples, sample)
+	}
+	return samples, nil
+}
