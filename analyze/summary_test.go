@@ -135,3 +135,32 @@ func TestEqualWork(t *testing.T) {
 		}
 	}
 }
+
+func TestRoundsPoolWithoutTheTimeBetweenThem(t *testing.T) {
+	s, err := summarize(t, analyze.Options{}, func(n int, row *traces.Row) {
+		round := int64(1 + (n-1)/50)
+		row.Trial.Round, row.Time.Sent = traces.Some(round), row.Time.Sent+round*int64(time.Hour)
+	})
+	// 100 requests of a second each, with 11 tokens; 7 sessions in each round.
+	if err != nil || *s.Duration != 100*time.Second || *s.OutputTokensPerSecond != 11 || *s.Sessions != 14 {
+		t.Errorf("got %+v, %v", s, err)
+	}
+}
+
+func TestEngineCountersCountFromTheStartOfTheRun(t *testing.T) {
+	dir := t.TempDir()
+	recorder, err := traces.NewRecorder(dir, traces.Manifest{Command: "replay", Settings: traces.Settings{Target: "t"}}, traces.RecorderOptions{})
+	testenv.Check(t, err)
+	for _, sample := range []traces.EngineSample{
+		{Queued: new(1.0), PrefixHits: new(1000.0), PrefixQueries: new(1000.0)},
+		{Queued: new(9.0), PrefixHits: new(1010.0), PrefixQueries: new(1020.0), Preemptions: new(2.0)},
+		{Queued: new(0.0), PrefixHits: new(1025.0), PrefixQueries: new(1100.0), Preemptions: new(3.0)},
+	} {
+		testenv.Check(t, recorder.AppendSample(sample))
+	}
+	testenv.Check(t, recorder.Close(traces.Complete))
+	s, err := analyze.Summarize(testenv.Open(t, dir), analyze.Options{})
+	if r := s.Replay; err != nil || *r.PeakQueued != 9 || *r.PrefixHitShare != 0.25 || *r.Preemptions != 3 || r.PeakKVUse != nil {
+		t.Errorf("got %+v, %v", r, err)
+	}
+}

@@ -19,13 +19,16 @@ const (
 	streamEnd = `data: {"choices":[{"index":0,"delta":{},"finish_reason":"length"}],"usage":{"prompt_tokens":1,"completion_tokens":%d}}` + "\n\ndata: [DONE]\n\n"
 )
 
-// serveEngine sends the first chunk at once. Headers say how many follow, how
-// far apart, and which words they carry.
+// serveEngine sends the first chunk at once. Headers or the query say how many
+// follow, how far apart, and which words they carry.
 func serveEngine(address string) error {
 	server := &http.Server{Addr: address, ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.Copy(io.Discard, r.Body)
-		chunks, _ := strconv.Atoi(r.Header.Get("Bench-Chunks"))
-		gap, _ := time.ParseDuration(r.Header.Get("Bench-Gap"))
+		if _, _ = io.Copy(io.Discard, r.Body); r.Method != http.MethodPost {
+			http.NotFound(w, r)
+			return
+		}
+		chunks, _ := strconv.Atoi(r.Header.Get("Bench-Chunks") + r.URL.Query().Get("chunks"))
+		gap, _ := time.ParseDuration(r.Header.Get("Bench-Gap") + r.URL.Query().Get("gap"))
 		words := append(strings.Fields(r.Header.Get("Bench-Words")), "word")
 		w.Header().Set("Content-Type", "text/event-stream")
 		for i := 0; i < chunks && r.Context().Err() == nil; i++ {

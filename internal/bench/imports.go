@@ -7,7 +7,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"time"
@@ -46,39 +45,6 @@ func writeHashed(w io.Writer, rows int) {
 	}
 }
 
-// cost is that of one command.
-type cost struct {
-	wall      time.Duration
-	megabytes float64
-	output    []byte
-}
-
-// measure watches /proc, since the peak that wait reports starts from this process's own.
-func (b *bench) measure(args ...string) (c cost, err error) {
-	s := &server{cmd: exec.CommandContext(b.ctx, b.reprise, args...)}
-	stdout, err := s.cmd.StdoutPipe()
-	if err != nil {
-		return c, err
-	}
-	start := time.Now()
-	if err := s.cmd.Start(); err != nil {
-		return c, err
-	}
-	peak := make(chan float64)
-	go func() {
-		var highest float64
-		for now, err := s.megabytes(residentPeak); err == nil; now, err = s.megabytes(residentPeak) {
-			highest = now
-			time.Sleep(10 * time.Millisecond)
-		}
-		peak <- highest
-	}()
-	c.output, err = io.ReadAll(stdout)
-	err = errors.Join(err, s.cmd.Wait())
-	c.wall, c.megabytes = time.Since(start), <-peak
-	return c, err
-}
-
 func (b *bench) convertAndInspect(write func(io.Writer, int), rows int) (costs [2]cost, err error) {
 	source, converted := filepath.Join(b.dir, "source"), filepath.Join(b.dir, "converted.parquet")
 	file, err := os.Create(source)
@@ -90,10 +56,10 @@ func (b *bench) convertAndInspect(write func(io.Writer, int), rows int) (costs [
 	if err := errors.Join(buffered.Flush(), file.Close()); err != nil {
 		return costs, err
 	}
-	if costs[0], err = b.measure("convert", source, "-o", converted, "--force"); err != nil {
+	if costs[0], err = b.measure(b.reprise, "convert", source, "-o", converted, "--force"); err != nil {
 		return costs, err
 	}
-	if costs[1], err = b.measure("inspect", converted, "--json"); err == nil && gjson.GetBytes(costs[1].output, "requests").Int() != int64(rows) {
+	if costs[1], err = b.measure(b.reprise, "inspect", converted, "--json"); err == nil && gjson.GetBytes(costs[1].output, "requests").Int() != int64(rows) {
 		err = errors.New("rows were lost")
 	}
 	return costs, err

@@ -38,6 +38,10 @@ var benchmarks = []struct {
 	{"large-body", (*bench).largeBody},
 	{"storage", (*bench).storage},
 	{"import", (*bench).importScale},
+	{"replay-lateness", (*bench).replayLateness},
+	{"replay-cpu", (*bench).replayCPU},
+	{"replay-streams", (*bench).replayStreams},
+	{"replay-large", (*bench).replayLargeCapture},
 	{"soak", (*bench).soakMemory},
 }
 
@@ -51,7 +55,11 @@ func main() {
 func run() (err error) {
 	soak := pflag.Duration("soak", 0, "how long the soak lasts; it is skipped without this")
 	engineAddress := pflag.String("engine", "", "serve as the benchmarks' engine at this address")
+	readAddress := pflag.String("read", "", "be the bare client of the engine at this address")
 	pflag.Parse()
+	if *readAddress != "" {
+		return (&bench{ctx: context.Background()}).readStreams(*readAddress)
+	}
 	if *engineAddress != "" {
 		return serveEngine(*engineAddress)
 	}

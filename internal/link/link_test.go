@@ -203,3 +203,29 @@ func TestKeyLastsAndIsPrivate(t *testing.T) {
 		t.Error("a short key was accepted")
 	}
 }
+
+func TestALinkerWithAMemoryForgetsOnlyOldTurns(t *testing.T) {
+	linker, n := link.Linker{Memory: 100}, 0
+	add := func(session string) []string {
+		n++
+		return linker.Add(&traces.Row{ID: fmt.Sprint(n), Order: traces.Order{SessionHint: session}}).DependsOn
+	}
+	add("idle")
+	for i := range 500 {
+		if got := add(fmt.Sprint(i % 50)); i >= 50 && !slices.Equal(got, []string{fmt.Sprint(n - 50)}) {
+			t.Fatalf("row %d follows %q", n, got)
+		}
+	}
+	if got := add("idle"); got != nil {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestPartsLieWhereTheHashesCountThem(t *testing.T) {
+	const body = `{"tools":[{"name":"f","input_schema":{"a": 1}}],"system":"é\n","messages":[{"role":"assistant","content":[{"type":"thinking","thinking":"hm"}]},
+		{"role":"assistant","content":"a"},{"role":"user","content":[{"type":"image","source":{}},{"type":"text","text":"last"}]}]}`
+	parts := link.Parts(wire.ParseRequest(traces.AnthropicMessages, "", []byte(body)))
+	if last := parts[len(parts)-1]; len(parts) != 5 || last.End != hashed(traces.AnthropicMessages, body, "").Request.Prefix.Length || last.End-last.Start != 4 {
+		t.Errorf("got %+v", parts)
+	}
+}
