@@ -66,7 +66,7 @@ func (c *caveats) warnings(t *tally) (warnings []string) {
 	}
 	some(c.synthetic, "had synthetic text, which keeps the lengths and the prefix sharing, but not what real text does to expert routing or speculation")
 	some(c.hidden, "generated tokens that their streams did not show, so they have no TPOT")
-	some(c.retried, "were sent twice, because the engine had closed an idle connection")
+	some(c.retried, "were sent twice, because a reused connection closed at once, without an answer")
 	some(c.unread, "had replies that could not be read, so their outcome is unknown; they count as successful")
 	some(c.withoutBody, "were too large to keep, so they have no text or hashes")
 	if slo := t.options.SLO; slo.TTFT > 0 || slo.TPOT > 0 {

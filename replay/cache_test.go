@@ -91,8 +91,8 @@ func TestPrimeSendsOnlyHistoryFromBeforeTheTrace(t *testing.T) {
 		if first := run[0]; len(run) != 6 || first.Trial.Phase != traces.PhaseWarmup || first.Trial.SourceID != "10s" || first.Reply.Usage.Output.Value != 1 || cachedShare(run) < cold+0.05 {
 			t.Errorf("%s: %d rows, %.3f cached against %.3f; the first is %+v", name, len(run), cachedShare(run), cold, first)
 		}
-		if name == "text" && strings.Contains(s.engine.measured()[5].body.Raw, "adds") {
-			t.Error("the measured message was warmed")
+		if sent := s.engine.measured(); name == "text" && (strings.Contains(sent[5].body.Raw, "adds") || !strings.Contains(sent[5].body.Raw, `"content":"recorded"`)) {
+			t.Errorf("the history is %s", sent[5].body)
 		}
 	}
 }

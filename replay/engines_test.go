@@ -111,9 +111,17 @@ func TestAFlagOverridesDetectionAndThePreflightCorrectsTheTable(t *testing.T) {
 	s := on("paddock", Options{})
 	s.engine.pins, s.plan.Targets = nil, []Target{{Name: "t", URL: "http://engine", Engine: "vLLM", Model: "mine"}}
 	s.succeed(t, chat(0, "", "Hello"))
-	s.says(t, "did not heed pinning: told to generate 16 tokens, it gave 3")
+	s.says(t, "did not heed pinning on /v1/chat/completions: told to generate 24 tokens, it gave 3")
 	if sent := s.engine.measured()[0].body; sent.Get("model").Str != "mine" || testenv.Open(t, s.run()).Manifests()[0].Engine.Name != "vllm" {
 		t.Errorf("sent %s", sent)
+	}
+}
+
+func TestARouteThatTurnsOutNotToPinGivesWayToChat(t *testing.T) {
+	s := on("vllm", Options{})
+	s.engine.routes, s.plan.Targets = []string{"/completion"}, []Target{{Name: "t", URL: "http://engine", Engine: "llama.cpp"}}
+	if run := s.succeed(t, captured(0, "/completion", `{"prompt":"a"}`)); run[0].Request.Path != chatRoute || run[0].Reply.Usage.Output.Value != 7 {
+		t.Errorf("got %+v", run)
 	}
 }
 

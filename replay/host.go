@@ -213,8 +213,15 @@ func (h *host) stop() error {
 	process := h.process
 	h.process, h.ready = nil, 0
 	clear(h.checked)
+	if process.Death() == "" {
+		h.observer.OnStop(h.Name)
+	}
+	// What counts is that the engine is gone, which Stop sees to.
+	if err := process.RunStopCommand(); err != nil {
+		h.observer.OnWarning(h.Name, err.Error())
+	}
 	if err := process.Stop(); err != nil {
-		return fmt.Errorf("stopping %s: %w", h.Name, err)
+		return fmt.Errorf("stopping %s: %w; no other engine is run beside it", h.Name, err)
 	}
 	return nil
 }

@@ -189,7 +189,7 @@ func (e *imitation) RoundTrip(r *http.Request) (*http.Response, error) {
 		}
 		cached = max(cached, n)
 	}
-	output := int(cmp.Or(body.Get("max_tokens").Int(), 3))
+	output := int(cmp.Or(body.Get("max_tokens").Int(), body.Get("n_predict").Int(), 3))
 	if !body.Get("ignore_eos").Bool() || !slices.Contains(e.pins, r.URL.Path) {
 		output = min(output, 3)
 	}

@@ -105,6 +105,7 @@ func outside[T int | float64](low, high T, values ...T) bool {
 }
 
 func (o Options) check(targets []Target) error {
+	recorded := o.Timing == TimingRecorded
 	o = o.withDefaults()
 	closed, causal := len(o.Concurrencies) > 0, o.Timing == TimingCausal
 	lists := 0
@@ -124,6 +125,7 @@ func (o Options) check(targets []Target) error {
 		{outside(minFactor, 1, o.SLOShare), "--slo-share must be above 0, and at most 1"},
 		{min(o.MaxIdle, o.Duration, o.Warmup, o.Timeout, o.StallTimeout) < 0 || o.WarmupRequests < 0, "a time or a count cannot be negative"},
 		{max(1, len(o.Speeds))*max(1, len(o.Loads))*max(1, len(o.Concurrencies)) > maxLevels, "a sweep can have at most 1,000 levels"},
+		{closed && recorded, "--concurrency replaces the recorded timing; leave out --timing recorded"},
 		{closed && len(o.Loads) > 0, "--concurrency sets the load by itself; leave out --load"},
 		{closed && !causal && (len(o.Speeds) > 0 || o.MaxIdle > 0), "--concurrency has no pauses for --speed or --max-idle to shorten; add --timing causal to keep think time"},
 		{o.LiveReplies && !causal && !closed, "--replies live needs each turn to wait for the one before; add --timing causal"},

@@ -16,21 +16,21 @@ import (
 type Forecast struct {
 	Workload string
 	Levels   []LevelForecast
-	// Targets has an entry for each target, or one without a name if the plan has none.
-	Targets []TargetForecast
+	Targets  []TargetForecast
 }
 
 // LevelForecast is one trial, whichever target gets it.
 type LevelForecast struct {
 	Load string
-	// Requests includes WarmupRequests and SyntheticRequests. A closed loop with a
-	// time limit may send fewer.
+	// Requests includes WarmupRequests and SyntheticRequests.
 	Requests, WarmupRequests, SyntheticRequests, Sessions int64
 	// The token counts are the recorded ones, scaled. LongestTokens is a prompt with its reply.
 	InputTokens, OutputTokens, LongestTokens int64
 	// Duration is how long it takes on an engine as fast as the recorded one. It is
 	// zero for a closed loop over a trace that does not say how fast that was.
 	Duration time.Duration
+	// Caveat, unless empty, says how the trial may differ from these figures or its load.
+	Caveat string
 }
 
 // TargetForecast is how the requests of the first level would be changed.
@@ -50,9 +50,6 @@ func Preview(ctx context.Context, plan Plan) ([]Forecast, error) {
 	workloads, err := surveyAll(ctx, &plan)
 	if err != nil {
 		return nil, err
-	}
-	if len(plan.Targets) == 0 {
-		plan.Targets = []Target{{}}
 	}
 	var forecasts []Forecast
 	for _, w := range workloads {
@@ -124,8 +121,10 @@ func (w *workload) previewLevel(ctx context.Context, level schedule.Shape, targe
 	if f.Sessions = int64(len(sessions)); level.Concurrency > 0 {
 		f.Duration = busy / time.Duration(max(1, min(int64(level.Concurrency), f.Requests)))
 		if limit := level.Warmup + level.Duration; level.Duration > 0 && (f.Duration == 0 || f.Duration > limit) {
-			f.Duration = limit
+			f.Duration, f.Caveat = limit, "it sends only as many of these as the engine serves within --duration"
 		}
+	} else if achieved := w.achieved(level, f.Requests, 0); achieved > 0 {
+		f.Caveat = shortfall(level, achieved)
 	}
 	return f, nil
 }

@@ -19,6 +19,8 @@ type Trial struct {
 type Progress struct {
 	// Finished includes Failed and Cancelled.
 	Sent, Finished, Failed, Cancelled int64
+	// Measured leaves out the warm-up.
+	Measured int64
 	// Skipped rows hold nothing to build a request from.
 	Skipped int64
 }
@@ -34,7 +36,7 @@ type Result struct {
 	Reason  string
 	LogTail []string
 	// Resumed is set if an earlier run completed the trial. Progress and what
-	// follows it are then zero, but for WithinSLO.
+	// follows it are then zero, but for WithinSLO and Achieved.
 	Resumed bool
 
 	Progress
@@ -45,8 +47,9 @@ type Result struct {
 	// Overtaking is set if over 1% of the turns left before the one that they
 	// followed had ended, which causal timing prevents.
 	Overtaking bool
-	// WithinSLO is as in [traces.Manifest].
+	// WithinSLO and Achieved are as in [traces.Manifest].
 	WithinSLO *float64
+	Achieved  float64
 	// Warnings say how the trial fell short of the recorded work.
 	Warnings []string
 }
@@ -57,7 +60,7 @@ type Capacity struct {
 	Trial
 	// Missed is the next higher load, which did not, or is empty if none was found.
 	Missed string
-	// Caveat, unless empty, says why the search ended early.
+	// Caveat, unless empty, says why the search ended early, or is coarse.
 	Caveat string
 }
 
@@ -67,6 +70,10 @@ type Observer struct {
 	// passed its preflight, with what that showed that it cannot do.
 	OnLaunch func(target string)
 	OnReady  func(target string, engine traces.Engine, warnings []string)
+	// OnStop is called before an engine is stopped, and OnWarning with trouble that
+	// is no trial's.
+	OnStop    func(target string)
+	OnWarning func(target, warning string)
 	// OnStart gets the number of requests and the time over which they leave, each
 	// zero if it is not known beforehand.
 	OnStart func(trial Trial, requests int64, span time.Duration)
@@ -82,6 +89,12 @@ func (o Observer) withDefaults() Observer {
 	}
 	if o.OnReady == nil {
 		o.OnReady = func(string, traces.Engine, []string) {}
+	}
+	if o.OnStop == nil {
+		o.OnStop = func(string) {}
+	}
+	if o.OnWarning == nil {
+		o.OnWarning = func(string, string) {}
 	}
 	if o.OnStart == nil {
 		o.OnStart = func(Trial, int64, time.Duration) {}

@@ -105,7 +105,7 @@ func (r *runner) runTrial(ctx context.Context, h *host, w *workload, level sched
 	t.result = Result{Trial: Trial{Target: h.Name, Workload: w.Name, Load: levelName(level), Round: round}, Dir: h.dir}
 	var err error
 	if done := h.completed(t.result.Trial); done != nil {
-		t.result.Status, t.result.Resumed, t.result.WithinSLO = done.Status, true, done.WithinSLO
+		t.result.Status, t.result.Resumed, t.result.WithinSLO, t.result.Achieved = done.Status, true, done.WithinSLO, done.Achieved
 	} else if err = t.run(ctx); err != nil && ctx.Err() == nil {
 		err = fmt.Errorf("%s: %w", h.Name, err)
 	}

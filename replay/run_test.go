@@ -144,3 +144,16 @@ func TestTheSearchFindsTheHighestLoadWithinTheSLO(t *testing.T) {
 		}
 	}
 }
+
+func TestALoadIsReachedWithinTheDurationOrSaysNot(t *testing.T) {
+	s := on("openai", Options{Loads: []float64{4}, Duration: 19500 * time.Millisecond})
+	if run := s.succeed(t, steady(600)...); len(run) != 80 || s.results[0].Achieved != 0 {
+		t.Errorf("got %d requests for 4 times 20", len(run))
+	}
+	s.Options = Options{Loads: []float64{0.1}}
+	s.succeed(t, conversations("")...)
+	s.says(t, "the load came to 0.5 times the trace's requests, not 0.1")
+	s.Options = Options{Concurrencies: []int{8}, Duration: time.Hour}
+	s.succeed(t, conversations("")...)
+	s.says(t, "the concurrency reached only 2", "the trace ran out after")
+}

@@ -65,6 +65,7 @@ type search struct {
 	run   func(schedule.Shape) (Result, error)
 	// met is the highest level below missed that met the SLO. Either may be nil.
 	met, missed *schedule.Shape
+	metAchieved float64
 
 	caveat string
 	err    error
@@ -78,8 +79,7 @@ func (w *workload) search(run func(schedule.Shape) (Result, error)) (Capacity, e
 		s.try(level)
 	}
 	if len(levels) == 1 {
-		requests, _ := w.Trace.Extent()
-		s.widen(levels[0], requests)
+		s.widen(levels[0])
 	}
 	for s.going() && s.met != nil && s.missed != nil {
 		low, high := s.axis.of(*s.met), s.axis.of(*s.missed)
@@ -93,6 +93,9 @@ func (w *workload) search(run func(schedule.Shape) (Result, error)) (Capacity, e
 	if s.met != nil {
 		capacity.Load = levelName(*s.met)
 	}
+	if s.metAchieved > 0 {
+		capacity.Caveat = cmp.Or(s.caveat, shortfall(*s.met, s.metAchieved))
+	}
 	if s.missed != nil {
 		capacity.Missed = levelName(*s.missed)
 	}
@@ -101,21 +104,17 @@ func (w *workload) search(run func(schedule.Shape) (Result, error)) (Capacity, e
 
 func (s *search) going() bool { return s.err == nil && s.caveat == "" }
 
-func (s *search) widen(start schedule.Shape, requests int64) {
+func (s *search) widen(start schedule.Shape) {
 	for last := start; s.going() && (s.met == nil || s.missed == nil); {
 		value := s.axis.of(last) * 2
 		if s.met == nil {
 			value = s.axis.of(last) / 2
 		}
 		next := s.axis.at(last, value)
-		switch ratio := value / s.axis.of(start); {
-		case s.met != nil && int64(last.Concurrency) >= requests:
-			s.caveat = "the trace has no more requests to send at once"
-		case next == last || s.axis != concurrencyAxis && (ratio > searchRange || ratio < 1.0/searchRange):
+		if ratio := value / s.axis.of(start); next == last || s.axis != concurrencyAxis && (ratio > searchRange || ratio < 1.0/searchRange) {
 			return
-		default:
-			s.try(next)
 		}
+		s.try(next)
 		last = next
 	}
 }
@@ -130,14 +129,16 @@ func (s *search) try(level schedule.Shape) {
 	switch {
 	case s.err != nil:
 	case result.Status != traces.Complete && (result.Sent == 0 || result.Status != traces.Crashed):
-		s.caveat = "the engine could not run " + result.Load
+		s.caveat = "it ended early, as the engine could not run " + result.Load
 	case aboveAMiss:
 	case result.Status == traces.Crashed:
 		s.missed = &level
 	case result.WithinSLO == nil:
-		s.caveat = "at " + result.Load + " the replayer ran late, or nothing was measured"
+		s.caveat = "it ended early, as at " + result.Load + " the replayer ran late, or nothing was measured"
 	case *result.WithinSLO >= s.share:
-		s.met = &level
+		if s.met, s.metAchieved = &level, result.Achieved; level.Concurrency > 0 && result.Achieved > 0 && s.missed == nil {
+			s.caveat = shortfall(level, result.Achieved)
+		}
 	default:
 		s.missed = &level
 	}

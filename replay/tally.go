@@ -30,6 +30,7 @@ type tally struct {
 	judged, withinSLO                       int64
 	inputs, outputs                         lengthGap
 	simulatedSource                         bool
+	took                                    time.Duration
 }
 
 // changeCounts has the requests that had each change, in the order first seen.
@@ -83,6 +84,7 @@ func one(is bool) int64 {
 func (t *trial) count(o *outgoing, departure schedule.Departure, enginesWords string, cause error) {
 	result, tally, row := &t.result, &t.tally, &o.row
 	result.Finished, result.Simulated = result.Finished+1, result.Simulated || row.Simulated
+	result.Measured += one(!departure.Warmup)
 	tally.changes.add(o.Changes)
 	tally.simulatedSource = tally.simulatedSource || o.simulatedSource
 	tally.late += one(row.Lateness().Value > tooLate)
@@ -110,6 +112,14 @@ func (t *trial) count(o *outgoing, departure schedule.Departure, enginesWords st
 	}
 }
 
+// shortfall says why a trial did not have its level's load.
+func shortfall(level schedule.Shape, achieved float64) string {
+	if level.Concurrency > 0 {
+		return fmt.Sprintf("the concurrency reached only %g, as the trace has no more that can run at once", achieved)
+	}
+	return fmt.Sprintf("the load came to %.3g times the trace's requests, not %g, as it takes whole sessions and these are few or uneven", achieved, level.Load)
+}
+
 // conclude completes the result, and returns the warnings that the rows cannot
 // tell by themselves.
 func (t *trial) conclude() (notes []string) {
@@ -135,13 +145,16 @@ func (t *trial) conclude() (notes []string) {
 		noteIf(overflow != "", "the engine was too small for the trace: "+overflow)
 		noteIf(t.workload.Prime && tally.primed == 0, "--prime sent nothing, as no session shows a history from before the trace")
 		noteIf(t.level.Causal && tally.followers == 0, "no request depends on another, so causal timing made no difference")
-		noteIf(result.Status == traces.Complete && tally.judged+result.Cancelled == 0, "the warm-up took up the whole trial, so nothing was measured")
+		noteIf(result.Status == traces.Complete && result.Measured == 0, "the warm-up took up the whole trial, so nothing was measured")
+		noteIf(result.Achieved > 0, shortfall(t.level, result.Achieved))
+		noteIf(result.Status == traces.Complete && t.level.Concurrency > 0 && !t.level.Causal && tally.took < t.level.Warmup+t.level.Duration && t.level.Duration > 0,
+			fmt.Sprintf("the trace ran out after %v, before --duration was up", tally.took.Round(time.Millisecond)))
 	}
 	stored := slices.Clone(notes)
 
 	noteIf(tally.late*100 > result.Finished, fmt.Sprintf("the replayer ran late: %d of %d requests left over %v after their time; lower the load, or give reprise more CPU",
 		tally.late, result.Finished, tooLate))
-	noteIf(tally.retried > 0, fmt.Sprintf("%d requests were sent twice, because the engine had closed an idle connection", tally.retried))
+	noteIf(tally.retried > 0, fmt.Sprintf("%d of %d requests were sent twice, because a reused connection closed at once, without an answer", tally.retried, result.Finished))
 	result.Warnings = append(result.Warnings, notes...)
 	if t.workload.SLO != (traces.SLO{}) && tally.judged > 0 && tally.late*10 <= result.Finished {
 		result.WithinSLO = new(float64(tally.withinSLO) / float64(tally.judged))

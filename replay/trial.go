@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/reprise/reprise/replay/internal/compose"
 	"github.com/reprise/reprise/replay/internal/schedule"
@@ -71,7 +72,8 @@ func (t *trial) run(ctx context.Context) (err error) {
 	}
 	stated := t.conclude()
 	t.recorder.Amend(func(m *traces.Manifest) {
-		m.Engine.Launch, m.Reason, m.WithinSLO, m.Notes = launch, t.result.Reason, t.result.WithinSLO, append(m.Notes, stated...)
+		m.Engine.Launch, m.Reason, m.Notes = launch, t.result.Reason, append(m.Notes, stated...)
+		m.WithinSLO, m.Achieved = t.result.WithinSLO, t.result.Achieved
 	})
 	return errors.Join(err, t.recorder.Close(t.result.Status))
 }
@@ -107,13 +109,17 @@ func (t *trial) play(parent context.Context) error {
 		t.prime(ctx)
 	}
 	stopWatching := t.watch(ctx)
-	schedule.Play(ctx, abort, t.workload.turns(ctx, t.level), t.level, schedule.Player[*compose.Conversation]{
+	started := time.Now()
+	filled := schedule.Play(ctx, abort, t.workload.turns(ctx, t.level), t.level, schedule.Player[*compose.Conversation]{
 		Waiter: t.runner.waiter, NeedsReplies: t.workload.LiveReplies,
 		Prepare: func(turn *schedule.Turn, earlier []*compose.Conversation) (job, error) {
 			return t.prepare(ctx, turn, earlier)
 		},
 	})
-	stopWatching()
+	t.tally.took = time.Since(started)
+	if stopWatching(); ctx.Err() == nil {
+		t.result.Achieved = t.workload.achieved(t.level, t.result.Sent+t.result.Skipped-t.tally.primed, filled)
+	}
 	if ctx.Err() == nil && t.result.Failed > 0 && t.host.isGone(ctx) { // it may have died on the last request
 		return target.ErrEngineGone
 	}

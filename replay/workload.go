@@ -112,7 +112,8 @@ func (w *workload) surveyText() error {
 			return err
 		}
 		w.addDialect(&row)
-		w.needs.Tools = w.needs.Tools || wire.ParseRequest(row.Request.Dialect, row.Request.Path, row.Request.Body).OffersTools
+		asked := wire.ParseRequest(row.Request.Dialect, row.Request.Path, row.Request.Body)
+		w.needs.Tools, w.needs.TokenIDs = w.needs.Tools || asked.OffersTools, w.needs.TokenIDs || asked.HasTokenIDs()
 		if seen++; seen == surveyedText {
 			break
 		}
@@ -203,14 +204,37 @@ func until(ctx context.Context, rows schedule.Rows) schedule.Rows {
 	}
 }
 
+// loadTolerance is how far whole sessions may take a load from the one that was asked for.
+const loadTolerance = 0.1
+
+// achieved is 0 if a trial of so many requests, or that filled so many places of a
+// closed loop, had its level's load. Otherwise it is the load that it had.
+func (w *workload) achieved(level schedule.Shape, requests int64, filled int) float64 {
+	if filled < level.Concurrency {
+		return float64(filled)
+	}
+	asked, original := level.Load, 0
+	if asked == 1 {
+		return 0
+	}
+	level.Load = 1
+	for range schedule.Turns(w.Trace.RowsWithoutLists(), level, nil) { // an error has shown before
+		original++
+	}
+	if got := float64(requests) / float64(original); math.Abs(got/asked-1) > loadTolerance {
+		return got
+	}
+	return 0
+}
+
 // extent is the requests of a trial and the time over which they leave. Either is
 // zero if only reading the trace would tell.
 func (w *workload) extent(level schedule.Shape) (requests int64, span time.Duration) {
 	requests, span = w.Trace.Extent()
-	if level.Load != 1 || level.Duration > 0 {
+	if level.Load != 1 || level.Duration > 0 || w.Prime {
 		requests = 0
 	}
-	if level.Concurrency > 0 || level.MaxIdle > 0 {
+	if level.Concurrency > 0 || level.Causal || level.MaxIdle > 0 {
 		return requests, 0
 	}
 	if span = level.Scaled(span); level.Duration > 0 {

@@ -36,6 +36,9 @@ type Manifest struct {
 	// WithinSLO is the share of a replay's measured requests that met its SLO, or
 	// nil if it had none, or did not keep its schedule.
 	WithinSLO *float64 `json:"within_slo,omitempty"`
+	// Achieved is the load or concurrency that a replay reached, if its trace could
+	// not give it the one in its settings.
+	Achieved float64 `json:"achieved,omitzero"`
 	// Notes are caveats that every report on the trace repeats.
 	Notes []string `json:"notes,omitempty"`
 }

@@ -79,8 +79,8 @@ targets:
     command: reprise sim --listen ADDRESS & until [ -e RUNS/dying/journal/*.journal ]; do sleep 0.05; done; echo segfault; kill -9 $$
   - name: fine
     url: http://ADDRESS
-    command: [sh, -c, 'echo "$@"; setsid env -i sleep 600 & echo $! > worker; exec reprise sim --listen ADDRESS', sh, --api-key, SECRET-abcdefghij, --max-tokens, "9"]
-    stop: touch stopped
+    command: [sh, -c, 'echo "$@"; (setsid env -i sleep 600 & echo $! > worker); exec reprise sim --listen ADDRESS', sh, --api-key, SECRET-abcdefghij, --max-tokens, "9"]
+    stop: touch stopped; false
 `)
 	testenv.Check(t, os.WriteFile(filepath.Join(dir, "plan.yaml"), []byte(plan), 0o600))
 	log := succeed(t, "replay", "--plan", filepath.Join(dir, "plan.yaml"), "--api-key", "fine=SECRET-of-the-target", "-o", runs).stderr
@@ -98,7 +98,7 @@ targets:
 		!slices.Equal(launch.Command[4:], []string{"--api-key", "[redacted]", "--max-tokens", "9"}) {
 		t.Errorf("got %+v, %+v", m, launch)
 	}
-	if _, err := os.Stat(filepath.Join(dir, "stopped")); err != nil || alive(t, filepath.Join(dir, "worker")) {
+	if _, err := os.Stat(filepath.Join(dir, "stopped")); err != nil || !strings.Contains(log, "warning: fine: its stop command failed") || alive(t, filepath.Join(dir, "worker")) {
 		t.Errorf("the stop command did not run, or the worker lives: %v", err)
 	}
 	comparison := succeed(t, "compare", runs)
@@ -161,6 +161,16 @@ func TestMistakesInAPlanNameTheirLine(t *testing.T) {
 		got := reprise(t, "replay", "--dry-run", "--plan", testenv.Write(t, "plan.yaml", []byte(plan)))
 		if got.status != exitFailed || !strings.Contains(got.stderr, want) || strings.Contains(got.stderr, "SECRET") {
 			t.Errorf("want %s, got %+v", want, got)
+		}
+	}
+}
+
+func TestTheNearerSettingChoosesTheLoop(t *testing.T) {
+	plan := testenv.Write(t, "plan.yaml", []byte(`{load: 2, targets: {a: "http://127.0.0.1:1"}, workloads: {open: {generate: requests}, closed: {generate: requests, concurrency: 4}}}`))
+	for flags, want := range map[string]string{"": "[load=2 concurrency=4]", "--concurrency 8": "[concurrency=8 concurrency=8]", "--load 3": "[load=3 load=3]"} {
+		got := succeed(t, append([]string{"replay", "--dry-run", "--plan", plan}, strings.Fields(flags)...)...).stdout
+		if fmt.Sprint(regexp.MustCompile(`\w+=\d`).FindAllString(got, -1)) != want {
+			t.Errorf("%s: got\n%s", flags, got)
 		}
 	}
 }

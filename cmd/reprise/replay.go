@@ -104,6 +104,9 @@ func (f *replayFlags) plan(args []string) (plan replay.Plan, sources []traceSour
 	default:
 		plan = replay.Plan{Rounds: f.rounds, Resume: f.resume, Workloads: []replay.Workload{{Name: workloadName(args[0]), Options: f.settings.Options}}}
 		sources = []traceSource{f.settings.source(args[0])}
+		if len(f.targets.addresses) == 0 { // a dry run
+			f.targets.addresses = []string{"TARGET=http://unknown"}
+		}
 		if plan.Targets, err = f.targets.parse(launch); err != nil {
 			return plan, nil, err
 		}

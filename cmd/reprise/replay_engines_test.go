@@ -70,6 +70,18 @@ func TestOllamaIsCalibratedThroughUsageAndItsContextIsChecked(t *testing.T) {
 	}
 }
 
+func TestLlamaServerTakesTheHistoryOfAResponse(t *testing.T) {
+	first, second := chatRow(0), chatRow(1)
+	first.Request.Dialect, first.Request.Body = traces.OpenAIResponses, []byte(`{"input":"the file","max_output_tokens":2}`)
+	second.Request.Dialect, second.Request.Body = traces.OpenAIResponses, []byte(`{"input":"the","previous_response_id":"r","max_output_tokens":2}`)
+	first.Order.ResponseID, first.Reply.Message, second.Order.PreviousResponseID = "r", []byte(`{"content":"read"}`), "r"
+	runs := t.TempDir()
+	succeed(t, "replay", testenv.Record(t, first, second), "--target", "a="+testenv.LlamaServer(t), "--concurrency", "1", "-o", runs)
+	if rows := testenv.Rows(t, filepath.Join(runs, "a")); rows[1].Reply.Outcome != traces.OK || rows[1].Reply.Usage.Cached.Value < rows[0].Reply.Usage.Input.Value {
+		t.Errorf("got %+v", rows)
+	}
+}
+
 func TestEachRealEngineServesTheOthersRoutes(t *testing.T) {
 	llama, ollama, prod, runs := testenv.LlamaServer(t), testenv.Ollama(t), t.TempDir(), t.TempDir()
 	const message = `"model":"tiny","messages":[{"role":"user","content":"read the file"}]`
@@ -93,12 +105,13 @@ func TestEachRealEngineServesTheOthersRoutes(t *testing.T) {
 	}
 	succeed(t, "replay", prod, "--target", "llama="+llama, "--target", "ollama="+ollama, "--concurrency", "1", "-o", runs)
 	for name, want := range map[string]string{
-		"llama":  "/completion /v1/chat/completions /v1/chat/completions /v1/messages /v1/responses",
+		"llama":  "/completion /v1/chat/completions /v1/chat/completions /v1/chat/completions /v1/responses",
 		"ollama": "/api/chat /api/generate /v1/chat/completions /v1/messages /v1/responses",
 	} {
 		var routes []string
 		for _, row := range testenv.Rows(t, filepath.Join(runs, name)) {
-			if routes = append(routes, row.Request.Path); row.Reply.Outcome != traces.OK || row.Reply.Usage.Output.Value != 5 || !row.TTFT().Valid {
+			if routes = append(routes, row.Request.Path); row.Reply.Outcome != traces.OK || row.Reply.Usage.Output.Value != 5 || !row.TTFT().Valid ||
+				row.Reply.Usage.Cached.Valid != (name == "llama") {
 				t.Errorf("%s, %s: got %+v", name, row.Request.Path, row.Reply)
 			}
 		}

@@ -32,7 +32,12 @@ type narrator struct {
 func (n *narrator) observer() replay.Observer {
 	return replay.Observer{
 		OnLaunch: func(target string) { n.say(target + ": launching the engine") },
-		OnReady:  n.ready, OnStart: n.start, OnResult: n.result, OnCapacity: n.capacity,
+		OnStop: func(target string) {
+			n.endBar()
+			n.say(target + ": stopping the engine")
+		},
+		OnWarning: func(target, warning string) { n.warn(target + ": " + warning) },
+		OnReady:   n.ready, OnStart: n.start, OnResult: n.result, OnCapacity: n.capacity,
 		OnProgress: func(p replay.Progress) { n.bar.update(p) },
 	}
 }
@@ -68,9 +73,9 @@ func (n *narrator) ready(target string, e traces.Engine, warnings []string) {
 }
 
 func (n *narrator) start(trial replay.Trial, requests int64, span time.Duration) {
-	text := n.name(trial) + ": sending"
+	text := n.name(trial) + ": sending the requests"
 	if requests > 0 {
-		text += " " + report.Counted(requests, "request")
+		text = n.name(trial) + ": sending " + report.Counted(requests, "request")
 	}
 	if span > 0 {
 		text += " over " + report.Duration(span)
@@ -108,7 +113,11 @@ func (n *narrator) result(r replay.Result) {
 		n.warn(name + ": the first failure: " + r.FirstError)
 	}
 	if r.Overtaking && n.causalCommand != "" {
-		n.say("to keep each session's order: " + n.causalCommand)
+		advice := "to keep each session's order"
+		if strings.Contains(n.causalCommand, "=URL") || strings.Contains(n.causalCommand, "[redacted]") {
+			advice += " (fill in what is left out)"
+		}
+		n.say(advice + ": " + n.causalCommand)
 		n.causalCommand = ""
 	}
 	switch r.Status {
@@ -137,7 +146,7 @@ func (n *narrator) capacity(found replay.Capacity) {
 		text = "every load meets the SLO, up to " + met
 	}
 	if found.Caveat != "" {
-		text += " (it ended early: " + found.Caveat + ")"
+		text += " (" + found.Caveat + ")"
 	}
 	if n.simulated {
 		text += " [simulated]"
@@ -149,13 +158,17 @@ func (n *narrator) capacity(found replay.Capacity) {
 // verdict takes a launched engine's failure for a result, if any trial gave one to
 // set beside it. So are the failures of a search, which looks for them.
 func (n *narrator) verdict(results []replay.Result) error {
-	worked := func(r replay.Result) bool { return r.Resumed || r.Status == traces.Complete && r.Failed < r.Finished }
+	worked := func(r replay.Result) bool {
+		return r.Resumed || r.Status == traces.Complete && r.Failed < r.Finished && r.Measured > 0
+	}
 	anyWorked := slices.ContainsFunc(results, worked)
 	var failures []error
 	for _, r := range results {
 		launched := slices.ContainsFunc(n.plan.Targets, func(t replay.Target) bool { return t.Name == r.Target && len(t.Command) > 0 })
 		switch name := n.name(r.Trial); {
 		case worked(r) || anyWorked && (launched && r.Status != traces.Complete || r.WithinSLO != nil):
+		case r.Status == traces.Complete && r.Measured == 0:
+			failures = append(failures, fmt.Errorf("%s: nothing was measured", name))
 		case r.Status == traces.Complete:
 			failures = append(failures, fmt.Errorf("%s: every request failed", name))
 		default:

@@ -100,7 +100,33 @@ func (f *replayFlags) planWorkload(entry setting, shared []setting) (w replay.Wo
 		return w, nil, entry.Fault("a workload needs trace: PATH, or generate: SCENARIO and its flags")
 	}
 	w.Name, w.Options = cmp.Or(w.Name, named), settings.Options
+	f.settleLoop(&w.Options, entry.Members)
 	return w, source, nil
+}
+
+// settleLoop lets a closed loop override the timing of an open one, and the reverse,
+// where one is asked for in a place that overrides the other's.
+func (f *replayFlags) settleLoop(o *replay.Options, own []setting) {
+	rank := func(name string) int {
+		switch {
+		case f.flags.Changed(name):
+			return 2
+		case slices.ContainsFunc(own, func(s setting) bool { return s.Name == name }):
+			return 1
+		}
+		return 0
+	}
+	closed, causal := rank("concurrency"), o.Timing == replay.TimingCausal
+	if closed < rank("load") || !causal && closed < max(rank("speed"), rank("timing")) {
+		o.Concurrencies = nil
+		return
+	}
+	if closed > rank("load") {
+		o.Loads = nil
+	}
+	if !causal && closed > max(rank("speed"), rank("timing"), rank("max-idle")) {
+		o.Speeds, o.Timing, o.MaxIdle = nil, "", 0
+	}
 }
 
 func setFlag(flags *pflag.FlagSet, s setting) error {

@@ -41,6 +41,8 @@ type Kind struct {
 	StreamOptions string
 	// Truncates marks one that cuts a prompt that is too long, and answers 200.
 	Truncates bool
+	// FeignsNoneCached marks one that says 0 for cached tokens that it does not count.
+	FeignsNoneCached bool
 
 	// SaltField keeps requests with different values from sharing any cache.
 	// CacheSwitch, set to false, keeps a request from using it.

@@ -115,7 +115,9 @@ var Kinds = []*Kind{
 	{
 		Name: "llama.cpp", server: "llama.cpp", owner: "llamacpp", Ready: "/health",
 		Version: []Fact{{"/props", "build_info"}}, Context: []Fact{{"/props", "default_generation_settings.n_ctx"}, {"/v1/models", "data.0.meta.n_ctx"}},
-		Routes: dialects{responses, messages, traces.LlamaCppCompletion}, Pins: dialects{chat, completions, responses, messages, traces.LlamaCppCompletion},
+		Routes: dialects{responses, messages, traces.LlamaCppCompletion},
+		// Its /v1/messages takes ignore_eos, and stops at the end of the reply all the same.
+		Pins:        dialects{chat, completions, responses, traces.LlamaCppCompletion},
 		CacheSwitch: "cache_prompt", ClosesAfterStream: true,
 		Tokenizer: Tokenizer{"/tokenize", "content", "tokens.#"},
 		Metrics:   Metrics{Routes: words("/metrics"), Queued: words("llamacpp:requests_deferred"), Running: words("llamacpp:requests_processing")},
@@ -124,7 +126,8 @@ var Kinds = []*Kind{
 	{
 		Name: "ollama", Marker: Fact{"/api/version", "version"}, Ready: "/",
 		Version: []Fact{{"/api/version", "version"}}, Context: []Fact{{"/api/ps", "models.#(name==MODEL).context_length"}},
-		Routes: dialects{responses, messages, traces.OllamaChat, traces.OllamaGenerate, traces.OllamaEmbed}, Truncates: true,
+		Routes:    dialects{responses, messages, traces.OllamaChat, traces.OllamaGenerate, traces.OllamaEmbed},
+		Truncates: true, FeignsNoneCached: true,
 		Settings: Settings{LongerContext: "OLLAMA_CONTEXT_LENGTH"},
 	},
 	{

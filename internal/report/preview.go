@@ -16,7 +16,7 @@ func Preview(w io.Writer, plan replay.Plan, forecasts []replay.Forecast, style S
 	p := &page{Style: style}
 	var total time.Duration
 	var trials, untimed int64
-	passes := int64(max(1, len(plan.Targets)) * max(1, plan.Rounds))
+	passes := int64(len(plan.Targets) * max(1, plan.Rounds))
 	for _, f := range forecasts {
 		p.heading(f.Workload)
 		var rows [][]string
@@ -32,6 +32,11 @@ func Preview(w io.Writer, plan replay.Plan, forecasts []replay.Forecast, style S
 			})
 		}
 		p.table("lrrrrrrrr", []string{"", "requests", "warm-up", "made up", "sessions", "input tokens", "output tokens", "longest", "takes"}, rows)
+		for _, level := range f.Levels {
+			if level.Caveat != "" {
+				p.line("  At " + level.Load + ", " + level.Caveat + ".")
+			}
+		}
 		for _, t := range f.Targets {
 			p.gap()
 			p.targetForecast(t)
@@ -53,11 +58,7 @@ func Preview(w io.Writer, plan replay.Plan, forecasts []replay.Forecast, style S
 }
 
 func (p *page) targetForecast(t replay.TargetForecast) {
-	name := t.Target
-	if name == "" {
-		name = "a target"
-	}
-	p.line(fmt.Sprintf("  To %s, if it is %s:", name, engineName(t.Engine)))
+	p.line(fmt.Sprintf("  To %s, if it is %s:", t.Target, engineName(t.Engine)))
 	p.line("    POST " + t.Path + " " + string(abridged(rawjson.Parse(t.Body), 0)))
 	for _, change := range t.Changes {
 		p.line("    " + change)

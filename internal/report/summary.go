@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/reprise/reprise/analyze"
+	"github.com/reprise/reprise/traces"
 )
 
 // metric is a distribution that reports show.
@@ -132,7 +133,11 @@ func tokenTotal(tokens *int64, estimated bool) string {
 
 func failureRows(failures []analyze.Failure) (rows [][]string) {
 	for _, f := range failures {
-		rows = append(rows, []string{Count(f.Count), string(f.Kind), shorten(f.Example, 90)})
+		kind := string(f.Kind)
+		if f.Status != 0 && f.Kind != traces.ErrorHTTPStatus {
+			kind += fmt.Sprint(", after HTTP ", f.Status)
+		}
+		rows = append(rows, []string{Count(f.Count), kind, shorten(f.Example, 90)})
 	}
 	return rows
 }

@@ -4,6 +4,7 @@
 package wire
 
 import (
+	"bytes"
 	"cmp"
 	"net/http"
 	"strings"
@@ -97,6 +98,12 @@ func ParseRequest(dialect traces.Dialect, path string, body []byte) Request {
 		r.MaxTokens = traces.Some(n)
 	}
 	return r
+}
+
+// HasTokenIDs reports whether the prompt is token ids, not text.
+func (r Request) HasTokenIDs() bool {
+	first := bytes.TrimLeft(r.fields.Get("prompt", "input_ids"), "[ \t\r\n")
+	return len(first) > 0 && '0' <= first[0] && first[0] <= '9'
 }
 
 // Edit replaces [Start, End) of a body with Text.

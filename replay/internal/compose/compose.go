@@ -31,10 +31,10 @@ type Abilities struct {
 	// Context is 0 if it is not known.
 	Context int64
 
-	// Lacks has the routes of its kind that it turned out not to serve, and
-	// Refuses the fields of ours that it does not take.
-	Lacks   []traces.Dialect
-	Refuses []string
+	// Lacks has the routes of its kind that it turned out not to serve, and Unpinned
+	// those that ignore pinning. Refuses has the fields of ours that it does not take.
+	Lacks, Unpinned []traces.Dialect
+	Refuses         []string
 
 	Prose *prose.Writer
 	// Template is the tokens of a made-up prompt that has no words, in each dialect.
@@ -53,7 +53,7 @@ func (a *Abilities) Serves(dialect traces.Dialect) bool {
 
 // Pins reports whether the target can be made to go on to the limit on a route.
 func (a *Abilities) Pins(dialect traces.Dialect) bool {
-	return a.Serves(dialect) && slices.Contains(a.Kind.Pins, dialect) && !slices.Contains(a.Refuses, IgnoreEOS)
+	return a.Serves(dialect) && slices.Contains(a.Kind.Pins, dialect) && !slices.Contains(a.Unpinned, dialect) && !slices.Contains(a.Refuses, IgnoreEOS)
 }
 
 // ModelFor returns the name to send in place of a recorded one.

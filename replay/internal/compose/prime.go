@@ -3,14 +3,14 @@ package compose
 import (
 	"slices"
 
-	"github.com/reprise/reprise/internal/rawjson"
+	"github.com/reprise/reprise/internal/link"
 	"github.com/reprise/reprise/internal/wire"
 	"github.com/reprise/reprise/replay/internal/schedule"
 	"github.com/reprise/reprise/traces"
 )
 
-// History returns the turn that came before one whose session the capture joined
-// midway, with a reply of one token. It returns nil if the turn shows no history.
+// History returns a turn that has only the history of one whose session the capture
+// joined midway, and a reply of one token. It returns nil if the turn shows none.
 func (p Policy) History(turn *schedule.Turn) *schedule.Turn {
 	if len(turn.DependsOn) > 0 || wire.Embeds(turn.Request.Dialect) {
 		return nil
@@ -20,10 +20,9 @@ func (p Policy) History(turn *schedule.Turn) *schedule.Turn {
 	input := Policy{Scale: 1}.Input(&turn.Row)
 	var share float64
 	if !p.MakesUp(&turn.Row) {
-		before.Request.Body = withoutLastExchange(turn.Request.Body)
-		share = float64(len(before.Request.Body)) / float64(len(turn.Request.Body))
+		before.Request.Body, share = withoutNewText(&turn.Request)
 	} else if messages, cached := len(turn.Order.MessageHashes), turn.Reply.Usage.Cached.Value; messages > 2 && cached == 0 {
-		share = float64(messages-2) / float64(messages)
+		share = float64(messages-1) / float64(messages)
 	} else if input > 0 && (messages == 0 || messages > 2) {
 		share = min(1, float64(cached)/float64(input))
 	}
@@ -38,28 +37,22 @@ func (p Policy) History(turn *schedule.Turn) *schedule.Turn {
 	return &before
 }
 
-// withoutLastExchange cuts a prompt before the assistant's last reply, or returns
-// nil if it holds none.
-func withoutLastExchange(body []byte) []byte {
-	fields, name := rawjson.Parse(body).Object(), "messages"
-	if fields.Get(name) == nil {
-		name = "input"
-	}
-	items := slices.Collect(fields.Get(name).Elements())
-	byAssistant := func(item value) bool {
-		fields := item.Object()
-		kind := fields.Get("type").String()
-		return fields.Get("role").String() == wire.RoleAssistant || kind == "function_call" || kind == "custom_tool_call" || kind == "reasoning"
-	}
-	end := len(items)
-	for end > 0 && !byAssistant(items[end-1]) {
+// withoutNewText blanks what follows the assistant's last reply, and says how much of
+// the prompt that leaves. The messages stay, since a call must have its result.
+func withoutNewText(request *traces.Request) (body []byte, share float64) {
+	parts := link.Parts(wire.ParseRequest(request.Dialect, request.Path, request.Body))
+	end := len(parts)
+	for end > 0 && parts[end-1].Role != wire.RoleAssistant {
 		end--
 	}
-	for end > 0 && byAssistant(items[end-1]) {
-		end--
+	if end == 0 || end == len(parts) { // a last message of the assistant's is the start of its reply
+		return nil, 0
 	}
-	if end == 0 {
-		return nil
+	body = request.Body
+	for _, part := range slices.Backward(parts[end:]) {
+		if part.Value.IsString() {
+			body = replace(body, part.Value.OffsetIn(request.Body), len(part.Value), value(`"?"`))
+		}
 	}
-	return fields.With(name, rawjson.Array(items[:end]...)).Value()
+	return body, float64(parts[end-1].End) / float64(parts[len(parts)-1].End)
 }

@@ -59,7 +59,9 @@ func (d *draft) synthesize(earlier []*Conversation) error {
 	if asked := d.scaled(d.turn.Request.MaxTokens.Value); asked > 0 || !recorded {
 		limit = cmp.Or(asked, defaultLimit)
 	}
-	d.set("max_tokens", rawjson.Number(limit))
+	if d.set("max_tokens", rawjson.Number(limit)); d.turn.Reply.Choices > 1 {
+		d.set("n", rawjson.Number(int64(d.turn.Reply.Choices)))
+	}
 	return nil
 }
 

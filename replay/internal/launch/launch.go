@@ -23,8 +23,9 @@ const (
 	// LogFolder is where in a run the engine's output goes.
 	LogFolder = "logs"
 
-	// An engine gets stopGrace to end by itself, and its stop command as long.
+	// An engine gets stopGrace to end by itself, after its stop command has had stopTimeout.
 	stopGrace    = 30 * time.Second
+	stopTimeout  = time.Minute
 	pollInterval = 50 * time.Millisecond
 	// watchInterval is how often the processes and the GPUs are looked at.
 	watchInterval = time.Second
@@ -109,7 +110,7 @@ func Start(ctx context.Context, spec Spec, dir string) (*Process, error) {
 	}
 	cmd := p.command(context.WithoutCancel(ctx), spec.Command)
 	p.Started = time.Now()
-	if p.tree, err = startTree(cmd, name); err != nil {
+	if p.tree, err = startTree(cmd, name, p.log.input); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting %s: %w", p.record.Command[0], err), p.log.close())
 	}
 	go func() {
@@ -170,20 +171,30 @@ func (p *Process) Record(ctx context.Context) *traces.Launch {
 // LogTail is the end of the engine's output. It is whole once Stop has returned.
 func (p *Process) LogTail() []string { return p.log.tail() }
 
+// RunStopCommand is for before [Process.Stop]. It may fail for an engine that has died.
+func (p *Process) RunStopCommand() error {
+	if len(p.spec.Stop) == 0 {
+		return nil
+	}
+	died := p.Death() != ""
+	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
+	defer cancel()
+	stop := p.command(ctx, p.spec.Stop)
+	shield(stop)
+	switch err := stop.Run(); {
+	case err == nil || died:
+		return nil
+	case ctx.Err() != nil:
+		return fmt.Errorf("its stop command was ended after %v", stopTimeout)
+	default:
+		return fmt.Errorf("its stop command failed (%w); see %s", err, p.log.path)
+	}
+}
+
 // Stop returns when every process of the engine has ended and its port is free.
 func (p *Process) Stop() (err error) {
 	p.stopWatching()
 	p.watching.Wait()
-	p.tree.members()
-	if len(p.spec.Stop) > 0 {
-		ctx, cancel := context.WithTimeout(context.Background(), stopGrace)
-		stop := p.command(ctx, p.spec.Stop)
-		shield(stop)
-		if failure := stop.Run(); failure != nil && p.Death() == "" {
-			err = fmt.Errorf("its stop command failed (%w); see %s", failure, p.log.path)
-		}
-		cancel()
-	}
 	gone := func() bool { return len(p.tree.members()) == 0 }
 	if p.tree.signal(false); !await(gone) {
 		await(func() bool {

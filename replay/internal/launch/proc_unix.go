@@ -51,7 +51,13 @@ func (t *tree) scan() (members []int, listed bool) {
 }
 
 func (t *tree) tagged(id int) bool {
-	environment, _ := os.ReadFile("/proc/" + strconv.Itoa(id) + "/environ") // another user's cannot be ours
+	dir := "/proc/" + strconv.Itoa(id)
+	for _, stream := range []string{"/fd/1", "/fd/2"} {
+		if output, err := os.Stat(dir + stream); err == nil && os.SameFile(output, t.output) {
+			return true
+		}
+	}
+	environment, _ := os.ReadFile(dir + "/environ") // another user's cannot be ours
 	return bytes.Contains(environment, []byte(t.tag+"\x00"))
 }
 

@@ -4,6 +4,7 @@ package launch
 
 import (
 	"errors"
+	"os"
 	"os/exec"
 )
 
@@ -12,7 +13,7 @@ type tree struct{}
 
 func shield(*exec.Cmd) {}
 
-func startTree(*exec.Cmd, string) (*tree, error) {
+func startTree(*exec.Cmd, string, *os.File) (*tree, error) {
 	return nil, errors.New("launching an engine needs Linux or macOS; start it yourself, and give only its URL")
 }
 

@@ -5,6 +5,8 @@ package launch
 import (
 	"errors"
 	"io"
+	"io/fs"
+	"os"
 	"os/exec"
 	"strconv"
 	"syscall"
@@ -18,10 +20,12 @@ const tagVariable = "REPRISE_LAUNCH"
 const guardScript = `read -r stopped || { kill -s TERM -- "-$1"; sleep 5; kill -s KILL -- "-$1"; }`
 
 // tree is an engine's processes. Workers often leave the group that they were
-// started in, so on Linux they are also found by descent and by a tag.
+// started in, so on Linux they are also found by descent, by a tag in their
+// environment, and by where their output goes.
 type tree struct {
-	group int
-	tag   string
+	group  int
+	tag    string
+	output fs.FileInfo
 	// known has the start time of each process that was once found, so that an
 	// orphan is still ours, and a reused id is not.
 	known map[int]uint64
@@ -33,8 +37,12 @@ type tree struct {
 // shield keeps a Ctrl-C at the terminal from reaching a command.
 func shield(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} }
 
-func startTree(cmd *exec.Cmd, tag string) (*tree, error) {
-	t := &tree{tag: tagVariable + "=" + tag, known: map[int]uint64{}}
+func startTree(cmd *exec.Cmd, tag string, output *os.File) (*tree, error) {
+	pipe, err := output.Stat()
+	if err != nil {
+		return nil, err
+	}
+	t := &tree{tag: tagVariable + "=" + tag, output: pipe, known: map[int]uint64{}}
 	cmd.Env = append(cmd.Env, t.tag)
 	shield(cmd)
 	if err := cmd.Start(); err != nil {
@@ -43,7 +51,6 @@ func startTree(cmd *exec.Cmd, tag string) (*tree, error) {
 	t.group = cmd.Process.Pid
 	t.guard = exec.Command("/bin/sh", "-c", guardScript, "reprise-guard", strconv.Itoa(t.group))
 	shield(t.guard)
-	var err error
 	if t.guardInput, err = t.guard.StdinPipe(); err != nil || t.guard.Start() != nil {
 		t.guard = nil // an image without a shell does without
 	}

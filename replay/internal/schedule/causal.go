@@ -19,7 +19,8 @@ type causalLoop[R any] struct {
 
 func (l *causalLoop[R]) play() {
 	l.start, l.ended = time.Now().Add(lead), make(chan time.Time, l.shape.Concurrency)
-	for range l.shape.Concurrency {
+	l.filled = min(l.shape.Concurrency, len(l.sessions))
+	for range l.filled {
 		l.ended <- l.start
 	}
 	for _, s := range l.sessions {

@@ -44,4 +44,5 @@ func (l *closedLoop[R]) admit(ended int, released []*node[R]) {
 		}
 		l.running.Go(func() { l.admit(1, l.send(n, due, func(*node[R]) bool { return true })) })
 	}
+	l.filled = max(l.filled, l.inFlight)
 }

@@ -29,6 +29,7 @@ type graph[R any] struct {
 
 	mu           sync.Mutex
 	measuredFrom time.Time
+	filled       int
 }
 
 type session[R any] struct {
@@ -52,7 +53,7 @@ type node[R any] struct {
 	job      Job[R]
 }
 
-func playGraph[R any](ctx context.Context, abort context.CancelCauseFunc, turns iter.Seq2[*Turn, error], shape Shape, player Player[R]) {
+func playGraph[R any](ctx context.Context, abort context.CancelCauseFunc, turns iter.Seq2[*Turn, error], shape Shape, player Player[R]) (filled int) {
 	g := &graph[R]{Player: player, shape: shape, ctx: ctx, abort: abort}
 	g.stopping, g.stop = context.WithCancel(ctx)
 	defer g.stop()
@@ -68,6 +69,7 @@ func playGraph[R any](ctx context.Context, abort context.CancelCauseFunc, turns 
 	if err = errors.Join(err, g.spool.close()); err != nil {
 		abort(err)
 	}
+	return g.filled
 }
 
 // stage follows only dependencies on earlier turns, so there is no cycle.

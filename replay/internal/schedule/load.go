@@ -83,16 +83,47 @@ func (f *families) assign(turn *Turn, blocks []uint64) {
 	}
 }
 
-// longestStagger bounds how much later than its session a clone starts. Any more
-// would blur the trace's own peaks, and hold more of it in memory.
-const longestStagger = time.Minute
+// longestStagger bounds how far from its session a clone starts. Any more would
+// blur the trace's own peaks, and hold more of it in memory.
+const longestStagger = 30 * time.Second
+
+// stagger moves clones off their sessions, so that they do not arrive in bursts.
+type stagger struct{ window, reach time.Duration }
+
+func newStagger(shape Shape, census *Census) stagger {
+	if census == nil {
+		return stagger{}
+	}
+	window := shape.Scaled(census.span)
+	if shape.Duration > 0 {
+		window = min(window, shape.Warmup+shape.Duration)
+	}
+	return stagger{window, min(shape.Scaled(longestStagger), window/10)}
+}
+
+// shift turns back at the ends of the time that is played, so that the load is as
+// high there as in between.
+func (s stagger) shift(family familyStart, clone int) time.Duration {
+	draw := rand.New(rand.NewPCG(uint64(family.ordinal), uint64(clone))).Float64()
+	start := (family.at + time.Duration((2*draw-1)*float64(s.reach))).Abs()
+	if (start > s.window) != (family.at > s.window) {
+		start = 2*s.window - start
+	}
+	return start - family.at
+}
+
+// familyStart is which session it is, and when it began.
+type familyStart struct {
+	ordinal int
+	at      time.Duration
+}
 
 // multiplied plays each session Load times. A fraction picks sessions by the golden
 // ratio, which spreads them evenly, and keeps those of every smaller fraction.
 func multiplied(turns iter.Seq2[*Turn, error], shape Shape, census *Census) iter.Seq2[*Turn, error] {
 	return func(yield func(*Turn, error) bool) {
 		whole, fraction := math.Modf(shape.Load)
-		ordinals := map[string]int{}
+		starts, stagger := map[string]familyStart{}, newStagger(shape, census)
 		var families families
 		waiting := &ordered[*Turn]{before: func(a, b *Turn) bool {
 			return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Serial, b.Serial)) < 0
@@ -113,23 +144,23 @@ func multiplied(turns iter.Seq2[*Turn, error], shape Shape, census *Census) iter
 			}
 			blocks := chained(&turn.Request.Prefix)
 			families.assign(turn, blocks)
-			ordinal, known := ordinals[turn.family]
+			start, known := starts[turn.family]
 			if !known {
-				ordinal, ordinals[turn.family] = len(ordinals), len(ordinals)
+				start = familyStart{len(starts), turn.At}
+				starts[turn.family] = start
 			}
 			copies := int(whole)
-			if math.Mod(float64(ordinal)*math.Phi, 1) < fraction {
+			if math.Mod(float64(start.ordinal)*math.Phi, 1) < fraction {
 				copies++
 			}
 			for n := range copies {
 				clone := turn.clone(n)
 				if clone.Serial, serial = serial, serial+1; n > 0 {
-					stagger := rand.New(rand.NewPCG(uint64(ordinal), uint64(n))).Float64() * float64(min(longestStagger, census.span/10))
-					clone.At, clone.Common = clone.At+shape.Scaled(time.Duration(stagger)), census.common(blocks)
+					clone.At, clone.Common = clone.At+stagger.shift(start, n), census.common(blocks)
 				}
 				heap.Push(waiting, clone)
 			}
-			if !flush(turn.At) {
+			if !flush(turn.At - stagger.reach) {
 				return
 			}
 		}

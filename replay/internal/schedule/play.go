@@ -38,13 +38,14 @@ type Player[R any] struct {
 }
 
 // Play sends the turns, and returns when every request that it sent has ended. It
-// calls abort with any error, and expects that to end ctx.
-func Play[R any](ctx context.Context, abort context.CancelCauseFunc, turns iter.Seq2[*Turn, error], shape Shape, player Player[R]) {
+// calls abort with any error, and expects that to end ctx. For a closed loop, it
+// returns the most places that it could fill.
+func Play[R any](ctx context.Context, abort context.CancelCauseFunc, turns iter.Seq2[*Turn, error], shape Shape, player Player[R]) (filled int) {
 	if shape.waits() {
-		playGraph(ctx, abort, turns, shape, player)
-	} else {
-		playOpen(ctx, abort, turns, player)
+		return playGraph(ctx, abort, turns, shape, player)
 	}
+	playOpen(ctx, abort, turns, player)
+	return 0
 }
 
 // An open loop builds requests within these bounds ahead of their sending. The time

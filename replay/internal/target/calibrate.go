@@ -61,8 +61,7 @@ func (p *Preflight) measureMark(ctx context.Context) (int64, error) {
 }
 
 func (p *Preflight) measureTurn(ctx context.Context) (int64, error) {
-	pr := newProbe(traces.OpenAIChat, "")
-	pr.Request.Body = fmt.Appendf(nil, `{"messages":[{"role":"user","content":%q},{"role":"assistant","content":"a"},{"role":"user","content":%[1]q}],"max_tokens":1}`, prose.Opening)
+	pr := bodyProbe(traces.OpenAIChat, fmt.Sprintf(`{"messages":[{"role":"user","content":%q},{"role":"assistant","content":"a"},{"role":"user","content":%[1]q}],"max_tokens":1}`, prose.Opening))
 	tokens, err := p.input(ctx, pr)
 	return max(0, tokens-p.Template[traces.OpenAIChat]-1), err
 }

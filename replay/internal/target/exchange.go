@@ -30,9 +30,9 @@ func (s *Server) Exchange(ctx context.Context, request *http.Request, row *trace
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	x := &exchange{ctx: ctx, end: end, Limits: limits}
-	defer x.endAfter(limits.Timeout, context.DeadlineExceeded).Stop()
+	defer x.endAfter(limits.Timeout, overdue{"no whole reply within --timeout", limits.Timeout}).Stop()
 	defer x.endAfter(limits.CancelAfter, context.Canceled).Stop()
-	x.silence = x.endAfter(limits.Silence, context.DeadlineExceeded)
+	x.silence = x.endAfter(limits.Silence, overdue{"no byte within --stall-timeout", limits.Silence})
 	defer x.silence.Stop()
 	request = request.WithContext(engine.CountRetries(ctx, &row.Reply.Retries))
 
@@ -47,9 +47,20 @@ func (s *Server) Exchange(ctx context.Context, request *http.Request, row *trace
 	reply := wire.NewReply(row.Request.Dialect, response.StatusCode, response.Header, time.Since(x.sent))
 	ending := x.ending(x.read(reply, response.Body))
 	_ = response.Body.Close() // it was read to its end or to an error
-	reply.Finish(row, offersTools, ending)
+	if reply.Finish(row, offersTools, ending); s.Kind.FeignsNoneCached && row.Reply.Usage.Cached.Value == 0 {
+		row.Reply.Usage.Cached.Valid = false
+	}
 	return ending.Err
 }
+
+// overdue is a timeout that names its limit.
+type overdue struct {
+	what  string
+	limit time.Duration
+}
+
+func (o overdue) Error() string { return o.what + " " + o.limit.String() }
+func (overdue) Unwrap() error   { return context.DeadlineExceeded }
 
 type exchange struct {
 	Limits

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strings"
@@ -24,7 +23,7 @@ type Needs struct {
 	// Recorded has the dialects of the rows that are sent with their text, and
 	// MadeUp those of the others.
 	Recorded, MadeUp []traces.Dialect
-	Tools            bool
+	Tools, TokenIDs  bool
 	// Model is the one that most rows name. Chosen, unless empty, replaces them all.
 	Model, Chosen string
 	Timeout       time.Duration
@@ -48,6 +47,8 @@ type Preflight struct {
 	needs  Needs
 	// main is the route that probes use, once one has worked.
 	main traces.Dialect
+	// working has every route that has.
+	working []traces.Dialect
 }
 
 // Check follows [Server.Detect]. It fails if the target cannot serve the trace.
@@ -55,7 +56,7 @@ func (s *Server) Check(ctx context.Context, needs Needs) (*Preflight, error) {
 	p := &Preflight{server: s, needs: needs, Engine: s.Describe(), Abilities: compose.Abilities{
 		Kind: s.Kind, Prose: prose.Uncalibrated(), Template: map[traces.Dialect]int64{},
 	}}
-	steps := []func(context.Context) error{p.chooseModel, p.checkRoutes, p.checkPinning, p.checkTools, p.calibrate, p.checkCache}
+	steps := []func(context.Context) error{p.chooseModel, p.checkRoutes, p.checkPinning, p.checkTools, p.checkTokenIDs, p.calibrate, p.checkCache}
 	if needs.NoProbes {
 		steps = steps[:1]
 		p.trustTable()
@@ -184,7 +185,7 @@ func (p *Preflight) tryRoute(ctx context.Context, dialect traces.Dialect) error 
 	if err != nil {
 		return err
 	}
-	if p.main == "" {
+	if p.working = append(p.working, dialect); p.main == "" {
 		p.main, p.Answered = dialect, time.Now()
 	}
 	if usage := row.Reply.Usage; !usage.Input.Valid && !usage.Output.Valid || usage.OutputEstimated {
@@ -210,73 +211,6 @@ func (p *Preflight) sendWithout(ctx context.Context, pr probe, fields ...string)
 		return nil, first
 	}
 	return row, nil
-}
-
-// pinTokens is more than a model needs to say "OK".
-const pinTokens = 16
-
-func (p *Preflight) checkPinning(ctx context.Context) error {
-	if !p.needs.Pin || !p.Pins(p.main) {
-		return nil
-	}
-	pr := newProbe(p.main, "Answer with the one word OK.")
-	pr.Pin, pr.Reply.Usage.Output = true, traces.Some[int64](pinTokens)
-	row, err := p.sendWithout(ctx, pr, compose.MinTokens, compose.IgnoreEOS)
-	if err != nil {
-		return err
-	}
-	if usage := row.Reply.Usage; p.Pins(p.main) && !usage.OutputEstimated && usage.Output.Value != pinTokens {
-		p.note(fmt.Sprintf("the engine did not heed pinning: told to generate %d tokens, it gave %d", pinTokens, usage.Output.Value))
-	}
-	return nil
-}
-
-const toolsProbe = `{"messages":[{"role":"user","content":"Say hello."}],"max_tokens":1,"tools":[{"type":"function","function":` +
-	`{"name":"wave","description":"Waves.","parameters":{"type":"object","properties":{"hand":{"type":"string"}}}}}]}`
-
-func (p *Preflight) checkTools(ctx context.Context) error {
-	if !p.needs.Tools || !p.Serves(traces.OpenAIChat) {
-		return nil
-	}
-	pr := newProbe(traces.OpenAIChat, "")
-	pr.Request.Body = []byte(toolsProbe)
-	_, err := p.send(ctx, pr)
-	if r, ok := errors.AsType[*refusal](err); !ok || !isRefusal(err) {
-		return err
-	} else if r.status == http.StatusOK || r.status == http.StatusNotFound {
-		return nil // one token may be too few for a tool parser
-	}
-	return fmt.Errorf("the trace offers tools, and %w%s", err, advice(p.Kind.Settings.Tools))
-}
-
-// cacheProbeTokens spans several blocks of any usual cache.
-const cacheProbeTokens = 300
-
-// checkCache sends one prompt twice, with the fields that keep caches apart.
-func (p *Preflight) checkCache(ctx context.Context) error {
-	if wire.Embeds(p.main) || p.main == "" {
-		return nil
-	}
-	pr := newProbe(p.main, p.Prose.Write(prose.Outline{Salt: rand.Uint64(), End: cacheProbeTokens}))
-	pr.Salted, pr.Salt = p.needs.Salted, rand.Uint64()
-	row, err := p.sendWithout(ctx, pr, p.Kind.SaltField)
-	if err == nil && !p.needs.Unique {
-		row, err = p.send(ctx, pr)
-	}
-	switch setting := p.Kind.Settings.CachedTokens; {
-	case isRefusal(err): // its context may be smaller than the probe
-		return nil
-	case err != nil:
-		return err
-	case p.needs.Unique || row.Reply.Usage.Cached.Value > 0:
-	case row.Reply.Usage.Cached.Valid:
-		p.note(fmt.Sprintf("the engine served none of a repeated prompt of %d tokens from its cache", cacheProbeTokens))
-	case setting != "":
-		p.note("the engine reports no cached tokens" + advice(setting))
-	default:
-		p.note("the engine reports no cached tokens, and no setting is known that would")
-	}
-	return nil
 }
 
 func (p *Preflight) findMetrics(ctx context.Context) {

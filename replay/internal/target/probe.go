@@ -37,10 +37,11 @@ type probe struct {
 }
 
 func newProbe(dialect traces.Dialect, prompt string) probe {
-	return probe{
-		Row:    traces.Row{Request: traces.Request{Dialect: dialect, Body: fmt.Appendf(nil, probeBodies[dialect], []byte(rawjson.Quote(prompt)))}},
-		Policy: compose.Policy{Scale: 1},
-	}
+	return bodyProbe(dialect, fmt.Sprintf(probeBodies[dialect], []byte(rawjson.Quote(prompt))))
+}
+
+func bodyProbe(dialect traces.Dialect, body string) probe {
+	return probe{Row: traces.Row{Request: traces.Request{Dialect: dialect, Body: []byte(body)}}, Policy: compose.Policy{Scale: 1}}
 }
 
 // proseProbe has a made-up prompt that no other request starts like.

@@ -74,7 +74,9 @@ func (t *translation) anthropicContent(content value, into func() *message) {
 			t.addCall(into(), fields.Get("id"), fields.Get("name"), fields.Get("input"))
 		case "tool_result":
 			result := t.add("tool")
-			result.callID = fields.Get("tool_use_id")
+			if result.callID = fields.Get("tool_use_id"); fields.Get("is_error").IsTrue() {
+				t.lose("the mark that a tool's result is an error")
+			}
 			t.anthropicContent(fields.Get("content"), func() *message { return result })
 		default:
 			t.lose("content of type " + Name(kind))

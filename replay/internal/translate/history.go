@@ -46,7 +46,7 @@ func (h *History) Expand(row *traces.Row) {
 	input := fields.Get("input")
 	own := &response{previous: previous, input: slices.Collect(input.Elements()), reply: rawjson.Parse(row.Reply.Message).Object()}
 	if input.IsString() {
-		own.input = []value{object{}.With("role", quote(wire.RoleUser)).With("content", input).Value()}
+		own.input = []value{messageItem(wire.RoleUser, input)}
 	}
 	if stored {
 		h.remember(row.Order.ResponseID, own, len(request.Body)+len(row.Reply.Message))
@@ -84,11 +84,16 @@ func (r *response) items() (items []value) {
 	return items
 }
 
+// messageItem has the type that the API leaves optional, and llama.cpp does not.
+func messageItem(role string, text value) value {
+	return object{}.With("type", quote("message")).With("role", quote(role)).With("content", text).Value()
+}
+
 // replyItems takes the ids of the calls, which a stored reply lacks, from the
 // results that answer them.
 func replyItems(reply object, next []value) (items []value) {
 	if text := reply.Get("content"); len(text) > len(`""`) {
-		items = append(items, object{}.With("role", quote(wire.RoleAssistant)).With("content", text).Value())
+		items = append(items, messageItem(wire.RoleAssistant, text))
 	}
 	var ids []value
 	for _, item := range next {

@@ -33,13 +33,13 @@ var examples = map[string]struct {
 		"tools":[{"name":"read","description":"Reads.","input_schema":{"type":"object"}},{"type":"web_search_20250305","name":"web_search"}],"tool_choice":{"type":"any"},
 		"messages":[{"role":"user","content":[{"type":"text","text":"See"},{"type":"image","source":{"type":"base64","media_type":"image/png","data":"QQ=="}}]},
 		{"role":"assistant","content":[{"type":"thinking","thinking":"Hm","signature":"s"},{"type":"tool_use","id":"call_1","name":"read","input":{"path":"a"}}]},
-		{"role":"user","content":[{"type":"tool_result","tool_use_id":"call_1","content":[{"type":"text","text":"A"},{"type":"image","source":{"data":"QQ=="}}]},
+		{"role":"user","content":[{"type":"tool_result","tool_use_id":"call_1","is_error":true,"content":[{"type":"text","text":"A"},{"type":"image","source":{"data":"QQ=="}}]},
 		{"type":"text","text":"Go on"},{"type":"document"}]},{"role":"system","content":"Note"}]}`,
 		`{"stop":["X"],"tool_choice":"required","messages":[{"role":"system","content":"Be \"brief\".\nMore."},
 		{"role":"user","content":[{"type":"text","text":"See"},{"type":"image_url","image_url":{"url":"data:image/png;base64,QQ=="}}]},
 		{"role":"assistant","content":"","reasoning_content":"Hm",` + readCall + `},{"role":"tool","content":"A","tool_call_id":"call_1"},
 		{"role":"user","content":"Go on\nNote"}],` + readTool + `}`,
-		"attribution; image in a tool; type document; role of a system; web_search_20250305; field thinking"},
+		"attribution; is an error; image in a tool; type document; role of a system; web_search_20250305; field thinking"},
 	"Codex": {traces.OpenAIResponses, `{"instructions":"I","store":false,"reasoning":{"effort":"low"},"parallel_tool_calls":true,"tool_choice":"auto",
 		"text":{"format":{"type":"json_schema","schema":{"type":"object"}}},
 		"tools":[{"type":"namespace","tools":[{"type":"function","name":"read","description":"Reads.","parameters":{"type":"object"}}]},{"type":"web_search"}],
@@ -103,8 +103,8 @@ func TestAChainOfResponsesIsWrittenOut(t *testing.T) {
 	}
 	expand("r1", "", `"U"`, `{"content":"","tool_calls":[{"function":{"name":"read","arguments":"{}"}}]}`)
 	expand("r2", "r1", `[{"type":"function_call_output","call_id":"c9","output":"A"}]`, `{"content":"Done"}`)
-	want := compact(t, `{"input":[{"role":"user","content":"U"},{"name":"read","arguments":"{}","type":"function_call","call_id":"c9"},
-		{"type":"function_call_output","call_id":"c9","output":"A"},{"role":"assistant","content":"Done"},{"role":"user","content":"More"}]}`)
+	want := compact(t, `{"input":[{"type":"message","role":"user","content":"U"},{"name":"read","arguments":"{}","type":"function_call","call_id":"c9"},
+		{"type":"function_call_output","call_id":"c9","output":"A"},{"type":"message","role":"assistant","content":"Done"},{"type":"message","role":"user","content":"More"}]}`)
 	if got := expand("r3", "r2", `"More"`, ""); got != want {
 		t.Errorf("got %s", got)
 	}
