@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -50,7 +51,9 @@ func (t *trial) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if t.recorder, err = traces.NewRecorder(t.host.dir, t.manifest(ctx, notes), traces.RecorderOptions{}); err != nil {
+	// Sealing takes CPU from the schedule, so it waits for the end.
+	sealLast := traces.RecorderOptions{SegmentBytes: math.MaxInt64, SegmentAge: math.MaxInt64}
+	if t.recorder, err = traces.NewRecorder(t.host.dir, t.manifest(ctx, notes), sealLast); err != nil {
 		return err
 	}
 	if t.result.Status, t.result.Warnings = traces.Complete, notes; failed == nil {

@@ -106,19 +106,13 @@ func (w *workload) surveyText() error {
 	if len(w.needs.Recorded) == 0 {
 		return nil
 	}
-	seen := 0
-	for row, err := range w.Trace.RowsWithText() {
-		if err != nil {
-			return err
-		}
+	rows, err := w.Trace.Glimpse(surveyedText)
+	for _, row := range rows {
 		w.addDialect(&row)
 		asked := wire.ParseRequest(row.Request.Dialect, row.Request.Path, row.Request.Body)
 		w.needs.Tools, w.needs.TokenIDs = w.needs.Tools || asked.OffersTools, w.needs.TokenIDs || asked.HasTokenIDs()
-		if seen++; seen == surveyedText {
-			break
-		}
 	}
-	return nil
+	return err
 }
 
 func (w *workload) addDialect(row *traces.Row) {

@@ -20,9 +20,9 @@ func (t *Trace) Rows() iter.Seq2[Row, error] { return t.rows(notText) }
 
 // RowsWithoutLists is [Trace.Rows] without the hashes, chunk times, headers and
 // dependencies, which in agent traffic take most of the time to read.
-func (t *Trace) RowsWithoutLists() iter.Seq2[Row, error] {
-	return t.rows(func(c *column) bool { return !c.text && !c.list })
-}
+func (t *Trace) RowsWithoutLists() iter.Seq2[Row, error] { return t.rows(isScalar) }
+
+func isScalar(c *column) bool { return !c.text && !c.list }
 
 func notText(c *column) bool { return !c.text }
 
@@ -63,6 +63,27 @@ func (t *Trace) RowsWithText() iter.Seq2[Row, error] {
 		}
 		yieldWithText(batch, yield)
 	}
+}
+
+// Glimpse returns the first n rows as they are stored, which need not be the first
+// to arrive, with their text and without their lists. It reads little more than those.
+func (t *Trace) Glimpse(n int) (rows []Row, err error) {
+	if len(t.groups) == 0 {
+		return nil, nil
+	}
+	records, err := t.groups[0].load(isScalar)
+	if err != nil {
+		return nil, err
+	}
+	wanted := map[int]*record{}
+	for i := range min(n, len(records)) {
+		wanted[i] = &records[i]
+	}
+	err = t.groups[0].loadText(wanted)
+	for i := range len(wanted) {
+		rows = append(rows, records[i].Row)
+	}
+	return rows, err
 }
 
 // Find returns the row with the given id, and its text. ok is false if there is none.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"strconv"
 	"strings"
@@ -172,7 +173,7 @@ func (g *parquetGroup) measure() error {
 		if c.name != sentAtColumn && c.name != sentOffsetColumn {
 			continue
 		}
-		if err := g.scan(c, func(_ int, v parquet.Value) { g.times.add(extent{1, v.Int64(), v.Int64()}) }); err != nil {
+		if err := g.scan(c, math.MaxInt, func(_ int, v parquet.Value) { g.times.add(extent{1, v.Int64(), v.Int64()}) }); err != nil {
 			return err
 		}
 	}
@@ -182,20 +183,25 @@ func (g *parquetGroup) measure() error {
 
 func (g *parquetGroup) load(wanted func(*column) bool) ([]record, error) {
 	records := make([]record, g.group.NumRows())
-	return records, g.fill(wanted, func(row int) *record { return &records[row] })
+	return records, g.fill(wanted, math.MaxInt, func(row int) *record { return &records[row] })
 }
 
 func (g *parquetGroup) loadText(wanted map[int]*record) error {
-	return g.fill(func(c *column) bool { return c.text }, func(row int) *record { return wanted[row] })
+	last := -1
+	for row := range wanted {
+		last = max(last, row)
+	}
+	return g.fill(func(c *column) bool { return c.text }, last, func(row int) *record { return wanted[row] })
 }
 
-// fill reads some columns into the records that are not nil.
-func (g *parquetGroup) fill(wanted func(*column) bool, recordAt func(row int) *record) error {
+// fill reads some columns into the records that are not nil, none of which
+// comes after last.
+func (g *parquetGroup) fill(wanted func(*column) bool, last int, recordAt func(row int) *record) error {
 	for _, c := range g.columns {
 		if !wanted(c.column) {
 			continue
 		}
-		err := g.scan(c, func(row int, v parquet.Value) {
+		err := g.scan(c, last, func(row int, v parquet.Value) {
 			if r := recordAt(row); r != nil {
 				c.add(r, v)
 			}
@@ -207,8 +213,8 @@ func (g *parquetGroup) fill(wanted func(*column) bool, recordAt func(row int) *r
 	return nil
 }
 
-// scan visits the values of a column that are not null.
-func (g *parquetGroup) scan(c storedColumn, visit func(row int, v parquet.Value)) (err error) {
+// scan visits the values of a column that are not null, at least up to the last row.
+func (g *parquetGroup) scan(c storedColumn, last int, visit func(row int, v parquet.Value)) (err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("column %s: %w", c.name, err)
@@ -243,6 +249,8 @@ func (g *parquetGroup) scan(c storedColumn, visit func(row int, v parquet.Value)
 			return fmt.Errorf("the file is damaged: %d values for %d rows", rows, g.group.NumRows())
 		case err != nil:
 			return fmt.Errorf("the file is damaged: %w", err)
+		case row > last:
+			return nil
 		}
 	}
 }
