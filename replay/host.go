@@ -107,7 +107,7 @@ func (h *host) preflight(ctx context.Context, w *workload) (*target.Preflight, e
 	if h.process != nil && h.ready == 0 {
 		h.ready = cmp.Or(checked.Answered, time.Now()).Sub(h.process.Started)
 	}
-	if h.process != nil || len(h.checked) == 0 || slices.ContainsFunc(checked.Notes, h.isNews) {
+	if len(h.checked) == 0 || slices.ContainsFunc(checked.Notes, h.isNews) {
 		described := checked.Engine
 		if h.process != nil {
 			described.Launch = &traces.Launch{Ready: h.ready}
