@@ -1,186 +1,207 @@
 package analyze
 
 import (
-	"cmp"
+	"context"
 	"fmt"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
+	"github.com/reprise/reprise/analyze/internal/account"
+	"github.com/reprise/reprise/analyze/internal/enginelog"
+	"github.com/reprise/reprise/analyze/internal/findings"
 	"github.com/reprise/reprise/analyze/internal/kernels"
 	"github.com/reprise/reprise/analyze/internal/ledger"
-	"github.com/reprise/reprise/analyze/internal/nsys"
+	"github.com/reprise/reprise/analyze/internal/steps"
 	"github.com/reprise/reprise/analyze/internal/timeline"
+	"github.com/reprise/reprise/internal/engine"
 )
 
-// Diagnosis is where the GPUs' time went.
-type Diagnosis struct {
-	// Simulated is set if the profile is of the simulated engine.
-	Simulated bool  `json:"simulated"`
-	GPUs      []GPU `json:"gpus"`
-	// Kernels has every kernel, the longest total first.
-	Kernels []Kernel `json:"kernels"`
-	// GraphLaunches counts launches of CUDA graphs, whether or not they left GPU records.
-	GraphLaunches int64 `json:"graph_launches"`
-	// Syncs has the calls that block a thread, the most costly first.
-	Syncs    []Sync   `json:"syncs"`
-	Warnings []string `json:"warnings"`
+// ProfileOptions tunes [Profile]. The zero value takes all of a profile. Errors name an
+// option by its flag.
+type ProfileOptions struct {
+	// From and To, unless nil, narrow the window, on the profile's clock.
+	From, To *time.Duration
+	// GPUs, unless empty, are the ids of those to report.
+	GPUs []int
+	// Engine, unless empty, is the kind, such as "vllm", in place of recognising it.
+	Engine string
+	// Log and Rules, unless empty, are the paths of llama.cpp's log and of more rules for kernels.
+	Log, Rules string
+	// LayerSplit, unless empty, has the layers of each stage of a pipeline.
+	LayerSplit []int
+	// Nsys, unless empty, is the program that exports a report.
+	Nsys string
 }
 
-// GPU is the ledger of one device.
-type GPU struct {
-	ID   int    `json:"id"`
-	Name string `json:"name"`
-	// Window runs from the first GPU operation in the profile to the last.
-	Window time.Duration `json:"window_ns"`
-	// Busy is the time in which any kernel, graph, copy or memset ran.
-	Busy time.Duration `json:"busy_ns"`
-	// Buckets sum to Window exactly.
-	Buckets map[string]time.Duration `json:"buckets"`
-	// IdleBuckets names those of them that are idle time.
-	IdleBuckets []string `json:"idle_buckets"`
-	// Owners divides the buckets of kernel categories by kernel.
-	Owners []Owner `json:"-"`
+// profile is a diagnosis in the making.
+type profile struct {
+	*ledger.Ledger
+	kernels []kernels.Kernel
+	log     *enginelog.Log
+	// window is the one reported. counted has the starts of the rows that totals take in,
+	// which is all of them unless the user set a bound.
+	window, counted timeline.Interval
+	gpus            []*account.GPU
 }
 
-// Owner is one kernel's part of a bucket.
-type Owner struct {
-	Bucket string
-	// Kernel indexes [Diagnosis.Kernels].
-	Kernel int
-	Owned  time.Duration
-}
-
-// Kernel is all the runs of one kernel.
-type Kernel struct {
-	// Name is in full, as the profile has it.
-	Name      string `json:"name"`
-	ShortName string `json:"short_name"`
-	Category  string `json:"category"`
-	Count     int64  `json:"count"`
-	// Total is the plain sum of durations. Owned is its time in the ledger, which
-	// is less where it overlapped other work.
-	Total time.Duration `json:"total_ns"`
-	Owned time.Duration `json:"owned_ns"`
-}
-
-// Sync is all the blocking calls to one API.
-type Sync struct {
-	API   string `json:"api"`
-	Count int64  `json:"count"`
-	// Blocked is how long threads waited, which costs nothing in itself. IdleCost
-	// is an upper bound on the GPU idle time that the waiting caused.
-	Blocked  time.Duration `json:"blocked_ns"`
-	IdleCost time.Duration `json:"idle_cost_ns"`
-}
-
-// Profile reads an Nsight Systems SQLite export. One without GPU activity is an
+// Profile reads one GPU profile, or those of the ranks of one run: Nsight Systems reports
+// or exports, or PyTorch traces. It changes none of them. One without GPU activity is an
 // error that gives the likely cause.
-func Profile(path string) (*Diagnosis, error) {
-	t, err := nsys.Read(path)
+func Profile(ctx context.Context, paths []string, options ProfileOptions) (*Diagnosis, error) {
+	rules, log, err := options.read()
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, err
 	}
-	window, ok := t.Window()
-	if !ok {
-		return nil, fmt.Errorf("%s: %w", path, explainNoGPURows(t))
+	t, err := readProfiles(ctx, paths, options.Nsys)
+	if err != nil {
+		return nil, err
 	}
-	d := &Diagnosis{Simulated: t.Simulated, GraphLaunches: countGraphLaunches(t), Syncs: []Sync{}}
-	kernelOf := d.sumKernels(t)
-	account := ledger.New(t, window, func(name int32) bool { return d.Kernels[kernelOf[name]].Category == kernels.Comm })
-	for i, gpu := range t.GPUs {
-		d.addGPU(GPU{ID: gpu.ID, Name: gpu.Name, Window: time.Duration(window.Length())}, account.GPUs[i], kernelOf)
+	t.Link()
+	name := strings.Join(paths, ", ")
+	if _, ok := t.Window(); !ok {
+		return nil, fmt.Errorf("%s: %w", name, explainNoGPURows(t))
 	}
-	for _, s := range account.Syncs {
-		d.Syncs = append(d.Syncs, Sync{API: s.API, Count: s.Count, Blocked: time.Duration(s.Blocked), IdleCost: time.Duration(s.IdleCost)})
+	p := &profile{log: log}
+	var traits []kernels.Traits
+	all := slices.Concat(rules, kernels.Builtin())
+	for _, kernel := range t.Kernels {
+		described := all.Describe(kernel)
+		p.kernels, traits = append(p.kernels, described), append(traits, described.Traits)
 	}
-	d.Warnings = checkCapture(t, len(account.LostLaunches))
+	if unused := rules.Unused(p.kernels); unused != nil {
+		t.Notes = append(t.Notes, fmt.Sprintf("no kernel got the category %s of --rules; each line is a category, then a regular expression", strings.Join(unused, " or ")))
+	}
+	kind := ""
+	if named := engine.Named(options.Engine); named != nil {
+		kind = named.Name
+	} else if log != nil && log.Recognised && !strings.HasPrefix(t.Program, "ollama") {
+		kind = "llama.cpp"
+	}
+	p.Ledger = ledger.New(t, steps.Find(t, traits, kind))
+	if err := p.choose(options); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	d, err := p.diagnose(options.LayerSplit)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return d, ctx.Err()
+}
+
+// choose sets the window and the GPUs.
+func (p *profile) choose(options ProfileOptions) error {
+	p.counted = timeline.Interval{Start: -timeline.MaxTime, End: timeline.MaxTime}
+	if options.From != nil {
+		p.counted.Start = int64(*options.From)
+	}
+	if options.To != nil {
+		p.counted.End = int64(*options.To)
+	}
+	if p.window = p.Window.Clip(p.counted); p.window.Length() == 0 && (options.From != nil || options.To != nil) {
+		return fmt.Errorf("--from and --to leave nothing of its GPU activity, which runs from %v to %v", time.Duration(p.Window.Start), time.Duration(p.Window.End))
+	}
+	var ids []int
+	for g, gpu := range p.GPUs {
+		if ids = append(ids, gpu.ID); len(options.GPUs) == 0 || slices.Contains(options.GPUs, gpu.ID) {
+			p.gpus = append(p.gpus, &account.GPU{Index: g})
+		}
+	}
+	for _, id := range options.GPUs {
+		if !slices.Contains(ids, id) {
+			return fmt.Errorf("it has no GPU %d for --gpu; those at work are %v", id, ids)
+		}
+	}
+	return nil
+}
+
+func (p *profile) diagnose(layerSplit []int) (*Diagnosis, error) {
+	d := &Diagnosis{Simulated: p.Simulated, Engine: p.Layout.Engine, From: time.Duration(p.window.Start), To: time.Duration(p.window.End), source: p}
+	var summing sync.WaitGroup
+	chosen := make([]int, len(p.gpus))
+	for i := range p.gpus {
+		chosen[i] = p.gpus[i].Index
+		summing.Go(func() { p.gpus[i] = account.Sum(p.Ledger, chosen[i], p.window) })
+	}
+	kernelTotals := p.sumOps(d, chosen)
+	p.sumCalls(d)
+	d.Ranges = p.sumRanges(chosen)
+	d.Warnings = p.checkCapture()
+	summing.Wait()
+
+	sites := p.describeSites()
+	p.describeKernels(d, kernelTotals)
+	for _, gpu := range p.gpus {
+		d.GPUs = append(d.GPUs, p.describeGPU(gpu, sites))
+	}
+	d.Syncs, d.SyncSites = groupSyncs(sites)
+	d.Steps, d.Splits, d.Scheduler = p.describeSteps(), p.describeSplits(), p.describeScheduler()
+	found, err := (&findings.Input{
+		Ledger: p.Ledger, Window: p.window, GPUs: p.gpus, Log: p.log, LayerSplit: layerSplit,
+		DescribeSite: func(site int32) string { return sites[site].String() }, DescribeSplit: p.describeCostliestSplit,
+	}).Find()
+	if err != nil {
+		return nil, err
+	}
+	d.Findings, d.Parallel = p.describeFindings(found.Findings), p.describeParallel(found)
+	d.Warnings = append(d.Warnings, p.checkResults(d)...)
 	return d, nil
 }
 
-// sumKernels fills d.Kernels, and returns where each of the timeline's names went.
-func (d *Diagnosis) sumKernels(t *timeline.Timeline) (kernelOf []int) {
-	byName := map[string]*Kernel{}
-	byIndex := make([]*Kernel, len(t.Names))
-	for _, gpu := range t.GPUs {
-		for _, op := range gpu.Ops {
-			if op.Kind != timeline.Kernel {
-				continue
-			}
-			if name := t.Names[op.Name]; byIndex[op.Name] == nil {
-				if byName[name] == nil {
-					category, short := kernels.Describe(name)
-					byName[name] = &Kernel{Name: name, ShortName: short, Category: category}
-				}
-				byIndex[op.Name] = byName[name]
-			}
-			byIndex[op.Name].Count++
-			byIndex[op.Name].Total += time.Duration(op.Length())
+func (p *profile) describeFindings(found []findings.Finding) []Finding {
+	list := []Finding{}
+	for _, f := range found {
+		described := Finding{
+			ID: f.ID, Title: f.Title, Evidence: f.Evidence, Advice: f.Advice, Cost: time.Duration(f.Cost), MaxGain: min(1, f.Share),
+			GPU: p.GPUs[f.GPU].ID, At: time.Duration(f.At), SimulatedOnly: true,
 		}
-	}
-	d.Kernels = []Kernel{}
-	for _, kernel := range byName {
-		d.Kernels = append(d.Kernels, *kernel)
-	}
-	order := func(a, b Kernel) int { return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(a.Name, b.Name)) }
-	slices.SortFunc(d.Kernels, order)
-
-	kernelOf = make([]int, len(t.Names))
-	for name, kernel := range byIndex {
-		if kernel != nil {
-			kernelOf[name], _ = slices.BinarySearchFunc(d.Kernels, *kernel, order)
+		if f.Steps > 0 {
+			described.PerStep = new(described.Cost / time.Duration(f.Steps))
 		}
+		list = append(list, described)
 	}
-	return kernelOf
+	return list
 }
 
-func (d *Diagnosis) addGPU(gpu GPU, account *ledger.GPU, kernelOf []int) {
-	gpu.Busy, gpu.Buckets, gpu.IdleBuckets = time.Duration(account.Busy()), map[string]time.Duration{}, []string{}
-	book := func(bucket string, ns int64) {
-		if ns != 0 {
-			gpu.Buckets[bucket] += time.Duration(ns)
-		}
+func (p *profile) describeParallel(found findings.Result) *Parallel {
+	if len(p.gpus) < 2 {
+		return nil
 	}
-	for name, ns := range account.Owned {
-		kernel := &d.Kernels[kernelOf[name]]
-		kernel.Owned += time.Duration(ns)
-		bucket := kernel.Category
-		if bucket == kernels.Unknown { // that name belongs to idle time
-			bucket = "unknown_kernel"
-		}
-		book(bucket, ns)
-		gpu.Owners = append(gpu.Owners, Owner{Bucket: bucket, Kernel: kernelOf[name], Owned: time.Duration(ns)})
+	parallel := &Parallel{Stages: []Stage{}}
+	for _, gpu := range p.gpus {
+		parallel.MeanAtWork += float64(timeline.Covered(p.Computing(gpu.Index), p.window)) / float64(max(1, p.window.Length()))
 	}
-	slices.SortFunc(gpu.Owners, func(a, b Owner) int { return cmp.Or(cmp.Compare(a.Kernel, b.Kernel), cmp.Compare(a.Owned, b.Owned)) })
-	book("graph_opaque", account.Graphs)
-	book("copy", account.Copies)
-	book("memset", account.Memsets)
-	for cause, ns := range account.Idle {
-		if book(string(cause), ns); ns != 0 {
-			gpu.IdleBuckets = append(gpu.IdleBuckets, string(cause))
-		}
+	if found.Late != timeline.None {
+		parallel.LateGPU = new(p.GPUs[found.Late].ID)
 	}
-	slices.Sort(gpu.IdleBuckets)
-	d.GPUs = append(d.GPUs, gpu)
+	pipeline := found.Pipeline
+	if pipeline == nil {
+		return parallel
+	}
+	parallel.Overlap = pipeline.Overlap
+	for _, s := range pipeline.Stages {
+		stage := Stage{Load: time.Duration(s.Load), Bubble: time.Duration(s.Bubble)}
+		for _, gpu := range s.GPUs {
+			stage.GPUs = append(stage.GPUs, p.GPUs[gpu.Index].ID)
+		}
+		parallel.Stages = append(parallel.Stages, stage)
+	}
+	if better := pipeline.Proposal; better != nil {
+		parallel.Proposal = &Proposal{Layers: better.Layers, Setting: better.Setting, Gain: time.Duration(better.Gain), FitChecked: better.FitChecked}
+	}
+	return parallel
 }
 
-func countGraphLaunches(t *timeline.Timeline) int64 {
-	type launch struct {
-		process     timeline.Process
-		correlation uint32
+func (p *profile) describeScheduler() *Scheduler {
+	l := p.log
+	if l == nil || !l.Recognised {
+		return nil
 	}
-	uncalled := map[launch]bool{}
-	for _, gpu := range t.GPUs {
-		for _, op := range gpu.Ops {
-			if op.Launch == timeline.NoCall && (op.InGraph || op.Kind == timeline.Graph) {
-				uncalled[launch{op.Process, op.Correlation}] = true
-			}
-		}
+	s := &Scheduler{
+		PrefillSplits: l.PrefillSplits, DecodeSplits: l.DecodeSplits, UsualSplits: max(len(l.Devices), len(p.GPUs)) + 1,
+		Offloaded: l.Offloaded, Layers: l.Layers, CPUOps: l.CPUOps,
 	}
-	count := int64(len(uncalled))
-	for _, call := range t.Calls {
-		if call.Class == timeline.GraphLaunch && !call.Nested && !call.Failed {
-			count++
-		}
-	}
-	return count
+	s.Pipelining, s.WhyNot = l.Pipelining()
+	return s
 }

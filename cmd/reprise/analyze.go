@@ -2,56 +2,135 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/reprise/reprise/analyze"
+	"github.com/reprise/reprise/internal/engine"
 	"github.com/reprise/reprise/internal/report"
 )
 
 func analyzeCommand() command {
 	return command{
-		name: "analyze", arguments: "PROFILE [FLAGS]",
-		summary: "say where the GPU's time went in an Nsight Systems profile",
-		details: `PROFILE is an Nsight Systems SQLite export:
+		name: "analyze", arguments: "PROFILE... [FLAGS]", stoppable: true,
+		summary: "say why the GPU was slow, from an Nsight Systems or PyTorch profile",
+		details: `PROFILE is an Nsight Systems report or export (SQLite, Arrow or Parquet), or a trace of the
+PyTorch profiler. Give several, or their folder, for the ranks of one run. To make one:
 
-  nsys profile -t cuda,nvtx --cuda-graph-trace=node --trace-fork-before-exec=true -o engine ENGINE_COMMAND
-  nsys export -t sqlite -o engine.sqlite engine.nsys-rep`,
-		examples: `  reprise analyze engine.sqlite
-  reprise analyze engine.sqlite --pprof gpu.pb.gz && go tool pprof -top gpu.pb.gz`,
+  nsys profile -t cuda,nvtx --cuda-graph-trace=node --trace-fork-before-exec=true -o engine ENGINE_COMMAND`,
+		examples: `  reprise analyze engine.nsys-rep --from 40s
+  reprise analyze llama.sqlite --log llama.log --layer-split 16,16
+  reprise analyze traces/rank*.pt.trace.json.gz --perfetto gpu.pftrace
+  reprise analyze engine.sqlite --pprof gpu.pb.gz && go tool pprof -http : gpu.pb.gz`,
 		define: defineAnalyze,
 	}
 }
 
+type analyzeFlags struct {
+	analyze.ProfileOptions
+	asJSON, force   bool
+	pprof, perfetto string
+	top             int
+}
+
 func defineAnalyze(flags *pflag.FlagSet) action {
-	var asJSON bool
-	defineJSON(flags, &asJSON)
-	pprof := flags.String("pprof", "", "also write the ledger to this `file`, for go tool pprof")
-	top := flags.Int("top", 12, "how many kernels the text lists; JSON has them all")
-	force := flags.Bool("force", false, "replace the --pprof file if it exists")
-	return func(_ context.Context, c *console, args []string) error {
-		switch {
-		case len(args) != 1:
-			return usage("give one profile")
-		case *top < 0:
-			return usage("--top cannot be negative")
-		case sameFile(args[0], *pprof):
-			return usage("--pprof names the profile itself")
+	f := &analyzeFlags{}
+	defineJSON(flags, &f.asJSON)
+	defineMoment(flags, "from", "start the window at this `time` of the profile, such as 12.5s", &f.From)
+	defineMoment(flags, "to", "end the window at this `time`", &f.To)
+	defineList(flags, "gpu", "report only the GPUs with these `ids`, such as 0,1", &f.GPUs, parseWhole[int])
+	flags.StringVar(&f.Engine, "engine", "", "the `kind` of engine, in place of recognising it: "+engine.Names())
+	flags.StringVar(&f.Log, "log", "", "the log `file` of llama.cpp or Ollama, to name what fell to the CPU")
+	defineList(flags, "layer-split", "the `layers` of each pipeline stage, such as 16,16, to get a better split", &f.LayerSplit, parseWhole[int])
+	flags.StringVar(&f.Rules, "rules", "", "a `file` of more rules for kernels, each line a category and then a regular expression")
+	flags.StringVar(&f.Nsys, "nsys", "", "the nsys `program` that exports a report (default: the one installed)")
+	flags.StringVar(&f.pprof, "pprof", "", "also write the ledger to this `file`, for go tool pprof")
+	flags.StringVar(&f.perfetto, "perfetto", "", "also write a timeline to this `file`, for ui.perfetto.dev; as JSON if it ends in .json")
+	flags.IntVar(&f.top, "top", 10, "how many kernels the text lists; JSON has them all")
+	flags.BoolVar(&f.force, "force", false, "replace the --pprof and --perfetto files if they exist")
+	return f.run
+}
+
+// defineMoment takes a bare number for seconds, as Nsight Systems shows them.
+func defineMoment(flags *pflag.FlagSet, name, usage string, into **time.Duration) {
+	flags.Func(name, usage, func(text string) error {
+		if _, err := strconv.ParseFloat(text, 64); err == nil {
+			text += "s"
 		}
-		diagnosis, err := analyze.Profile(args[0])
-		if err != nil {
+		at, err := time.ParseDuration(text)
+		if *into = &at; err != nil {
+			return errors.New("give a time such as 12.5s or 800ms")
+		}
+		return nil
+	})
+}
+
+func (f *analyzeFlags) check(profiles []string) error {
+	switch err := f.Check(); {
+	case err != nil:
+		return usageError{err}
+	case len(profiles) == 0:
+		return usage("give a profile")
+	case f.top < 0:
+		return usage("--top cannot be negative")
+	case f.pprof != "" && filepath.Clean(f.pprof) == filepath.Clean(f.perfetto):
+		return usage("--pprof and --perfetto name the same file")
+	}
+	for _, output := range slices.DeleteFunc([]string{f.pprof, f.perfetto}, func(path string) bool { return path == "" }) {
+		if slices.ContainsFunc(append([]string{f.Log, f.Rules}, profiles...), func(input string) bool { return sameFile(input, output) }) {
+			return usage(output + " is the profile itself, or another input")
+		}
+		if _, err := os.Stat(output); err == nil && slices.ContainsFunc(profiles, func(input string) bool { return sameFile(input, filepath.Dir(output)) }) {
+			return usage(output + " is in the profiles' folder, and may be one of them")
+		}
+		if err := checkOutput(output, f.force); err != nil {
 			return err
 		}
-		if *pprof != "" {
-			if err := writeOutput(*pprof, *force, func(w io.Writer) error { return report.Pprof(w, diagnosis) }); err != nil {
-				return err
-			}
-		}
-		defer c.warn(diagnosis.Warnings...)
-		if asJSON {
-			return report.JSON(c.stdout, diagnosis)
-		}
-		return report.Diagnosis(c.stdout, args[0], diagnosis, *top, c.style)
 	}
+	return nil
+}
+
+func (f *analyzeFlags) run(ctx context.Context, c *console, args []string) error {
+	if err := f.check(args); err != nil {
+		return err
+	}
+	// A timeline is a few large arrays without pointers, so collecting often costs little.
+	if os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(15))
+	}
+	d, err := analyze.Profile(ctx, args, f.ProfileOptions)
+	if ctx.Err() != nil {
+		return errors.New("interrupted")
+	} else if err != nil {
+		return err
+	}
+	timeline := report.Perfetto
+	if filepath.Ext(f.perfetto) == ".json" {
+		timeline = report.ChromeTrace
+	}
+	for path, write := range map[string]func(io.Writer, *analyze.Diagnosis) error{f.pprof: report.Pprof, f.perfetto: timeline} {
+		if path != "" {
+			err = errors.Join(err, writeOutput(path, f.force, func(w io.Writer) error { return write(w, d) }))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	defer c.warn(d.Warnings...)
+	if f.asJSON {
+		return report.JSON(c.stdout, d)
+	}
+	name := args[0]
+	if len(args) > 1 {
+		name += " and " + report.Counted(int64(len(args)-1), "other profile")
+	}
+	return report.Diagnosis(c.stdout, name, d, f.top, c.style)
 }

@@ -98,7 +98,7 @@ func (d *demo) perform() {
 
 	d.narrate("2. Replay it against two simulated engines. One has a planted fault: a sync after every step.")
 	stopHealthy := d.start("sim", "--listen", healthy, "--profile", path("healthy.sqlite"))
-	stopFaulty := d.start("sim", "--listen", faulty, "--fault", "sync", "--profile", path("faulty.sqlite"))
+	stopFaulty := d.start("sim", "--listen", faulty, "--fault", "serial_steps", "--profile", path("faulty.sqlite"))
 	d.run("replay", path("prod"), "--target", "healthy=http://"+healthy, "--target", "faulty=http://"+faulty, "-o", path("runs"))
 	stopFaulty()
 	stopHealthy()

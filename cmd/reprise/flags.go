@@ -92,3 +92,17 @@ func defineSLO(flags *pflag.FlagSet, slo *traces.SLO) {
 func defineJSON(flags *pflag.FlagSet, asJSON *bool) {
 	flags.BoolVar(asJSON, "json", false, "print JSON instead of text")
 }
+
+func defineList[T int | float64](flags *pflag.FlagSet, name, usage string, into *[]T, parse func(string) (T, error)) {
+	flags.Func(name, usage, func(text string) error {
+		*into = nil
+		for item := range strings.SplitSeq(text, ",") {
+			value, err := parse(strings.TrimSpace(item))
+			if err != nil {
+				return err
+			}
+			*into = append(*into, value)
+		}
+		return nil
+	})
+}

@@ -94,7 +94,7 @@ func parseNumber(text string) (float64, error) {
 func parseWhole[T int | int64](text string) (T, error) {
 	n, err := parseNumber(text)
 	if err != nil || n < 0 || n > 1e9 || n != float64(T(n)) {
-		return 0, errors.New("give a whole number, such as 500 or 32k")
+		return 0, errors.New("give a whole number, such as 2, 500 or 32k")
 	}
 	return T(n), nil
 }

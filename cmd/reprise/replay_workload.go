@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -61,20 +60,6 @@ func (f *workloadFlags) setWarmup(text string) (err error) {
 		return errors.New("give a time such as 30s, or a number of requests")
 	}
 	return nil
-}
-
-func defineList[T int | float64](flags *pflag.FlagSet, name, usage string, into *[]T, parse func(string) (T, error)) {
-	flags.Func(name, usage, func(text string) error {
-		*into = nil
-		for item := range strings.SplitSeq(text, ",") {
-			value, err := parse(strings.TrimSpace(item))
-			if err != nil {
-				return err
-			}
-			*into = append(*into, value)
-		}
-		return nil
-	})
 }
 
 // definePositive and defineTime refuse zero, which stands for the default.

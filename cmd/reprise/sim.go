@@ -21,7 +21,7 @@ func simCommand() command {
 costs that you set. A word is a token, and a reply is as long as max_tokens.
 Everything made from it is marked as simulated.`,
 		examples: `  reprise sim --listen 127.0.0.1:8000
-  reprise sim --listen 127.0.0.1:8001 --fault sync --profile slow.sqlite`,
+  reprise sim --listen 127.0.0.1:8001 --fault readback_sync --profile slow.sqlite`,
 		define: defineSim,
 	}
 }
@@ -36,8 +36,12 @@ func defineSim(flags *pflag.FlagSet) action {
 	flags.IntVar(&config.MaxBatch, "max-batch", config.MaxBatch, "the most requests served at once")
 	flags.IntVar(&config.ChunkTokens, "chunk-tokens", config.ChunkTokens, "the most prompt tokens in one step")
 	flags.IntVar(&config.CacheTokens, "cache-tokens", config.CacheTokens, "the size of the prefix cache; 0 turns it off")
-	flags.StringVar((*string)(&config.Fault), "fault", string(config.Fault), "plant a fault: sync makes the host wait for each step before it prepares the next")
-	flags.DurationVar(&config.FaultCost, "fault-cost", config.FaultCost, "the GPU idle time that the fault adds to each step")
+	flags.StringVar((*string)(&config.Fault), "fault", string(config.Fault), "plant the fault that the finding of this `id` reports, such as serial_steps")
+	flags.DurationVar(&config.FaultCost, "fault-cost", config.FaultCost, "the time that the fault adds to each step")
+	flags.StringVar((*string)(&config.Style), "style", "", "the `engine` whose use of GPUs to follow: vllm or llama.cpp (default vllm, or what the fault needs)")
+	flags.IntVar(&config.Ranks, "ranks", 0, "the tensor-parallel GPUs of each stage (default 1, or what the fault needs)")
+	flags.IntSliceVar(&config.LayerSplit, "layer-split", nil, "the `layers` of each stage of a pipeline, such as 6,6")
+	flags.Float64Var(&config.Noise, "noise", 0, "vary every duration by up to this `share`, such as 0.2")
 	profile := flags.String("profile", "", "on exit, write the simulated GPU's timeline to this `file`, as an nsys SQLite export")
 
 	return func(ctx context.Context, c *console, args []string) error {
@@ -85,12 +89,12 @@ func reserveProfile(path string) error {
 }
 
 func writeSimProfile(c *console, engine *sim.Engine, path string) error {
-	steps, err := engine.WriteProfile(path)
+	steps, full, err := engine.WriteProfile(path)
 	if err != nil {
 		return err
 	}
 	c.say(fmt.Sprintf("wrote %s of the simulated GPU to %s", report.Counted(int64(steps), "step"), path))
-	if steps == sim.MaxTimelineSteps {
+	if full {
 		c.warn("the profile holds only the first steps, up to that limit")
 	}
 	return nil

@@ -42,6 +42,7 @@ var benchmarks = []struct {
 	{"replay-cpu", (*bench).replayCPU},
 	{"replay-streams", (*bench).replayStreams},
 	{"replay-large", (*bench).replayLargeCapture},
+	{"analyze", (*bench).analyzeScale},
 	{"soak", (*bench).soakMemory},
 }
 

@@ -4,116 +4,116 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/reprise/reprise/analyze"
 )
 
-// bucketMeanings explains the buckets whose names do not explain themselves.
-var bucketMeanings = map[string]string{
-	"graph_opaque":       "CUDA graphs whose contents were not traced",
-	"unknown_kernel":     "kernels that match no category",
-	"comm":               "communication, including waits for other ranks",
-	"host_code":          "the launching thread ran its own code, or had no request",
-	"stall_or_no_load":   "no CUDA call for 100 ms or more",
-	"sync_return":        "the thread was returning from a sync",
-	"peer_wait":          "the thread waited for another GPU",
-	"launch_call":        "the thread was launching kernels",
-	"graph_launch_call":  "the thread was launching a graph",
-	"copy_call":          "the thread was in a copy or memset call",
-	"alloc":              "the thread was allocating or freeing memory",
-	"module_load":        "the thread was loading GPU code",
-	"graph_build":        "the thread was building a graph",
-	"other_api":          "the thread was in another CUDA call",
-	"profiler":           "the profiler's own overhead",
-	"graph_internal":     "between the nodes of a graph",
-	"launch_latency":     "launched work was on its way to the GPU",
-	"queued_unexplained": "work was launched but had not started",
-	"unobserved":         "launched work left no record",
-	"unknown":            "the profile does not say",
-}
-
-// Diagnosis writes a profile's ledger, its top kernels and its sync points as text.
-func Diagnosis(w io.Writer, name string, d *analyze.Diagnosis, topKernels int, style Style) error {
+// Diagnosis writes a profile's verdict and findings as text, and then the tables behind
+// them. top is how many rows a list has.
+func Diagnosis(w io.Writer, name string, d *analyze.Diagnosis, top int, style Style) error {
 	p := &page{Style: style}
 	p.title(name, d.Simulated)
-	var launched int64
-	for _, kernel := range d.Kernels {
-		launched += kernel.Count
+	p.verdict(d)
+	for i, f := range d.Findings {
+		p.finding(i+1, f)
 	}
-	p.line(fmt.Sprintf("  %s; %s; CUDA graph launches: %s", Counted(int64(len(d.GPUs)), "GPU"), Counted(launched, "kernel run"), Count(d.GraphLaunches)))
+	p.steps(d.Steps)
 	for _, gpu := range d.GPUs {
 		p.ledger(gpu)
 	}
-	p.kernels(d.Kernels, topKernels)
-	p.syncs(d.Syncs)
+	p.parallel(d)
+	p.splits(d)
+	p.syncs(d, top)
+	p.kernels(d, top)
+	p.ranges(d.Ranges, top)
 	return p.writeTo(w)
 }
 
-func gpuName(gpu analyze.GPU) string {
-	if gpu.Name == "" {
-		return fmt.Sprintf("GPU %d", gpu.ID)
+// clockTime is a moment as a timeline shows it.
+func clockTime(at time.Duration) string { return fmt.Sprintf("%.6f s", at.Seconds()) }
+
+func (p *page) verdict(d *analyze.Diagnosis) {
+	var busy time.Duration
+	buckets, idle := map[string]time.Duration{}, map[string]time.Duration{}
+	for _, gpu := range d.GPUs {
+		busy += gpu.Busy
+		for _, name := range gpu.IdleBuckets {
+			idle[name] += gpu.Buckets[name]
+		}
+		for _, name := range bucketsOf(gpu, false) {
+			buckets[name] += gpu.Buckets[name]
+		}
 	}
-	return fmt.Sprintf("GPU %d (%s)", gpu.ID, gpu.Name)
+	if len(d.Findings) == 0 {
+		p.paragraph("  ", "Verdict: nothing significant. No fault that reprise knows costs 2% of the working time.")
+	} else {
+		f := d.Findings[0]
+		p.paragraph("  ", fmt.Sprintf("Verdict: %s. Curing that would save at most %s of the working time.", f.Title, percent(f.MaxGain)))
+	}
+	const mostlyOpaque, muchIdle = 0.5, 0.2
+	whole := (d.To - d.From) * time.Duration(len(d.GPUs))
+	if len(d.Findings) == 0 && share(whole-busy, whole) > muchIdle {
+		cause := largestFirst(idle)[0]
+		p.paragraph("  ", fmt.Sprintf("Even so, %s of the time is idle, and %s is %s. The ledger below says what that means.",
+			percent(share(whole-busy, whole)), percent(share(idle[cause], whole)), cause))
+	}
+	if share(buckets["graph_opaque"], busy) > mostlyOpaque {
+		p.paragraph("  ", "Most of the work is in graphs that were traced without their contents, so faults inside them cannot be seen.")
+	}
+	text := fmt.Sprintf("%s, busy for %s of the %s from %s", Counted(int64(len(d.GPUs)), "GPU"),
+		percent(share(busy, whole)), Duration(d.To-d.From), clockTime(d.From))
+	var largest []string
+	for _, name := range largestFirst(buckets)[:min(3, len(buckets))] {
+		largest = append(largest, name+" "+percent(share(buckets[name], busy)))
+	}
+	if len(largest) > 0 {
+		text += "; of that, " + strings.Join(largest, ", ")
+	}
+	p.paragraph("  ", text+". Engine: "+cmp.Or(d.Engine, "not recognised (--engine names it)")+".")
 }
 
-// bucketsOf returns the idle buckets, or the others, the largest first.
-func bucketsOf(gpu analyze.GPU, idle bool) []string {
-	names := slices.SortedFunc(maps.Keys(gpu.Buckets), func(a, b string) int {
-		return cmp.Or(cmp.Compare(gpu.Buckets[b], gpu.Buckets[a]), cmp.Compare(a, b))
-	})
-	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(gpu.IdleBuckets, name) != idle })
+func (p *page) finding(rank int, f analyze.Finding) {
+	p.heading(fmt.Sprintf("%d. %s  [%s]", rank, f.Title, f.ID))
+	cost := Duration(f.Cost)
+	if f.PerStep != nil {
+		cost += ", or " + Duration(*f.PerStep) + " a step"
+	}
+	p.paragraph("   Cost  ", fmt.Sprintf("%s; the gain is at most %s", cost, percent(f.MaxGain)))
+	p.paragraph("   Seen  ", f.Evidence)
+	p.paragraph("   Open  ", fmt.Sprintf("%s on GPU %d", clockTime(f.At), f.GPU))
+	if p.paragraph("   Try   ", f.Advice); f.SimulatedOnly {
+		p.paragraph("   Note  ", "This rule has so far been checked only on simulated profiles.")
+	}
 }
 
-func (p *page) ledger(gpu analyze.GPU) {
-	p.heading(fmt.Sprintf("%s: busy for %s of a %s window", gpuName(gpu), percent(share(gpu.Busy, gpu.Window)), Duration(gpu.Window)))
-	var rows [][]string
-	add := func(name string, owned time.Duration, meaning string) {
-		part := share(owned, gpu.Window)
-		rows = append(rows, []string{name, Duration(owned), percent(part), p.bar(part), meaning})
-	}
-	add("busy", gpu.Busy, "")
-	for _, name := range bucketsOf(gpu, false) {
-		add("  "+name, gpu.Buckets[name], bucketMeanings[name])
-	}
-	add("idle", gpu.Window-gpu.Busy, "")
-	for _, name := range bucketsOf(gpu, true) {
-		add("  "+name, gpu.Buckets[name], bucketMeanings[name])
-	}
-	p.table("lrrll", nil, rows)
-}
-
-func (p *page) kernels(kernels []analyze.Kernel, top int) {
-	shown := kernels[:min(top, len(kernels))]
-	if len(shown) == 0 {
+func (p *page) steps(s analyze.Steps) {
+	if s.Count == 0 {
 		return
 	}
-	var total time.Duration
-	for _, kernel := range kernels {
-		total += kernel.Total
+	heading := fmt.Sprintf("%s wholly in the window, found by %s", Counted(s.Count, "step"), s.Basis)
+	if !s.List[0].Labelled {
+		heading += "; their phases are inferred"
+	}
+	p.heading(heading)
+	span := func(d *analyze.Distribution) string {
+		switch {
+		case d == nil:
+			return unknown
+		case d.Min == d.Max:
+			return Count(d.Min)
+		}
+		return Count(d.Min) + " to " + Count(d.Max)
 	}
 	var rows [][]string
-	for _, k := range shown {
+	for _, k := range s.Kinds {
 		rows = append(rows, []string{
-			Duration(k.Total), percent(share(k.Total, total)), Count(k.Count), Duration(k.Total / time.Duration(k.Count)), k.Category, shorten(k.ShortName, 64),
+			k.Phase, k.Mode, Count(k.Count), span(k.Requests), span(k.Tokens), span(k.GraphLaunches), nanoseconds(k.Time.P50), nanoseconds(k.Time.Max), Duration(k.Total),
 		})
 	}
-	p.heading(fmt.Sprintf("Top kernels (%d of %d)", len(shown), len(kernels)))
-	p.table("rrrrll", []string{"total", "of kernels", "runs", "mean", "category", "kernel"}, rows)
-}
-
-func (p *page) syncs(syncs []analyze.Sync) {
-	p.heading("Sync points")
-	if len(syncs) == 0 {
-		p.line("  none")
-		return
+	p.table("llrrrrrrr", []string{"phase", "graph mode", "steps", "batch", "tokens", "graphs", "median", "longest", "total"}, rows)
+	for _, o := range s.Outliers[:min(3, len(s.Outliers))] {
+		p.line(fmt.Sprintf("  Outlier: the %s step at %s took %s, not the usual %s; most of that is %s.", o.Phase, clockTime(o.At), Duration(o.Time), Duration(o.Usual), o.Cause))
 	}
-	var rows [][]string
-	for _, s := range syncs {
-		rows = append(rows, []string{s.API, Count(s.Count), Duration(s.Blocked), Duration(s.IdleCost)})
-	}
-	p.table("lrrr", []string{"call", "calls", "thread blocked", "GPU idle caused"}, rows)
-	p.line("  Blocked time is not lost time. The cost of a sync is the idle time that it caused, at most.")
 }

@@ -56,6 +56,20 @@ func (p *page) gap() {
 
 func (p *page) line(text string) { p.text.WriteString(Printable(text) + "\n") }
 
+// paragraph wraps text, and lines its later lines up after the label.
+func (p *page) paragraph(label, text string) {
+	const width = 110
+	line := label
+	for i, word := range strings.Fields(Printable(text)) {
+		if i > 0 && runewidth.StringWidth(line+word) > width {
+			p.line(strings.TrimRight(line, " "))
+			line = strings.Repeat(" ", len(label))
+		}
+		line += word + " "
+	}
+	p.line(strings.TrimRight(line, " "))
+}
+
 func (p *page) bold(text string) string {
 	if p.Terminal {
 		return "\x1b[1m" + text + "\x1b[0m"

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"io"
 	"slices"
 	"time"
@@ -10,7 +11,7 @@ import (
 	"github.com/reprise/reprise/analyze"
 )
 
-// Pprof writes the ledger as stacks: GPU, busy or idle, bucket, kernel. The
+// Pprof writes the ledger as stacks: GPU, phase, category or idle cause, kernel or site. The
 // samples of each GPU sum to its window.
 func Pprof(w io.Writer, d *analyze.Diagnosis) error {
 	b := &stackBuilder{
@@ -26,18 +27,16 @@ func Pprof(w io.Writer, d *analyze.Diagnosis) error {
 	}
 	for _, gpu := range d.GPUs {
 		b.profile.DurationNanos = gpu.Window.Nanoseconds()
-		divided := map[string]bool{}
-		for _, owner := range gpu.Owners {
-			b.add(owner.Owned, gpuName(gpu), "busy", owner.Bucket, d.Kernels[owner.Kernel].ShortName)
-			divided[owner.Bucket] = true
-		}
-		for _, bucket := range bucketsOf(gpu, false) {
-			if !divided[bucket] {
-				b.add(gpu.Buckets[bucket], gpuName(gpu), "busy", bucket)
+		for _, s := range gpu.Stacks {
+			// Not the card's name, so that two machines' profiles line up in a diff.
+			frames := []string{fmt.Sprint("GPU ", gpu.ID), s.Phase, s.Bucket}
+			if slices.Contains(gpu.IdleBuckets, s.Bucket) {
+				frames[2] = "idle: " + s.Bucket
 			}
-		}
-		for _, bucket := range bucketsOf(gpu, true) {
-			b.add(gpu.Buckets[bucket], gpuName(gpu), "idle", bucket)
+			if s.Owner != "" {
+				frames = append(frames, s.Owner)
+			}
+			b.add(s.Time, frames...)
 		}
 	}
 	return b.profile.Write(w)

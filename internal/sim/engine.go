@@ -5,73 +5,11 @@ package sim
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 )
-
-// Fault is a flaw that can be planted in the engine.
-type Fault string
-
-// The faults.
-const (
-	NoFault Fault = "none"
-	// SyncFault waits for each step's tokens, as `.item()` does, and only then
-	// spends FaultCost preparing the next, while the GPU idles.
-	SyncFault Fault = "sync"
-)
-
-// Config sets the engine's costs. A step takes PrefillPerToken for each prompt
-// token in it, and if any request is decoding, DecodeStep and DecodePerRequest
-// for each such request.
-type Config struct {
-	Model                                         string
-	PrefillPerToken, DecodeStep, DecodePerRequest time.Duration
-	// MaxBatch is the most requests served at once; the rest queue.
-	MaxBatch int
-	// ChunkTokens is the most prompt tokens in one step.
-	ChunkTokens int
-	// CacheTokens is the size of the prefix cache; 0 turns it off.
-	CacheTokens int
-	Fault       Fault
-	FaultCost   time.Duration
-	// KeepTimeline keeps the first MaxTimelineSteps steps for [Engine.WriteProfile].
-	KeepTimeline bool
-}
-
-// DefaultConfig is about a small model on a large GPU.
-func DefaultConfig() Config {
-	return Config{
-		Model: "simulated", PrefillPerToken: 25 * time.Microsecond,
-		DecodeStep: 5 * time.Millisecond, DecodePerRequest: 50 * time.Microsecond,
-		MaxBatch: 64, ChunkTokens: 2048, CacheTokens: 1 << 20,
-		Fault: NoFault, FaultCost: 3 * time.Millisecond,
-	}
-}
-
-const (
-	// MaxTimelineSteps bounds the profile to a few hundred megabytes.
-	MaxTimelineSteps = 100_000
-	// shortestStep leaves the simulated host time to launch the next one.
-	shortestStep = 100 * time.Microsecond
-)
-
-func (c Config) validate() error {
-	switch {
-	case c.PrefillPerToken < 0 || c.DecodeStep < 0 || c.DecodePerRequest < 0 || c.CacheTokens < 0:
-		return errors.New("costs and the cache size cannot be negative")
-	case c.MaxBatch < 1 || c.ChunkTokens < 1:
-		return errors.New("the batch and chunk sizes must be at least 1")
-	case c.Fault != NoFault && c.Fault != SyncFault:
-		return fmt.Errorf("unknown fault %q; the faults are %q and %q", c.Fault, NoFault, SyncFault)
-	case c.Fault != NoFault && c.FaultCost < shortestStep:
-		return fmt.Errorf("a fault must cost at least %v", shortestStep)
-	}
-	return nil
-}
 
 // Engine batches requests continuously. Its steps follow a schedule of their own
 // that the wall clock only paces, so a late timer does not slow later steps.
@@ -102,14 +40,16 @@ type sequence struct {
 
 // step is one forward pass, timed from the start of the engine.
 type step struct {
-	start, end time.Duration
-	decodeOnly bool
-	batch      int
+	start, work time.Duration
+	// afterIdle is set if it had to wait for a request.
+	afterIdle bool
+	// prefills and decodes count requests.
+	prefills, prefillTokens, decodes int
 }
 
 // New returns an engine that serves requests while [Engine.Run] runs.
 func New(config Config) (*Engine, error) {
-	if err := config.validate(); err != nil {
+	if err := config.complete(); err != nil {
 		return nil, err
 	}
 	return &Engine{config: config, started: time.Now(), cache: newPrefixCache(config.CacheTokens), arrived: make(chan struct{}, 1)}, nil
@@ -135,7 +75,7 @@ func signal(c chan<- struct{}) {
 // Run steps the engine until ctx ends.
 func (e *Engine) Run(ctx context.Context) {
 	var running []*sequence
-	free := e.started
+	free, gpus := e.started, newMachine(e.config, nil)
 	for {
 		var start time.Time
 		if running, start = e.admit(running, free); len(running) == 0 {
@@ -147,20 +87,18 @@ func (e *Engine) Run(ctx context.Context) {
 			}
 		}
 		producing, planned := e.plan(running, start)
-		free = e.started.Add(planned.end)
+		planned.afterIdle = start.After(free) || gpus.steps == 0
+		free = e.started.Add(gpus.run(planned))
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(time.Until(free)):
 		}
-		if e.config.KeepTimeline && len(e.steps) < MaxTimelineSteps {
+		if e.config.KeepTimeline && len(e.steps) < e.config.timelineSteps() {
 			e.steps = append(e.steps, planned)
 		}
 		for _, s := range producing {
 			e.produce(s)
-		}
-		if e.config.Fault == SyncFault {
-			free = free.Add(e.config.FaultCost)
 		}
 	}
 }
@@ -189,24 +127,22 @@ func (e *Engine) admit(running []*sequence, free time.Time) (batch []*sequence, 
 
 // plan returns the next step, and the sequences that it gives a token.
 func (e *Engine) plan(running []*sequence, start time.Time) (producing []*sequence, planned step) {
-	var prefillTokens, decoding int
 	for _, s := range running {
 		if s.prefilled == len(s.prompt) {
-			decoding++
-		} else {
-			chunk := min(len(s.prompt)-s.prefilled, e.config.ChunkTokens-prefillTokens)
-			s.prefilled, prefillTokens = s.prefilled+chunk, prefillTokens+chunk
+			planned.decodes++
+		} else if chunk := min(len(s.prompt)-s.prefilled, e.config.ChunkTokens-planned.prefillTokens); chunk > 0 {
+			s.prefilled, planned.prefillTokens, planned.prefills = s.prefilled+chunk, planned.prefillTokens+chunk, planned.prefills+1
 		}
 		if s.prefilled == len(s.prompt) {
 			producing = append(producing, s)
 		}
 	}
-	cost := time.Duration(prefillTokens) * e.config.PrefillPerToken
-	if decoding > 0 {
-		cost += e.config.DecodeStep + time.Duration(decoding)*e.config.DecodePerRequest
+	cost := time.Duration(planned.prefillTokens) * e.config.PrefillPerToken
+	if planned.decodes > 0 {
+		cost += e.config.DecodeStep + time.Duration(planned.decodes)*e.config.DecodePerRequest
 	}
-	offset := start.Sub(e.started)
-	return producing, step{start: offset, end: offset + max(cost, shortestStep), decodeOnly: prefillTokens == 0, batch: len(running)}
+	planned.start, planned.work = start.Sub(e.started), max(cost, shortestStep)
+	return producing, planned
 }
 
 func (e *Engine) produce(s *sequence) {

@@ -11,7 +11,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/reprise/reprise/analyze"
 	"github.com/reprise/reprise/internal/testenv"
 )
 
@@ -27,13 +26,12 @@ type ask struct {
 	wantCached int
 }
 
-func serve(t *testing.T, change func(*Config), asks []ask) (e *Engine) {
+func serve(t *testing.T, change func(*Config), asks []ask) {
 	t.Helper()
 	config := Config{PrefillPerToken: ms, DecodeStep: 10 * ms, DecodePerRequest: ms, MaxBatch: 8, ChunkTokens: 1000, CacheTokens: 1000, Fault: NoFault, KeepTimeline: true}
 	change(&config)
 	synctest.Test(t, func(t *testing.T) {
-		var err error
-		e, err = New(config)
+		e, err := New(config)
 		testenv.Check(t, err)
 		stopped := make(chan struct{})
 		t.Cleanup(func() { <-stopped })
@@ -53,7 +51,6 @@ func serve(t *testing.T, change func(*Config), asks []ask) (e *Engine) {
 		}
 		clients.Wait()
 	})
-	return e
 }
 
 func TestCosts(t *testing.T) {
@@ -73,25 +70,5 @@ func TestCosts(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) { serve(t, test.change, test.asks) })
-	}
-}
-
-func TestTheAnalyzerPricesThePlantedSync(t *testing.T) {
-	const tokens, work = 101, (100 + 100*11) * ms
-	for fault, planted := range map[Fault]time.Duration{NoFault: 0, SyncFault: 100 * 3 * ms} {
-		e := serve(t, func(c *Config) { c.Fault, c.FaultCost = fault, 3*ms }, []ask{{0, "a", 100, tokens, work + planted, 0}})
-		path := testenv.Write(t, "profile.sqlite", nil)
-		_, err := e.WriteProfile(path)
-		testenv.Check(t, err)
-		d, err := analyze.Profile(path)
-		testenv.Check(t, err)
-		gpu, sync := d.GPUs[0], d.Syncs[0]
-		if !d.Simulated || len(d.Warnings) != 1 || d.GraphLaunches != tokens || gpu.Busy != work || gpu.Window != work+planted {
-			t.Errorf("%s: got %+v", fault, d)
-		}
-		// Both hosts are blocked nearly all the time, but only one pays for it.
-		if sync.Count != tokens || sync.Blocked < work*9/10 || (sync.IdleCost-planted).Abs() > planted/100 {
-			t.Errorf("%s: got %+v, want a cost of %v", fault, sync, planted)
-		}
 	}
 }

@@ -23,12 +23,8 @@ func FreeAddress(tb testing.TB) string {
 // LlamaServer runs llama.cpp's server with the model "tiny", and returns its URL.
 func LlamaServer(tb testing.TB) string {
 	tb.Helper()
-	program, address := Program(tb, "llama-server"), FreeAddress(tb)
-	_, port, _ := net.SplitHostPort(address)
-	cmd := exec.CommandContext(tb.Context(), program, "--offline", "--no-webui", "--host", "127.0.0.1", "--port", port,
-		"-t", "1", "-m", Write(tb, "tiny.gguf", tinyModel()), "--alias", "tiny", "-c", "32768", "--metrics")
-	cmd.Env = append(os.Environ(), "OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1")
-	startServer(tb, cmd, "http://"+address+"/health")
+	address := FreeAddress(tb)
+	startServer(tb, llamaCommand(tb, address, "-c", "32768", "--metrics"), "http://"+address+"/health")
 	return "http://" + address
 }
 
@@ -50,8 +46,26 @@ func Ollama(tb testing.TB) string {
 	return "http://" + address
 }
 
+// LlamaLog returns the path of what llama-server logs of its scheduling as it starts.
+func LlamaLog(tb testing.TB) string {
+	tb.Helper()
+	address := FreeAddress(tb)
+	cmd := llamaCommand(tb, address, "-c", "512", "-v")
+	cmd.Env = append(cmd.Env, "GGML_SCHED_DEBUG=2")
+	return startServer(tb, cmd, "http://"+address+"/health")
+}
+
+func llamaCommand(tb testing.TB, address string, flags ...string) *exec.Cmd {
+	tb.Helper()
+	_, port, _ := net.SplitHostPort(address)
+	cmd := exec.CommandContext(tb.Context(), Program(tb, "llama-server"), append(flags, "--offline", "--no-webui", "--host", "127.0.0.1", "--port", port,
+		"-t", "1", "-m", Write(tb, "tiny.gguf", tinyModel()), "--alias", "tiny")...)
+	cmd.Env = append(os.Environ(), "OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1")
+	return cmd
+}
+
 // startServer returns when the URL answers 200. The server is stopped after the test.
-func startServer(tb testing.TB, cmd *exec.Cmd, readyURL string) {
+func startServer(tb testing.TB, cmd *exec.Cmd, readyURL string) (logPath string) {
 	tb.Helper()
 	log, err := os.Create(filepath.Join(tb.TempDir(), "log"))
 	Check(tb, err)
@@ -67,9 +81,10 @@ func startServer(tb testing.TB, cmd *exec.Cmd, readyURL string) {
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
 		if response, err := http.DefaultClient.Do(request); err == nil {
 			if Check(tb, response.Body.Close()); response.StatusCode == http.StatusOK {
-				return
+				return log.Name()
 			}
 		}
 	}
 	tb.Fatalf("%s did not become ready:\n%s", cmd.Path, Read(tb, log.Name()))
+	return ""
 }

@@ -2,7 +2,7 @@
 package kernels
 
 import (
-	_ "embed"
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -15,27 +15,11 @@ const (
 	Unknown = "unknown"
 )
 
-// maxNameBytes is more than any rule needs to see.
-const maxNameBytes = 16 << 10
-
-//go:embed rules.txt
-var rulesText string
-
-type rule struct {
-	category string
-	name     *regexp.Regexp
-}
-
-var rules = parseRules(rulesText)
-
-func parseRules(text string) (parsed []rule) {
-	for line := range strings.Lines(text) {
-		if fields := strings.Fields(line); len(fields) > 0 && fields[0] != "#" {
-			parsed = append(parsed, rule{fields[0], regexp.MustCompile(fields[1])})
-		}
-	}
-	return parsed
-}
+const (
+	// maxNameBytes is more than any rule needs to see.
+	maxNameBytes  = 16 << 10
+	maxShortBytes = 100
+)
 
 var (
 	// A wrapper's own name says nothing; what it runs is in its template arguments.
@@ -45,9 +29,20 @@ var (
 	anonymous = strings.NewReplacer("<unnamed>::", "", "(anonymous namespace)::", "")
 )
 
-// Describe returns a kernel's category, and a name that is short enough for a table.
-func Describe(name string) (category, short string) {
-	name = anonymous.Replace(demangle.Filter(name[:min(len(name), maxNameBytes)], demangle.MaxLength(14)))
+// Kernel is what a name tells.
+type Kernel struct {
+	// Name is demangled in full, and Short fits a table.
+	Name, Short, Category string
+	Traits
+}
+
+// Describe takes a name as a profile has it.
+func (rules Rules) Describe(name string) Kernel {
+	k := Kernel{Name: name, Category: Unknown}
+	if len(name) <= maxNameBytes {
+		k.Name = demangle.Filter(name, demangle.MaxLength(16))
+	}
+	name = anonymous.Replace(k.Name[:min(len(k.Name), maxNameBytes)])
 	function := functionName(name)
 	short, subject := function[strings.LastIndex(function, ":")+1:], function
 	if wrapper.MatchString(function) {
@@ -60,16 +55,17 @@ func Describe(name string) (category, short string) {
 			}
 		}
 	}
-	if short == "" {
-		short = name
+	if k.Short, subject = cmp.Or(short, name), strings.ToLower(subject); len(k.Short) > maxShortBytes {
+		k.Short = strings.ToValidUTF8(k.Short[:maxShortBytes], "") + "…"
 	}
-	subject = strings.ToLower(subject)
 	for _, rule := range rules {
 		if rule.name.MatchString(subject) {
-			return rule.category, short
+			k.Category = rule.category
+			break
 		}
 	}
-	return Unknown, short
+	k.Traits = traitsOf(k.Category, subject, name)
+	return k
 }
 
 // functionName drops the return type, template arguments and parameters, even

@@ -14,10 +14,10 @@ func TestAgreesWithTheReferenceList(t *testing.T) {
 	agreed := 0
 	for _, line := range lines {
 		fields := strings.Split(line, "\t")
-		if category, short := kernels.Describe(fields[0]); category == fields[2] {
+		if k := kernels.Builtin().Describe(fields[0]); k.Category == fields[2] {
 			agreed++
 		} else {
-			t.Logf("%s: %s, listed as %s", short, category, fields[2])
+			t.Logf("%s: %s, listed as %s", k.Short, k.Category, fields[2])
 		}
 	}
 	if t.Logf("%d of %d agree", agreed, len(lines)); agreed*100 < len(lines)*95 {
@@ -32,7 +32,7 @@ func TestShortNames(t *testing.T) {
 		"_ZN3foo3barEv": "bar",
 		"(":             "(",
 	} {
-		if _, got := kernels.Describe(name); got != want {
+		if got := kernels.Builtin().Describe(name).Short; got != want {
 			t.Errorf("%s: got %s, want %s", name, got, want)
 		}
 	}

@@ -3,43 +3,20 @@ package ledger
 import (
 	"sort"
 
+	"github.com/reprise/reprise/analyze/internal/steps"
 	"github.com/reprise/reprise/analyze/internal/timeline"
-)
-
-// Cause is why a GPU was idle.
-type Cause string
-
-// The causes. Those from HostCode to OtherAPI are what the launching thread was
-// doing instead of launching.
-const (
-	HostCode        Cause = "host_code"
-	SyncReturn      Cause = "sync_return"
-	LaunchCall      Cause = "launch_call"
-	GraphLaunchCall Cause = "graph_launch_call"
-	CopyCall        Cause = "copy_call"
-	Alloc           Cause = "alloc"
-	ModuleLoad      Cause = "module_load"
-	GraphBuild      Cause = "graph_build"
-	OtherAPI        Cause = "other_api"
-
-	StallOrNoLoad     Cause = "stall_or_no_load"
-	PeerWait          Cause = "peer_wait"
-	Profiler          Cause = "profiler"
-	GraphInternal     Cause = "graph_internal"
-	LaunchLatency     Cause = "launch_latency"
-	QueuedUnexplained Cause = "queued_unexplained"
-	Unobserved        Cause = "unobserved"
-	Unknown           Cause = "unknown"
 )
 
 const (
 	// maxLaunchLatency is the most that the trip from host to GPU explains.
 	maxLaunchLatency = 20_000
-	// A thread that makes no CUDA call for this long may just have had no request.
-	shortestStall = 100_000_000
+	// A thread that makes no CUDA call for shortestSilence may just have had no request,
+	// unless some were being decoded. For longestStall, it had none.
+	shortestSilence = 100_000_000
+	longestStall    = 2_000_000_000
 )
 
-var causeOfCall = map[timeline.CallClass]Cause{
+var bucketOfCall = [...]Bucket{
 	timeline.OtherCall:    OtherAPI,
 	timeline.KernelLaunch: LaunchCall,
 	timeline.GraphLaunch:  GraphLaunchCall,
@@ -53,161 +30,198 @@ var causeOfCall = map[timeline.CallClass]Cause{
 	timeline.BeginCapture: GraphBuild,
 	timeline.EndCapture:   GraphBuild,
 	timeline.GraphBuild:   GraphBuild,
+	timeline.StreamWait:   OtherAPI,
 }
 
-// gap is an idle stretch that ended with work from process.
-type gap struct {
-	timeline.Interval
-	process timeline.Process
-	// hostLate is the part in which the host had not yet launched that work.
-	hostLate int64
-}
-
-// hostView answers what the host was doing at a given time.
-type hostView struct {
-	*timeline.Timeline
-	ledger *Ledger
-	// outermost has the indices of each thread's calls that are not nested, in order.
-	outermost map[timeline.Thread][]int32
-	// lostBefore maps a launch to when the thread made the lost ones just before it.
-	lostBefore map[int32]int64
-	// gpusOf lists the GPUs that each process uses.
-	gpusOf map[timeline.Process]map[int]bool
-}
-
-func newHostView(t *timeline.Timeline, l *Ledger) *hostView {
-	h := &hostView{
-		Timeline: t, ledger: l, outermost: map[timeline.Thread][]int32{},
-		lostBefore: map[int32]int64{}, gpusOf: map[timeline.Process]map[int]bool{},
+func (l *Ledger) findLostWork() {
+	l.lostBefore = map[int32]int64{}
+	lost := map[int32]bool{}
+	for _, call := range l.LostLaunches {
+		lost[call] = true
 	}
-	lost := l.LostLaunches
-	var pending *timeline.Call
-	for i := range t.Calls {
-		call := &t.Calls[i]
-		if !call.Nested {
-			h.outermost[call.Thread] = append(h.outermost[call.Thread], int32(i))
-		}
-		if pending != nil && pending.Thread != call.Thread {
-			pending = nil
-		}
-		if len(lost) > 0 && lost[0] == int32(i) {
-			if lost = lost[1:]; pending == nil {
+	for _, calls := range l.Threads {
+		var pending *timeline.Call
+		for i := 0; i < len(calls) && len(lost) > 0; i++ {
+			if call := &l.Calls[calls[i]]; call.Op == timeline.None && pending == nil && lost[calls[i]] {
 				pending = call
+			} else if call.Op != timeline.None && pending != nil {
+				l.lostBefore[calls[i]], pending = pending.Start, nil
 			}
-		} else if pending != nil && call.Launched {
-			h.lostBefore[int32(i)], pending = pending.Start, nil
 		}
 	}
-	for i, gpu := range t.GPUs {
-		for _, op := range gpu.Ops {
-			if h.gpusOf[op.Process] == nil {
-				h.gpusOf[op.Process] = map[int]bool{}
-			}
-			h.gpusOf[op.Process][i] = true
-		}
-	}
-	return h
 }
 
-// explainIdle puts each gap down to the operation that ended it.
-func (h *hostView) explainIdle(index int, ops []timeline.Op) {
-	g := h.ledger.GPUs[index]
-	begunGraphs := map[int32]bool{}
-	busyUntil := h.ledger.Window.Start
-	for _, op := range ops {
+// idleWalk puts each gap down to the operation that ended it.
+type idleWalk struct {
+	*Ledger
+	g       int
+	visit   func(*Segment)
+	segment Segment
+	charger charger
+	ranges  timeline.Cursor
+	// freeing is the site of the free that the thread is in, or None.
+	freeing int32
+
+	// These are of the thread that launched that operation. at is the first of its
+	// calls that may reach into the gap.
+	thread            timeline.Thread
+	calls             []int32
+	at                int
+	overhead, loading []timeline.Interval
+}
+
+func (l *Ledger) walkIdle(g int, visit func(*Segment)) {
+	w := &idleWalk{Ledger: l, g: g, visit: visit, freeing: timeline.None, charger: charger{drains: l.gpus[g].drains}, ranges: timeline.Cursor{Nest: &l.Ranges}}
+	w.segment = Segment{Site: timeline.None, Range: timeline.None, Peer: timeline.None}
+	ops, busyUntil := l.GPUs[g].Ops, l.Window.Start
+	begunGraphs := make([]bool, len(l.Calls))
+	for i := range ops {
+		op := &ops[i]
+		inGraph := op.InGraph && op.Launch != timeline.None
 		if op.Start > busyUntil {
-			e := explanation{hostView: h, gpu: index, gap: gap{Interval: timeline.Interval{Start: busyUntil, End: op.Start}, process: op.Process}}
-			e.explain(op, op.InGraph && begunGraphs[op.Launch])
-			g.gaps = append(g.gaps, e.gap)
+			w.segment.Op = int32(i)
+			w.explain(timeline.Interval{Start: busyUntil, End: op.Start}, op, inGraph && begunGraphs[op.Launch])
 		}
-		if op.InGraph {
+		if busyUntil = max(busyUntil, op.End); inGraph {
 			begunGraphs[op.Launch] = true
 		}
-		busyUntil = max(busyUntil, op.End)
 	}
 	// Nothing follows the last operation to say what the GPU was waiting for.
-	g.Idle[Unknown] += h.ledger.Window.End - busyUntil
+	w.segment.Op = timeline.None
+	w.book(Unknown, timeline.Interval{Start: busyUntil, End: l.Window.End}, false)
 }
 
-// explanation divides one gap.
-type explanation struct {
-	*hostView
-	gpu    int
-	gap    gap
-	thread timeline.Thread
+func (w *idleWalk) book(bucket Bucket, span timeline.Interval, late bool) {
+	s := &w.segment
+	for s.Bucket, s.Late = bucket, late; span.Length() > 0; span.Start = s.End {
+		if s.Interval, s.Site = span, timeline.None; late && w.freeing != timeline.None {
+			s.Site = w.freeing
+		} else if late {
+			s.Site, s.End = w.charger.charge(span, w.thread.Process())
+		}
+		w.visit(s)
+	}
 }
 
-func (e *explanation) book(cause Cause, ns int64) { e.ledger.GPUs[e.gpu].Idle[cause] += ns }
-
-func (e *explanation) explain(next timeline.Op, insideGraph bool) {
-	span := e.gap.Interval
+func (w *idleWalk) explain(gap timeline.Interval, next *timeline.Op, insideGraph bool) {
 	// Work that starts before its launch means that the clocks disagree.
-	if next.Launch == timeline.NoCall || e.Calls[next.Launch].Start > next.Start {
-		e.book(Unknown, span.Length())
+	if next.Launch == timeline.None || w.Calls[next.Launch].Start > next.Start {
+		w.book(Unknown, gap, false)
 		return
 	}
 	if insideGraph {
-		e.book(GraphInternal, span.Length())
+		w.book(GraphInternal, gap, false)
 		return
 	}
-	if lostAt, ok := e.lostBefore[next.Launch]; ok { // the lost work may have run here
-		span.End = min(span.End, max(span.Start, lostAt))
-		e.book(Unobserved, e.gap.End-span.End)
+	seen := gap
+	if lostAt, ok := w.lostBefore[next.Launch]; ok { // the lost work may have run here
+		seen.End = min(gap.End, max(gap.Start, lostAt))
 	}
-	launch := &e.Calls[next.Launch]
-	e.thread = launch.Thread
-	launched := min(max(launch.End, span.Start), span.End)
-	e.followThread(timeline.Interval{Start: span.Start, End: launched})
-
-	latency := min(span.End-launched, maxLaunchLatency)
-	e.book(LaunchLatency, latency)
-	e.book(QueuedUnexplained, span.End-launched-latency)
+	until := func(at int64) (part timeline.Interval) {
+		part = timeline.Interval{Start: seen.Start, End: min(max(at, seen.Start), seen.End)}
+		seen.Start = part.End
+		return part
+	}
+	w.charger.advance(gap)
+	launch := &w.Calls[next.Launch]
+	hostWasLate := launch.End > gap.Start
+	if hostWasLate {
+		w.followThread(launch.Thread, until(launch.End))
+	}
+	if released, waited := w.gpus[w.g].releases[w.segment.Op]; waited && released > seen.Start {
+		w.book(DependencyWait, until(released), false)
+		hostWasLate = false
+	}
+	w.book(LaunchLatency, until(seen.Start+maxLaunchLatency), hostWasLate)
+	w.book(QueuedUnexplained, seen, false)
+	w.book(Unobserved, timeline.Interval{Start: seen.End, End: gap.End}, false)
 }
 
 // followThread divides span by the thread's calls and the time between them.
-func (e *explanation) followThread(span timeline.Interval) {
-	calls := e.outermost[e.thread]
-	calls = calls[sort.Search(len(calls), func(i int) bool { return e.Calls[calls[i]].End > span.Start }):]
-	for _, index := range calls {
-		call := &e.Calls[index]
-		if call.Start >= span.End {
-			break
-		}
+func (w *idleWalk) followThread(thread timeline.Thread, span timeline.Interval) {
+	if w.calls == nil || thread != w.thread {
+		w.thread, w.calls, w.overhead, w.loading = thread, w.Threads[thread], w.Overhead.Of(thread), w.Loading.Of(thread)
+		w.at = sort.Search(len(w.calls), func(i int) bool { return w.Calls[w.calls[i]].End > span.Start })
+	}
+	for w.at < len(w.calls) && w.Calls[w.calls[w.at]].End <= span.Start {
+		w.at++
+	}
+	for i := w.at; i < len(w.calls) && w.Calls[w.calls[i]].Start < span.End; i++ {
+		call := &w.Calls[w.calls[i]]
 		inCall := call.Clip(span)
-		e.bookHost(HostCode, timeline.Interval{Start: span.Start, End: inCall.Start})
-		e.bookHost(causeOfCall[call.Class], inCall)
+		w.hostCode(timeline.Interval{Start: span.Start, End: inCall.Start}, i)
+		if call.Class == timeline.Free {
+			w.freeing = w.frees[w.calls[i]]
+		}
+		w.inCall(bucketOfCall[call.Class], inCall)
+		w.freeing = timeline.None
 		span.Start = max(inCall.Start, inCall.End)
 	}
-	e.bookHost(HostCode, span)
+	w.hostCode(span, len(w.calls))
 }
 
-func (e *explanation) bookHost(cause Cause, span timeline.Interval) {
+// hostCode takes the index of the call that follows.
+func (w *idleWalk) hostCode(span timeline.Interval, next int) {
 	if span.Length() == 0 {
 		return
 	}
-	overhead := timeline.Covered(e.Overhead[e.thread], span)
-	e.book(Profiler, overhead)
-	ns := span.Length() - overhead
-	if cause == HostCode && ns >= shortestStall {
-		e.book(StallOrNoLoad, ns)
-		return
+	bucket, placement := HostCode, &w.Layout.GPUs[w.g]
+	step, place := placement.Step[w.segment.Op], placement.Place[w.segment.Op]
+	loadUnknown := step == timeline.None || place == steps.Head && !w.Layout.PhaseOf(step).Decodes()
+	switch {
+	case place == steps.CPUSplit:
+		bucket = CPUSplit
+	case span.Length() >= shortestSilence && loadUnknown || span.Length() >= longestStall && place == steps.Head:
+		bucket = StallOrNoLoad
+	case step != timeline.None && w.loadsModule(next):
+		bucket = JIT
 	}
-	if cause == SyncReturn {
-		waited := min(ns, e.peersBusy(span))
-		e.book(PeerWait, waited)
-		ns -= waited
-	}
-	e.book(cause, ns)
-	e.gap.hostLate += ns
+	w.segment.Range, w.segment.Silence = w.ranges.Innermost(w.thread, span.Start+span.Length()/2), span.Length()
+	w.withoutOverhead(bucket, span)
+	w.segment.Range, w.segment.Silence = timeline.None, 0
 }
 
-// peersBusy is how much of span the process had work running on another GPU.
-func (e *explanation) peersBusy(span timeline.Interval) int64 {
-	var busy []timeline.Interval
-	for peer := range e.gpusOf[e.thread.Process()] {
-		if peer != e.gpu {
-			busy = append(busy, timeline.Overlapping(e.ledger.GPUs[peer].busy, span)...)
+// loadsModule reports whether the next call that does anything loads GPU code.
+func (w *idleWalk) loadsModule(next int) bool {
+	const mostQueries = 8
+	for _, call := range w.calls[next:min(len(w.calls), next+mostQueries)] {
+		if class := w.Calls[call].Class; class != timeline.OtherCall {
+			return class == timeline.ModuleLoad
 		}
 	}
-	return timeline.Covered(timeline.Union(busy), span)
+	return false
+}
+
+func (w *idleWalk) inCall(bucket Bucket, span timeline.Interval) {
+	excused, because := w.loading, ModuleLoad
+	if bucket == SyncReturn {
+		excused, because = w.peersBusy(span), PeerWait
+	}
+	timeline.Split(excused, span, func(part timeline.Interval, covered bool) {
+		if covered {
+			w.withoutOverhead(because, part)
+		} else {
+			w.withoutOverhead(bucket, part)
+		}
+	})
+}
+
+func (w *idleWalk) withoutOverhead(bucket Bucket, span timeline.Interval) {
+	timeline.Split(w.overhead, span, func(part timeline.Interval, covered bool) {
+		if covered {
+			w.book(Profiler, part, false)
+		} else {
+			w.book(bucket, part, bucket.HostLate())
+		}
+	})
+}
+
+// peersBusy is when in span the process had work running on another GPU.
+func (w *idleWalk) peersBusy(span timeline.Interval) (busy []timeline.Interval) {
+	for _, peer := range w.gpusOf[w.thread.Process()] {
+		if peer != w.g {
+			busy = append(busy, timeline.Overlapping(w.gpus[peer].busy(), span)...)
+		}
+	}
+	return timeline.Union(busy)
 }

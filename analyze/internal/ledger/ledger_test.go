@@ -2,28 +2,31 @@ package ledger_test
 
 import (
 	"maps"
-	"reflect"
 	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/reprise/reprise/analyze/internal/kernels"
 	"github.com/reprise/reprise/analyze/internal/ledger"
+	"github.com/reprise/reprise/analyze/internal/steps"
 	"github.com/reprise/reprise/analyze/internal/timeline"
 	"github.com/reprise/reprise/internal/testenv"
 )
 
 const us = 1000
 
-var names = []string{"gemm", "norm", "nccl", "cudaLaunchKernel", "cudaGraphLaunch", "cudaStreamSynchronize", "cudaMalloc", "cudaMemcpyAsync"}
+var names = []string{"gemm", "norm", "nccl", "cudaLaunchKernel", "cudaGraphLaunch", "cudaStreamSynchronize", "cudaMalloc", "cudaMemcpyAsync", "cudaFree"}
 
-const gemm, norm, nccl, launch, graphLaunch, sync, malloc, memcpy = 0, 1, 2, 3, 4, 5, 6, 7
+const gemm, norm, nccl, launch, graphLaunch, sync, malloc, memcpy, free = 0, 1, 2, 3, 4, 5, 6, 7, 8
 
 // profile is one thread and two GPUs, in microseconds.
-type profile struct{ timeline.Timeline }
+type profile struct{ *timeline.Timeline }
 
 func newProfile() *profile {
-	return &profile{timeline.Timeline{Names: names, GPUs: []timeline.GPU{{ID: 0}, {ID: 1}}, Overhead: map[timeline.Thread][]timeline.Interval{}}}
+	p := &profile{timeline.New()}
+	p.Kernels, p.APIs, p.GPUs = names, names, []timeline.GPU{{ID: 0}, {ID: 1}}
+	return p
 }
 
 func span(start, end int64) timeline.Interval {
@@ -32,7 +35,7 @@ func span(start, end int64) timeline.Interval {
 
 func (p *profile) call(name int32, start, end int64) (correlation uint32) {
 	correlation = uint32(len(p.Calls) + 1)
-	p.Calls = append(p.Calls, timeline.Call{Interval: span(start, end), Name: name, Class: timeline.ClassOf(names[name]), Correlation: correlation})
+	p.Calls = append(p.Calls, timeline.Call{Interval: span(start, end), Name: name, Correlation: correlation})
 	return correlation
 }
 
@@ -42,20 +45,46 @@ func (p *profile) run(gpu int, name int32, start, end int64, correlation uint32)
 	return &(*ops)[len(*ops)-1]
 }
 
-func (p *profile) account() *ledger.Ledger {
-	p.Link()
-	window, _ := p.Window()
-	return ledger.New(&p.Timeline, window, func(name int32) bool { return name == nccl })
+// sums are one GPU's, in microseconds.
+type sums struct {
+	kernels    map[int32]int64
+	busy, idle causes
+	syncCost   int64
 }
 
-func idle(g *ledger.GPU) map[ledger.Cause]int64 {
-	inMicroseconds := map[ledger.Cause]int64{}
-	for cause, ns := range g.Idle {
-		if ns != 0 {
-			inMicroseconds[cause] = ns / us
-		}
+type causes = map[ledger.Bucket]int64
+
+func (p *profile) account() (gpus []sums, window int64) {
+	p.Link()
+	traits := make([]kernels.Traits, len(names))
+	traits[nccl] = kernels.Communicates
+	l := ledger.New(p.Timeline, steps.Find(p.Timeline, traits, ""))
+	for g := range p.GPUs {
+		own := sums{kernels: map[int32]int64{}, busy: causes{}, idle: causes{}}
+		l.Walk(g, func(s *ledger.Segment) {
+			switch length := s.Length() / us; {
+			case s.Bucket == ledger.Kernel:
+				own.kernels[p.GPUs[g].Ops[s.Op].Name] += length
+				fallthrough
+			case !s.Bucket.Idle():
+				own.busy[s.Bucket] += length
+			case s.Site != timeline.None:
+				own.syncCost += length
+				fallthrough
+			default:
+				own.idle[s.Bucket] += length
+			}
+		})
+		gpus = append(gpus, own)
 	}
-	return inMicroseconds
+	return gpus, l.Window.Length() / us
+}
+
+func total(c causes) (sum int64) {
+	for _, length := range c {
+		sum += length
+	}
+	return sum
 }
 
 func TestOverlapsHaveOneOwner(t *testing.T) {
@@ -64,15 +93,14 @@ func TestOverlapsHaveOneOwner(t *testing.T) {
 	p.run(0, nccl, 10, 80, 0)
 	p.run(0, gemm, 20, 50, 0)
 	p.run(0, norm, 40, 60, 0)
-	g := p.account().GPUs[0]
-	if want := map[int32]int64{gemm: 30 * us, norm: 10 * us, nccl: 30 * us}; !maps.Equal(g.Owned, want) || g.Copies != 30*us || g.Busy() != 100*us {
-		t.Errorf("got %+v", g)
+	gpus, _ := p.account()
+	if want := map[int32]int64{gemm: 30, norm: 10, nccl: 30}; !maps.Equal(gpus[0].kernels, want) || gpus[0].busy[ledger.Copy] != 30 {
+		t.Errorf("got %+v", gpus[0])
 	}
 }
 
 // Each case has a kernel until 100 µs, and then one gap.
 func TestIdleCauses(t *testing.T) {
-	type causes = map[ledger.Cause]int64
 	for name, test := range map[string]struct {
 		then func(p *profile)
 		want causes
@@ -86,7 +114,7 @@ func TestIdleCauses(t *testing.T) {
 		"a sync costs the idle time after it": {func(p *profile) {
 			p.call(sync, 10, 102)
 			p.run(0, gemm, 135, 140, p.call(launch, 120, 130))
-		}, causes{ledger.SyncReturn: 2, ledger.HostCode: 18, ledger.LaunchCall: 10, ledger.LaunchLatency: 5}, 30},
+		}, causes{ledger.SyncReturn: 2, ledger.HostCode: 18, ledger.LaunchCall: 10, ledger.LaunchLatency: 5}, 35},
 		"but no more than it waited": {func(p *profile) {
 			p.call(sync, 93, 100)
 			p.run(0, gemm, 500, 510, p.call(launch, 490, 500))
@@ -96,6 +124,10 @@ func TestIdleCauses(t *testing.T) {
 			p.call(sync, 10, 101)
 			p.run(0, gemm, 230, 240, p.call(launch, 220, 230))
 		}, causes{ledger.HostCode: 20, ledger.LaunchCall: 10}, 0},
+		"a free costs the idle time inside it": {func(p *profile) {
+			p.call(free, 100, 150)
+			p.run(0, gemm, 160, 170, p.call(launch, 150, 160))
+		}, causes{ledger.Alloc: 50, ledger.LaunchCall: 10}, 50},
 		"a pageable copy is a sync": {func(p *profile) {
 			op := p.run(0, 0, 100, 101, p.call(memcpy, 10, 101))
 			op.Kind, op.Pageable = timeline.Copy, true
@@ -106,6 +138,11 @@ func TestIdleCauses(t *testing.T) {
 			p.call(sync, 10, 182)
 			p.run(0, gemm, 190, 200, p.call(launch, 182, 190))
 		}, causes{ledger.PeerWait: 80, ledger.SyncReturn: 2, ledger.LaunchCall: 8}, 0},
+		"waiting for an event on the other GPU": {func(p *profile) {
+			p.run(1, gemm, 20, 180, p.call(launch, 5, 10)).Stream = 2
+			p.Waits = []timeline.Wait{{CallID: timeline.CallID{Correlation: 2}, OnStream: 2, OnCorrelation: 2}}
+			p.run(0, gemm, 185, 200, p.call(launch, 10, 15))
+		}, causes{ledger.DependencyWait: 80, ledger.LaunchLatency: 5}, 0},
 		"inside a graph": {func(p *profile) {
 			graph := p.call(graphLaunch, 5, 10)
 			p.run(0, gemm, 100, 110, graph).InGraph = true
@@ -125,11 +162,8 @@ func TestIdleCauses(t *testing.T) {
 		p := newProfile()
 		p.run(0, gemm, 5, 100, p.call(launch, 0, 5))
 		test.then(p)
-		l, cost := p.account(), int64(0)
-		for _, s := range l.Syncs {
-			cost += s.IdleCost / us
-		}
-		if got := idle(l.GPUs[0]); !maps.Equal(got, test.want) || cost != test.cost {
+		gpus, _ := p.account()
+		if got, cost := gpus[0].idle, gpus[0].syncCost; !maps.Equal(got, test.want) || cost != test.cost {
 			t.Errorf("%s: got %v and a sync cost of %d, want %v and %d", name, got, cost, test.want, test.cost)
 		}
 	}
@@ -144,7 +178,7 @@ func TestInvariants(t *testing.T) {
 		p, ticks := newProfile(), [2]map[int64]bool{{}, {}}
 		for range rapid.IntRange(1, 20).Draw(t, "events") {
 			start, end := interval()
-			correlation := p.call(rapid.Int32Range(launch, memcpy).Draw(t, "call"), start, end)
+			correlation := p.call(rapid.Int32Range(launch, free).Draw(t, "call"), start, end)
 			for range rapid.IntRange(0, 2).Draw(t, "ops") {
 				gpu := rapid.IntRange(0, 1).Draw(t, "gpu")
 				start, end := interval()
@@ -167,22 +201,17 @@ func TestInvariants(t *testing.T) {
 				moved.GPUs[i].Ops = append(moved.GPUs[i].Ops, op)
 			}
 		}
-		l, other := p.account(), moved.account()
-		for i, g := range l.GPUs {
-			busy, unused := g.Graphs+g.Copies+g.Memsets, int64(0)
-			for _, ns := range g.Owned {
-				busy += ns
+		if _, some := p.Window(); !some {
+			return
+		}
+		gpus, window := p.account()
+		others, _ := moved.account()
+		for i, g := range gpus {
+			if total(g.busy) != int64(len(ticks[i])) || total(g.busy)+total(g.idle) != window {
+				t.Fatalf("GPU %d: %+v in %d", i, g, window)
 			}
-			for cause, ns := range g.Idle {
-				if unused += ns; ns < 0 {
-					t.Fatalf("%s is %d", cause, ns)
-				}
-			}
-			if busy != int64(len(ticks[i]))*us || busy != g.Busy() || busy+unused != l.Window.Length() {
-				t.Fatalf("GPU %d: %d busy and %d idle in %v", i, busy, unused, l.Window)
-			}
-			if !maps.Equal(g.Owned, other.GPUs[i].Owned) || !maps.Equal(g.Idle, other.GPUs[i].Idle) || !reflect.DeepEqual(l.Syncs, other.Syncs) {
-				t.Fatalf("order or a shift changed %+v to %+v", g, other.GPUs[i])
+			if other := others[i]; !maps.Equal(g.kernels, other.kernels) || !maps.Equal(g.busy, other.busy) || !maps.Equal(g.idle, other.idle) || g.syncCost != other.syncCost {
+				t.Fatalf("order or a shift changed %+v to %+v", g, other)
 			}
 		}
 	})

@@ -1,234 +1,138 @@
-// Package nsys reads Nsight Systems exports into a timeline.
-//
-// An export holds its owner's environment, so only the names of kernels, calls,
-// GPUs and the profiled program are ever taken from it.
 package nsys
 
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/ncruces/go-sqlite3"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/reprise/reprise/analyze/internal/timeline"
 )
 
-const (
-	activity = "CUPTI_ACTIVITY_KIND_"
-
-	// backtraceClass marks the second row that a call gets when it has a backtrace.
-	backtraceClass = 67
-	pageableMemory = 0
-
-	// maxTime leaves room to add and subtract times without overflow.
-	maxTime = 1 << 62
-)
+const activity = "CUPTI_ACTIVITY_KIND_"
 
 // reader is an export on its way to becoming a timeline.
 type reader struct {
-	db *database
-	timeline.Timeline
-	// nameIndex maps the ids of the strings in use to Timeline.Names.
-	nameIndex map[int64]int32
+	source
+	*timeline.Timeline
+	// shift is what `--ts-normalize` added to every time.
+	shift int64
 	// physical maps a process's own numbering of devices to the host's.
 	physical map[device]int
-	gpus     map[int]*timeline.GPU
-	// badTimes is the first table with a row that cannot be true.
-	badTimes string
+
+	// Rows name strings by their ids until readStrings.
+	kernelIDs, apiIDs idList
+	pending           pendingStrings
 }
 
 type device struct{ pid, cudaID int64 }
 
-// Read loads a SQLite export, which it does not change.
-func Read(path string) (*timeline.Timeline, error) {
-	db, err := openDatabase(path)
-	if err != nil {
-		return nil, err
-	}
-	r := &reader{db: db, nameIndex: map[int64]int32{}, physical: map[device]int{}, gpus: map[int]*timeline.GPU{}}
-	if err := errors.Join(r.read(), db.conn.Close()); err != nil {
-		return nil, err
-	}
-	r.Link()
-	return new(r.Timeline), nil
+// idList gives each id an index.
+type idList struct {
+	ids   []int64
+	index map[int64]int32
 }
 
-func (r *reader) read() error {
-	if !r.isExport() {
-		return errors.New("this SQLite database is not an Nsight Systems export; make one with: " + exportAdvice)
-	}
-	for _, stage := range []func() error{r.readMetadata, r.readOps, r.readCalls, r.readOverhead, r.readNames, r.nameGPUs} {
-		if err := stage(); err != nil {
-			return err
+func (l *idList) add(id int64) int32 {
+	index, known := l.index[id]
+	if !known {
+		if l.index == nil {
+			l.index = map[int64]int32{}
 		}
-	}
-	if r.badTimes != "" {
-		return fmt.Errorf("table %s has a row that ends before it starts, or at an impossible time; export the profile again", r.badTimes)
-	}
-	return nil
-}
-
-func (r *reader) isExport() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Keys(r.db.tables)), func(table string) bool {
-		return table == "StringIds" || strings.HasPrefix(table, activity) || strings.HasPrefix(table, "TARGET_INFO_")
-	})
-}
-
-func (r *reader) readMetadata() error {
-	for _, table := range []string{"META_DATA_CAPTURE", "META_DATA_EXPORT"} {
-		err := r.db.scan(table, []string{"name", "value"}, func(row *sqlite3.Stmt) {
-			switch row.ColumnText(0) {
-			case "PROCESS_0:COMMAND":
-				command, _, _ := strings.Cut(row.ColumnText(1), " ")
-				r.Program = command[strings.LastIndexAny(command, `/\`)+1:]
-			case "REPRISE_SIMULATED":
-				r.Simulated = true
-			}
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return r.db.scan("TARGET_INFO_CUDA_DEVICE", []string{"pid", "cudaId", "gpuId?"}, func(row *sqlite3.Stmt) {
-		if row.ColumnType(2) != sqlite3.NULL {
-			r.physical[device{row.ColumnInt64(0), row.ColumnInt64(1)}] = row.ColumnInt(2)
-		}
-	})
-}
-
-// interval reads the first two columns.
-func (r *reader) interval(table string, row *sqlite3.Stmt) timeline.Interval {
-	i := timeline.Interval{Start: row.ColumnInt64(0), End: row.ColumnInt64(1)}
-	if r.badTimes == "" && (i.End < i.Start || i.Start <= -maxTime || i.End >= maxTime) {
-		r.badTimes = table
-	}
-	return i
-}
-
-func (r *reader) name(id int64) int32 {
-	index, ok := r.nameIndex[id]
-	if !ok {
-		index = int32(len(r.Names))
-		r.nameIndex[id], r.Names = index, append(r.Names, fmt.Sprintf("(string %d is missing)", id))
+		index = int32(len(l.ids))
+		l.index[id], l.ids = index, append(l.ids, id)
 	}
 	return index
 }
 
-func (r *reader) readOps() error {
-	common := []string{"start", "end", "deviceId", "streamId", "globalPid?", "correlationId?", "graphNodeId?"}
-	isPageable := func(row *sqlite3.Stmt, column int) bool {
-		return row.ColumnType(column) != sqlite3.NULL && row.ColumnInt(column) == pageableMemory
+func read(from source) (*timeline.Timeline, error) {
+	if !slices.ContainsFunc([]string{"StringIds", "TARGET_INFO_GPU", activity + "KERNEL", activity + "RUNTIME"}, from.has) {
+		return nil, errors.New("this database is not an Nsight Systems export; make one with: " + ExportCommand)
 	}
-	for _, source := range []struct {
-		table   string
-		kind    timeline.OpKind
-		columns []string
-	}{
-		{activity + "KERNEL", timeline.Kernel, []string{"demangledName"}},
-		{activity + "GRAPH_TRACE", timeline.Graph, nil},
-		{activity + "MEMCPY", timeline.Copy, []string{"srcKind?", "dstKind?"}},
-		{activity + "MEMSET", timeline.Memset, nil},
-	} {
-		err := r.db.scan(source.table, slices.Concat(common, source.columns), func(row *sqlite3.Stmt) {
-			op := timeline.Op{
-				Interval: r.interval(source.table, row), Kind: source.kind, Stream: uint32(row.ColumnInt64(3)),
-				Process: timeline.Thread(row.ColumnInt64(4)).Process(), Correlation: uint32(row.ColumnInt64(5)),
-				InGraph: row.ColumnInt64(6) != 0,
-			}
-			if op.Kind == timeline.Kernel {
-				op.Name = r.name(row.ColumnInt64(len(common)))
-			}
-			op.Pageable = op.Kind == timeline.Copy && (isPageable(row, len(common)) || isPageable(row, len(common)+1))
-			gpu := r.gpu(op.Process, row.ColumnInt64(2))
-			gpu.Ops = append(gpu.Ops, op)
-		})
-		if err != nil {
-			return err
+	if !from.has("StringIds") && (from.rows(activity+"KERNEL") > 0 || from.has(activity+"RUNTIME")) {
+		return nil, errors.New("the export lacks its table StringIds, which has the names; copy or export it again")
+	}
+	r := &reader{source: from, Timeline: timeline.New(), physical: map[device]int{}}
+	if err := r.readMetadata(); err != nil {
+		return nil, err
+	}
+	var large errgroup.Group
+	large.Go(r.readOps)
+	large.Go(func() error { return errors.Join(r.readCalls(), r.readRanges(), r.readStalls()) })
+	if err := large.Wait(); err != nil {
+		return nil, err
+	}
+	for _, stage := range []func() error{r.readStacks, r.readStrings, r.describeGPUs, r.readWaits} {
+		if err := stage(); err != nil {
+			return nil, err
 		}
+	}
+	return r.Timeline, nil
+}
+
+// each takes the columns as one text. Any table may be absent.
+func (r *reader) each(table, columns string, visit func(*row)) error {
+	if !r.has(table) {
+		return nil
+	}
+	if err := r.scan(table, strings.Fields(columns), visit); err != nil {
+		return fmt.Errorf("table %s: %w", table, err)
 	}
 	return nil
 }
 
-func (r *reader) gpu(process timeline.Process, cudaID int64) *timeline.GPU {
-	id, ok := r.physical[device{int64(process & 0xFFFFFF), cudaID}]
-	if !ok {
-		id = int(cudaID)
-	}
-	if r.gpus[id] == nil {
-		r.gpus[id] = &timeline.GPU{ID: id}
-	}
-	return r.gpus[id]
-}
-
-func (r *reader) readCalls() error {
-	const table = activity + "RUNTIME"
-	type callID struct {
-		thread      timeline.Thread
-		correlation uint32
-	}
-	backtraces := map[callID]timeline.Call{}
-	err := r.db.scan(table, []string{"start", "end", "globalTid", "correlationId", "nameId", "returnValue?", "eventClass?"}, func(row *sqlite3.Stmt) {
-		call := timeline.Call{
-			Interval: r.interval(table, row), Thread: timeline.Thread(row.ColumnInt64(2)), Correlation: uint32(row.ColumnInt64(3)),
-			Name: r.name(row.ColumnInt64(4)), Failed: row.ColumnInt64(5) != 0,
+// eachTimed also reads start and end, as the first two columns. A row without an end is passed over.
+func (r *reader) eachTimed(table, columns string, visit func(timeline.Interval, *row)) error {
+	valid := true
+	err := r.each(table, "start end "+columns, func(found *row) {
+		interval := timeline.Interval{Start: found.ints[0] - r.shift, End: found.ints[1] - r.shift}
+		if !found.present[1] {
+			return
 		}
-		if row.ColumnInt(6) == backtraceClass {
-			backtraces[callID{call.Thread, call.Correlation}] = call
-		} else {
-			r.Calls = append(r.Calls, call)
+		if valid = valid && interval.Valid(); valid {
+			visit(interval, found)
 		}
 	})
-	for i := 0; i < len(r.Calls) && len(backtraces) > 0; i++ {
-		delete(backtraces, callID{r.Calls[i].Thread, r.Calls[i].Correlation})
-	}
-	r.Calls = slices.AppendSeq(r.Calls, maps.Values(backtraces)) // those that have no twin
-	return err
-}
-
-func (r *reader) readOverhead() error {
-	const table = "PROFILER_OVERHEAD"
-	r.Overhead = map[timeline.Thread][]timeline.Interval{}
-	return r.db.scan(table, []string{"start", "end", "globalTid?"}, func(row *sqlite3.Stmt) {
-		thread := timeline.Thread(row.ColumnInt64(2))
-		r.Overhead[thread] = append(r.Overhead[thread], r.interval(table, row))
-	})
-}
-
-func (r *reader) readNames() error {
-	err := r.db.scan("StringIds", []string{"id", "value"}, func(row *sqlite3.Stmt) {
-		if index, used := r.nameIndex[row.ColumnInt64(0)]; used {
-			r.Names[index] = row.ColumnText(1)
-		}
-	})
-	type api struct {
-		name  int32
-		class timeline.CallClass
-	}
-	apis := map[int32]api{}
-	for i := range r.Calls {
-		call := &r.Calls[i]
-		known, ok := apis[call.Name]
-		if !ok {
-			name := timeline.APIName(r.Names[call.Name])
-			known, r.Names = api{int32(len(r.Names)), timeline.ClassOf(name)}, append(r.Names, name)
-			apis[call.Name] = known
-		}
-		call.Name, call.Class = known.name, known.class
+	if err == nil && !valid {
+		return fmt.Errorf("table %s has a row that ends before it starts, or at an impossible time; export the profile again", table)
 	}
 	return err
 }
 
-func (r *reader) nameGPUs() error {
-	err := r.db.scan("TARGET_INFO_GPU", []string{"id", "name?"}, func(row *sqlite3.Stmt) {
-		if gpu := r.gpus[row.ColumnInt(0)]; gpu != nil {
-			gpu.Name = row.ColumnText(1)
+func (r *reader) readMetadata() (err error) {
+	for _, table := range []string{"META_DATA_CAPTURE", "META_DATA_EXPORT", "EXPORT_META_DATA"} {
+		err = errors.Join(err, r.each(table, "name value", func(found *row) {
+			switch string(found.texts[0]) {
+			case "PROCESS_0:COMMAND":
+				command, _, _ := strings.Cut(found.text(1), " ")
+				if r.Program = command[strings.LastIndexAny(command, `/\`)+1:]; strings.Contains(command, "=") {
+					r.Program = ""
+				}
+			case "EXPORT_CONFIG_TIME_SHIFT":
+				r.shift, _ = strconv.ParseInt(found.text(1), 10, 62) // without it, times are only larger
+			case "REPRISE_SIMULATED":
+				r.Simulated = true
+			}
+		}))
+	}
+	return errors.Join(err,
+		r.each("TARGET_INFO_SESSION_START_TIME", "utcEpochNs?", func(found *row) { r.Epoch = max(0, min(found.ints[0], timeline.MaxTime)) }),
+		r.each("TARGET_INFO_CUDA_DEVICE", "pid cudaId gpuId?", func(found *row) {
+			if found.present[2] {
+				r.physical[device{found.ints[0], found.ints[1]}] = int(found.ints[2])
+			}
+		}))
+}
+
+func (r *reader) describeGPUs() error {
+	return r.each("TARGET_INFO_GPU", "id name? totalMemory?", func(found *row) {
+		for i := range r.GPUs {
+			if gpu := &r.GPUs[i]; gpu.ID == int(found.ints[0]) {
+				gpu.Name, gpu.MemoryBytes = found.text(1), found.ints[2]
+			}
 		}
 	})
-	for _, gpu := range r.gpus {
-		r.GPUs = append(r.GPUs, *gpu)
-	}
-	return err
 }

@@ -5,12 +5,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/ncruces/go-sqlite3"
 )
@@ -18,80 +17,46 @@ import (
 const (
 	sqliteMagic      = "SQLite format 3\x00"
 	sqliteHeaderSize = 100
-	exportAdvice     = "nsys export -t sqlite -o profile.sqlite REPORT.nsys-rep"
 )
-
-// checkFile names what a file is when it is not a whole SQLite database.
-func checkFile(path string) (err error) {
-	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return errors.New("no such file; check the path")
-	}
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, file.Close()) }()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	if info.IsDir() {
-		return errors.New("this is a folder; give an Nsight Systems SQLite export (" + exportAdvice + ")")
-	}
-	header, err := io.ReadAll(io.LimitReader(file, sqliteHeaderSize))
-	switch {
-	case err != nil:
-		return err
-	case len(header) == 0:
-		return errors.New("the file is empty; export it again: " + exportAdvice)
-	case !bytes.HasPrefix(header, []byte(sqliteMagic[:min(len(header), len(sqliteMagic))])):
-		return errors.New(describeOtherFile(header))
-	case len(header) < sqliteHeaderSize || info.Size() < declaredSize(header):
-		return fmt.Errorf("the SQLite file is cut short, at %d bytes; copy or export it again", info.Size())
-	}
-	return nil
-}
 
 // declaredSize is 0 if the header does not vouch for its page count.
 func declaredSize(header []byte) int64 {
 	if !bytes.Equal(header[24:28], header[92:96]) {
 		return 0
 	}
-	pageSize := int64(binary.BigEndian.Uint16(header[16:]))
-	if pageSize == 1 {
-		pageSize = 65536
-	}
-	return pageSize * int64(binary.BigEndian.Uint32(header[28:]))
+	return int64(pageSize(header)) * int64(binary.BigEndian.Uint32(header[28:]))
 }
 
-func describeOtherFile(header []byte) string {
-	for _, kind := range []struct{ magic, text string }{
-		{"NVIDIA Tegra Profiler Report", "this is an nsys report, not an export; run: " + exportAdvice},
-		{"PAR1", "this is a Parquet file; for a trace use `reprise inspect`, and for a profile: " + exportAdvice},
-		{"\xfd7zXZ", "the file is compressed with xz; unpack it first"},
-		{"\x1f\x8b", "the file is compressed with gzip; unpack it first"},
-		{"\x28\xb5\x2f\xfd", "the file is compressed with zstd; unpack it first"},
-	} {
-		if bytes.HasPrefix(header, []byte(kind.magic)) {
-			return kind.text
-		}
-	}
-	return "not an Nsight Systems SQLite export; make one with: " + exportAdvice
-}
-
-// database reads tables by column name. Any table may be absent.
+// database is a SQLite export.
 type database struct {
+	file *os.File
+	size int64
+	// pages is nil if only the driver is to be used.
+	pages *pageLayout
+	// tables leaves out views, which would run the file's own SQL.
+	tables map[string]*sqliteTable
+
+	mu   sync.Mutex
 	conn *sqlite3.Conn
-	// tables holds each table's columns, in lower case. Views are left out: they
-	// would run the file's own SQL.
-	tables map[string]map[string]bool
 }
 
-func openDatabase(path string) (*database, error) {
-	if err := checkFile(path); err != nil {
-		return nil, err
+type sqliteTable struct {
+	root uint32
+	// columns has the position of each, by its name in lower case.
+	columns map[string]int
+	// plain is set if every column is stored in every row, in order.
+	plain bool
+}
+
+func openDatabase(file *os.File, size int64) (*database, error) {
+	header := make([]byte, sqliteHeaderSize)
+	if _, err := file.ReadAt(header, 0); err != nil || size < declaredSize(header) {
+		return nil, fmt.Errorf("the SQLite file is cut short, at %d bytes; copy or export it again", size)
 	}
-	absolute, err := filepath.Abs(path)
+	if log, err := os.Stat(file.Name() + "-wal"); err == nil && log.Size() > 0 {
+		return nil, errors.New("part of the database is in its -wal file; close the program that has it open")
+	}
+	absolute, err := filepath.Abs(file.Name())
 	if err != nil {
 		return nil, err
 	}
@@ -101,14 +66,16 @@ func openDatabase(path string) (*database, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := &database{conn: conn, tables: map[string]map[string]bool{}}
-	err = db.query(`SELECT t.name, lower(c.name) FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table' AND t.rootpage > 0`,
+	db := &database{file: file, size: size, pages: layoutOf(header, size), conn: conn, tables: map[string]*sqliteTable{}}
+	err = db.query(`SELECT t.name, t.rootpage, lower(c.name), c.cid, c.pk OR c.hidden
+		FROM sqlite_master t, pragma_table_xinfo(t.name) c WHERE t.type = 'table' AND t.rootpage > 0`,
 		func(row *sqlite3.Stmt) {
-			table := row.ColumnText(0)
-			if db.tables[table] == nil {
-				db.tables[table] = map[string]bool{}
+			name := row.ColumnText(0)
+			if db.tables[name] == nil {
+				db.tables[name] = &sqliteTable{root: uint32(row.ColumnInt64(1)), columns: map[string]int{}, plain: true}
 			}
-			db.tables[table][row.ColumnText(1)] = true
+			table := db.tables[name]
+			table.columns[row.ColumnText(2)], table.plain = row.ColumnInt(3), table.plain && !row.ColumnBool(4)
 		})
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
@@ -116,13 +83,22 @@ func openDatabase(path string) (*database, error) {
 	return db, nil
 }
 
+func (db *database) close() error { return db.conn.Close() }
+
+func (db *database) has(table string) bool { return db.tables[table] != nil }
+
 func (db *database) query(sql string, visit func(*sqlite3.Stmt)) error {
+	db.mu.Lock()
+	defer db.mu.Unlock()
 	statement, _, err := db.conn.Prepare(sql)
 	if err == nil {
-		for statement.Step() {
+		rows := int64(0)
+		for ; rows <= db.size && statement.Step(); rows++ {
 			visit(statement)
 		}
-		err = statement.Err()
+		if err = statement.Err(); rows > db.size {
+			err = errors.New("it has more rows than bytes")
+		}
 		_ = statement.Close() // it repeats that error
 	}
 	if err != nil {
@@ -131,27 +107,43 @@ func (db *database) query(sql string, visit func(*sqlite3.Stmt)) error {
 	return nil
 }
 
-// scan visits a table's rows. A column whose name ends in "?" is optional, and
-// is null where the table lacks it.
-func (db *database) scan(table string, columns []string, visit func(*sqlite3.Stmt)) error {
-	present := db.tables[table]
-	if present == nil {
-		return nil
+func (db *database) rows(name string) int {
+	if table := db.tables[name]; table != nil && db.pages != nil {
+		return newWalker(db, nil, nil).countRows(table.root)
+	}
+	return 0
+}
+
+func (db *database) scan(name string, columns []string, visit func(*row)) error {
+	table := db.tables[name]
+	positions, err := locate(columns, func(column string) (int, bool) {
+		position, ok := table.columns[strings.ToLower(column)]
+		return position, ok
+	})
+	if err != nil {
+		return err
+	}
+	// Only the large tables are worth walking, and they hold only numbers.
+	if db.pages != nil && table.plain && strings.HasPrefix(name, activity) {
+		return newWalker(db, positions, visit).walk(table.root, 0)
 	}
 	selected := make([]string, len(columns))
 	for i, column := range columns {
-		name, optional := strings.CutSuffix(column, "?")
-		switch {
-		case present[strings.ToLower(name)]:
-			selected[i] = sqlite3.QuoteIdentifier(name)
-		case optional:
-			selected[i] = "NULL"
-		default:
-			return fmt.Errorf("table %s has no column %s; export the profile again with a current nsys", table, name)
+		if selected[i] = "NULL"; positions[i] != absent {
+			selected[i] = sqlite3.QuoteIdentifier(strings.TrimSuffix(column, optional))
 		}
 	}
-	if err := db.query("SELECT "+strings.Join(selected, ", ")+" FROM "+table, visit); err != nil {
-		return fmt.Errorf("table %s: %w", table, err)
-	}
-	return nil
+	var r row
+	return db.query("SELECT "+strings.Join(selected, ", ")+" FROM "+name, func(found *sqlite3.Stmt) {
+		for i := range columns {
+			switch r.clear(i); found.ColumnType(i) {
+			case sqlite3.NULL:
+			case sqlite3.TEXT:
+				r.setText(i, found.ColumnRawText(i))
+			default:
+				r.setInt(i, found.ColumnInt64(i))
+			}
+		}
+		visit(&r)
+	})
 }

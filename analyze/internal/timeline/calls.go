@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -26,6 +27,7 @@ const (
 	BeginCapture
 	EndCapture
 	GraphBuild
+	StreamWait
 )
 
 var (
@@ -42,6 +44,7 @@ var (
 		{regexp.MustCompile(`^StreamEndCapture`), EndCapture},
 		{regexp.MustCompile(`^Graph[A-Z]`), GraphBuild},
 		{regexp.MustCompile(`Launch(Cooperative)?Kernel`), KernelLaunch},
+		{regexp.MustCompile(`^StreamWaitEvent`), StreamWait},
 		{regexp.MustCompile(`Synchronize$`), Synchronize},
 		{regexp.MustCompile(`^Memcpy.*Async`), AsyncCopy},
 		{regexp.MustCompile(`^Memcpy`), BlockingCopy},
@@ -70,27 +73,26 @@ func ClassOf(name string) CallClass {
 
 // LostLaunches returns the indices of the kernel and graph launches that should
 // have GPU records and have none. A launch during stream capture runs nothing.
-func (t *Timeline) LostLaunches() []int32 {
+func (t *Timeline) LostLaunches() (lost []int32) {
 	captures := map[Process][]Interval{}
-	began := map[Thread]int64{}
-	for _, call := range t.Calls {
-		if start, capturing := began[call.Thread]; call.Class == BeginCapture && !call.Failed && !capturing {
-			began[call.Thread] = call.Start
-		} else if call.Class == EndCapture && capturing {
-			captures[call.Thread.Process()] = append(captures[call.Thread.Process()], Interval{start, call.End})
-			delete(began, call.Thread)
+	for _, thread := range t.SortedThreads() {
+		var began *Call
+		for _, i := range t.Threads[thread] {
+			switch call := &t.Calls[i]; {
+			case call.Class == BeginCapture && !call.Is(Failed) && began == nil:
+				began = call
+			case call.Class == EndCapture && began != nil:
+				captures[thread.Process()], began = append(captures[thread.Process()], Interval{began.Start, call.End}), nil
+			case (call.Class == KernelLaunch || call.Class == GraphLaunch) && call.Op == None && !call.Is(Failed):
+				lost = append(lost, i)
+			}
 		}
 	}
 	for process, intervals := range captures {
 		captures[process] = Union(intervals)
 	}
-	var lost []int32
-	for i, call := range t.Calls {
-		launches := call.Class == KernelLaunch || call.Class == GraphLaunch
-		if launches && !call.Launched && !call.Failed && !call.Nested &&
-			len(Overlapping(captures[call.Thread.Process()], Interval{call.Start, call.Start + 1})) == 0 {
-			lost = append(lost, int32(i))
-		}
-	}
-	return lost
+	return slices.DeleteFunc(lost, func(i int32) bool {
+		call := &t.Calls[i]
+		return len(Overlapping(captures[call.Thread.Process()], Interval{call.Start, call.Start + 1})) > 0
+	})
 }

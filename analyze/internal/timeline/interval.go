@@ -17,16 +17,30 @@ func (i Interval) Clip(other Interval) Interval {
 	return Interval{max(i.Start, other.Start), min(i.End, other.End)}
 }
 
+// Hull returns the least interval that holds both.
+func (i Interval) Hull(other Interval) Interval {
+	return Interval{min(i.Start, other.Start), max(i.End, other.End)}
+}
+
+// Valid reports whether the interval can be true.
+func (i Interval) Valid() bool { return -MaxTime < i.Start && i.Start <= i.End && i.End < MaxTime }
+
+// Extend adds to a [Union] an interval that starts no earlier than its last.
+func Extend(union []Interval, next Interval) []Interval {
+	if last := len(union) - 1; last >= 0 && next.Start <= union[last].End {
+		union[last].End = max(union[last].End, next.End)
+	} else if next.Length() > 0 {
+		union = append(union, next)
+	}
+	return union
+}
+
 // Union sorts intervals and merges those that touch, in place.
 func Union(intervals []Interval) []Interval {
 	slices.SortFunc(intervals, func(a, b Interval) int { return cmp.Compare(a.Start, b.Start) })
 	merged := intervals[:0]
 	for _, next := range intervals {
-		if last := len(merged) - 1; last >= 0 && next.Start <= merged[last].End {
-			merged[last].End = max(merged[last].End, next.End)
-		} else if next.Length() > 0 {
-			merged = append(merged, next)
-		}
+		merged = Extend(merged, next)
 	}
 	return merged
 }
@@ -35,6 +49,22 @@ func Union(intervals []Interval) []Interval {
 func Overlapping(union []Interval, span Interval) []Interval {
 	union = union[sort.Search(len(union), func(i int) bool { return union[i].End > span.Start }):]
 	return union[:sort.Search(len(union), func(i int) bool { return union[i].Start >= span.End })]
+}
+
+// Split visits the parts of span in order, and says of each whether a [Union] covers it.
+func Split(union []Interval, span Interval, visit func(part Interval, covered bool)) {
+	if len(union) > 0 {
+		for _, i := range Overlapping(union, span) {
+			if i.Start > span.Start {
+				visit(Interval{span.Start, i.Start}, false)
+			}
+			visit(i.Clip(span), true)
+			span.Start = i.End
+		}
+	}
+	if span.Length() > 0 {
+		visit(span, false)
+	}
 }
 
 // Covered is how much of span lies in a [Union].

@@ -4,10 +4,10 @@
 // Operations and calls come by the million, so they hold indices, not pointers.
 package timeline
 
-import (
-	"cmp"
-	"slices"
-)
+import "strings"
+
+// MaxTime leaves room to add and subtract times without overflow.
+const MaxTime = 1 << 61
 
 // OpKind is a kind of GPU work.
 type OpKind uint8
@@ -21,14 +21,35 @@ const (
 	Memset
 )
 
-// NoCall is the launch of an operation whose call was not recorded.
-const NoCall = -1
+// Direction is where a copy goes.
+type Direction uint8
+
+// The directions.
+const (
+	NoDirection Direction = iota
+	ToDevice
+	ToHost
+	OnDevice
+	ToPeer
+	// Elsewhere is any other copy, such as a migration of unified memory.
+	Elsewhere
+)
+
+func (d Direction) String() string {
+	return [...]string{"", "host to device", "device to host", "device to device", "peer to peer", "other"}[d]
+}
+
+// None is an index that points to nothing.
+const None = -1
 
 // Process identifies a process across hosts and virtual machines.
 type Process uint64
 
 // Thread identifies a thread. Its high bits are its process.
 type Thread uint64
+
+// AnyThread holds what a profile records without a thread.
+const AnyThread Thread = 1<<64 - 1
 
 // Process returns the thread's process.
 func (t Thread) Process() Process { return Process(t >> 24) }
@@ -37,122 +58,165 @@ func (t Thread) Process() Process { return Process(t >> 24) }
 type Op struct {
 	Interval
 	Process Process
+	// Size is the bytes of a copy or memset, the first dimension of a kernel's grid,
+	// or the id of a graph.
+	Size int64
 	// Correlation ties the operation to a call of the same process.
 	Correlation uint32
 	Stream      uint32
-	// Name indexes [Timeline.Names], for a kernel.
-	Name int32
-	// Launch indexes [Timeline.Calls], or is NoCall.
-	Launch int32
-	Kind   OpKind
-	// InGraph marks a node of a CUDA graph; Pageable, a copy to or from pageable memory.
+	// Name indexes [Timeline.Kernels], and Launch [Timeline.Calls]. Either may be None.
+	Name, Launch int32
+	Kind         OpKind
+	Direction    Direction
+	// InGraph marks a graph or a node of one; Pageable, a copy to or from pageable memory.
 	InGraph, Pageable bool
 }
 
-// Call is a CUDA API call on the host.
+// Call is a CUDA or HIP call on the host.
 type Call struct {
 	Interval
 	Thread      Thread
 	Correlation uint32
-	// Name indexes [Timeline.Names], and has no version suffix.
-	Name   int32
-	Class  CallClass
-	Failed bool
-	// Nested marks a call made inside another, such as the driver's inside the runtime's.
-	Nested bool
-	// Launched marks a call that GPU work points to, itself or through a nested one.
-	Launched bool
+	// Name indexes [Timeline.APIs].
+	Name int32
+	// Op is the last operation that it launched, itself or through a nested call, or
+	// None. GPU is that one's index.
+	Op    int32
+	GPU   uint16
+	Class CallClass
+	Flags CallFlags
 }
 
-// GPU is one physical device.
+// CallFlags are the marks of a call.
+type CallFlags uint8
+
+// The marks.
+const (
+	Failed CallFlags = 1 << iota
+	// Nested marks a call made inside another, such as the driver's inside the runtime's.
+	Nested
+	// Duplicate marks the second row of a call that was recorded twice.
+	Duplicate
+)
+
+// Is reports whether the call has any of the marks.
+func (c *Call) Is(flags CallFlags) bool { return c.Flags&flags != 0 }
+
+// CallID names a call. It has the process because correlation ids repeat across ranks.
+type CallID struct {
+	Process     Process
+	Correlation uint32
+}
+
+// GPU is one physical device. Name and MemoryBytes may be unknown.
 type GPU struct {
-	ID   int
-	Name string
-	Ops  []Op
+	ID          int
+	Name        string
+	MemoryBytes int64
+	// Ops is in the order of their starts.
+	Ops []Op
+}
+
+// Wait holds back what a stream launches after one call, until another stream has
+// run what it launched before another.
+type Wait struct {
+	CallID
+	Stream, OnStream, OnCorrelation uint32
 }
 
 // Timeline is one profile.
 type Timeline struct {
-	Names []string
-	GPUs  []GPU
-	Calls []Call
-	// Overhead is the time that the profiler itself took from each thread.
-	Overhead map[Thread][]Interval
+	// Kernels has names in full, and APIs names without version suffixes.
+	Kernels, APIs []string
+	GPUs          []GPU
+	// Calls has no order. Threads has the indices of each thread's outermost ones, in order.
+	Calls   []Call
+	Threads map[Thread][]int32
 
+	// Ranges are NVTX ranges or the like, and Frames the host functions that ran.
+	Ranges, Frames Nest
+	// Stacks has the functions that led to some calls, the innermost first.
+	Stacks map[CallID][]string
+	Waits  []Wait
+
+	// These are what threads lost to the profiler, to loading code inside a launch,
+	// and to a full queue of commands.
+	Overhead, Loading, BackPressure Stalls
+
+	// Epoch is the Unix time of 0, in nanoseconds, or 0 if it is not known.
+	Epoch int64
 	// Program is the bare name of what was profiled, if known.
-	Program   string
-	Simulated bool
+	Program string
+	// PyTorch marks a trace of that profiler, not of nsys.
+	PyTorch, Simulated bool
+	// Notes are what the reader found to limit the profile.
+	Notes []string
 }
 
-// Link must be called once by whoever fills a timeline. It orders everything, so
-// that the order of a file's rows cannot matter, and joins operations to calls.
-func (t *Timeline) Link() {
-	slices.SortFunc(t.Calls, func(a, b Call) int {
-		if a.Thread != b.Thread || a.Start != b.Start {
-			return cmp.Or(cmp.Compare(a.Thread, b.Thread), cmp.Compare(a.Start, b.Start))
-		}
-		return cmp.Or(cmp.Compare(b.End, a.End), cmp.Compare(a.Correlation, b.Correlation), cmp.Compare(t.Names[a.Name], t.Names[b.Name]))
-	})
-	launches := t.markNested()
-	slices.SortFunc(t.GPUs, func(a, b GPU) int { return cmp.Compare(a.ID, b.ID) })
-	for _, gpu := range t.GPUs {
-		slices.SortFunc(gpu.Ops, t.compareOps)
-		for i := range gpu.Ops {
-			op := &gpu.Ops[i]
-			op.Launch = NoCall
-			if call, ok := launches[launchKey{op.Process, op.Correlation}]; ok {
-				op.Launch, t.Calls[call].Launched = call, true
-			}
-		}
-	}
-	for thread, intervals := range t.Overhead {
-		t.Overhead[thread] = Union(intervals)
-	}
+// Stalls has intervals for each thread.
+type Stalls map[Thread][]Interval
+
+// New returns an empty timeline.
+func New() *Timeline {
+	return &Timeline{Stacks: map[CallID][]string{}, Overhead: Stalls{}, Loading: Stalls{}, BackPressure: Stalls{}}
 }
 
-func (t *Timeline) compareOps(a, b Op) int {
-	if a.Start != b.Start {
-		return cmp.Compare(a.Start, b.Start)
+// Of returns the [Union] that applies to a thread.
+func (s Stalls) Of(thread Thread) []Interval {
+	if own := s[thread]; len(own) > 0 {
+		return own
 	}
-	order := cmp.Or(cmp.Compare(a.Stream, b.Stream), cmp.Compare(a.Process, b.Process), cmp.Compare(a.Correlation, b.Correlation),
-		cmp.Compare(a.End, b.End), cmp.Compare(a.Kind, b.Kind))
-	if order == 0 && a.Kind == Kernel {
-		return cmp.Compare(t.Names[a.Name], t.Names[b.Name])
-	}
-	return order
-}
-
-// launchKey has the process because correlation ids repeat across ranks.
-type launchKey struct {
-	process     Process
-	correlation uint32
-}
-
-// markNested returns the outermost call for each correlation id.
-func (t *Timeline) markNested() map[launchKey]int32 {
-	launches := make(map[launchKey]int32, len(t.Calls))
-	outer := 0
-	for i := range t.Calls {
-		call := &t.Calls[i]
-		if call.Nested = i > 0 && t.Calls[outer].Thread == call.Thread && call.Start < t.Calls[outer].End && call.End <= t.Calls[outer].End; !call.Nested {
-			outer = i
-		}
-		if call.Correlation != 0 {
-			launches[launchKey{call.Thread.Process(), call.Correlation}] = int32(outer)
-		}
-	}
-	return launches
+	return s[AnyThread]
 }
 
 // Window runs from the first GPU operation in the profile to the last.
 func (t *Timeline) Window() (window Interval, ok bool) {
+	window = Interval{MaxTime, -MaxTime}
 	for _, gpu := range t.GPUs {
-		for _, op := range gpu.Ops {
-			if !ok {
-				window, ok = op.Interval, true
-			}
-			window = Interval{min(window.Start, op.Start), max(window.End, op.End)}
+		for i := range gpu.Ops {
+			window, ok = window.Hull(gpu.Ops[i].Interval), true
 		}
 	}
 	return window, ok
+}
+
+// LaunchTime is when the host asked for an operation, or else when it started.
+func (t *Timeline) LaunchTime(op *Op) int64 {
+	if op.Launch == None {
+		return op.Start
+	}
+	return t.Calls[op.Launch].Start
+}
+
+// Names gives each distinct text an index. The zero value is empty.
+type Names struct {
+	List  []string
+	index map[string]int32
+}
+
+// Index adds the name if it is new.
+func (n *Names) Index(name string) int32 {
+	index, known := n.index[name]
+	if !known {
+		if n.index == nil {
+			n.index = map[string]int32{}
+		}
+		index, name = int32(len(n.List)), strings.Clone(name) // it may be part of something large
+		n.index[name], n.List = index, append(n.List, name)
+	}
+	return index
+}
+
+// AddStall takes an overhead record by the name that CUPTI gives it.
+func (t *Timeline) AddStall(name string, thread Thread, interval Interval) {
+	stalls := t.Overhead
+	switch {
+	case name == "Command Buffer Full":
+		stalls = t.BackPressure
+	case strings.HasSuffix(name, "Loading") || strings.Contains(name, "Compiler"):
+		stalls = t.Loading
+	case !strings.Contains(name, "Buffer") && !strings.Contains(name, "Instrumentation") && !strings.Contains(name, "Resource"):
+		return
+	}
+	stalls[thread] = append(stalls[thread], interval)
 }

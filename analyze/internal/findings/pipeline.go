@@ -1,0 +1,212 @@
+package findings
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/reprise/reprise/analyze/internal/account"
+	"github.com/reprise/reprise/analyze/internal/kernels"
+	"github.com/reprise/reprise/analyze/internal/ledger"
+	"github.com/reprise/reprise/analyze/internal/steps"
+	"github.com/reprise/reprise/analyze/internal/timeline"
+)
+
+// Stage is GPUs that hold the same layers: one, or those of a tensor-parallel group.
+type Stage struct {
+	GPUs []*account.GPU
+	// Load is the time that its busiest GPU computed in steps, and Bubble the time in
+	// steps that this one waited for other stages.
+	Load, Bubble int64
+
+	busiest *account.GPU
+}
+
+// Pipeline is the stages that a step passes through.
+type Pipeline struct {
+	Stages []*Stage
+	// Overlap is 0 if the stages work one at a time, and 1 if the others all work
+	// within the time of the slowest.
+	Overlap float64
+	// Proposal is nil unless the layer split is known, and a better one exists.
+	Proposal *Proposal
+}
+
+// Proposal is a better layer split.
+type Proposal struct {
+	Layers []int
+	// Setting gives it to the engine.
+	Setting string
+	// Gain is the time that it would have saved.
+	Gain int64
+	// FitChecked is set if the engine's log showed that it fits each card's memory.
+	FitChecked bool
+}
+
+// groups joins the GPUs that share most of their collectives.
+func (in *Input) groups() (stages []*Stage) {
+	for _, gpu := range in.GPUs {
+		together := in.Ledger.Together[gpu.Index]
+		i := slices.IndexFunc(stages, func(s *Stage) bool { return 2*together[s.GPUs[0].Index] > together[gpu.Index] })
+		if i < 0 {
+			i, stages = len(stages), append(stages, &Stage{})
+		}
+		stages[i].GPUs = append(stages[i].GPUs, gpu)
+		var load, bubble int64
+		for _, use := range in.uses(gpu) {
+			load += use.Computing
+			bubble += use.Buckets[ledger.PeerWait] + use.Buckets[ledger.DependencyWait] + use.Awaiting
+		}
+		if s := stages[i]; s.busiest == nil || load > s.Load {
+			s.Load, s.Bubble, s.busiest = load, bubble, gpu
+		}
+	}
+	return stages
+}
+
+// findPipeline returns nil unless steps cross between stages.
+func (in *Input) findPipeline(stages []*Stage) (*Pipeline, error) {
+	crosses := slices.ContainsFunc(in.Ledger.Layout.GPUs, func(p steps.Placement) bool {
+		return slices.ContainsFunc(p.Splits, func(s steps.Split) bool { return s.Place == steps.StageBoundary })
+	})
+	if !crosses || len(stages) < 2 {
+		if len(in.LayerSplit) > 0 {
+			return nil, fmt.Errorf("--layer-split has %d stages, but the profile shows no pipeline", len(in.LayerSplit))
+		}
+		return nil, nil
+	}
+	p := &Pipeline{Stages: stages}
+	var computing []timeline.Interval
+	var sum, most int64
+	for _, s := range stages {
+		own := timeline.Overlapping(in.Ledger.Computing(s.busiest.Index), in.Window)
+		computing, sum, most = append(computing, own...), sum+timeline.Total(own), max(most, timeline.Total(own))
+	}
+	if sum > most {
+		p.Overlap = float64(sum-timeline.Total(timeline.Union(computing))) / float64(sum-most)
+	}
+	layers := in.LayerSplit
+	if len(layers) > 0 && len(layers) != len(stages) {
+		return nil, fmt.Errorf("--layer-split has %d stages, and the profile shows %d", len(layers), len(stages))
+	}
+	if len(layers) == 0 && in.Log != nil && len(in.Log.Devices) == len(stages) && in.Log.Devices[0].Layers > 0 {
+		for _, device := range in.Log.Devices {
+			layers = append(layers, max(1, device.Layers))
+		}
+	}
+	if len(layers) > 0 {
+		p.Proposal = in.propose(p, layers)
+	}
+	return p, nil
+}
+
+// time is how long stages with these loads take, if they overlap as they did.
+func (p *Pipeline) time(loads []float64) float64 {
+	var sum float64
+	for _, load := range loads {
+		sum += load
+	}
+	return p.Overlap*slices.Max(loads) + (1-p.Overlap)*sum
+}
+
+// fixedLoad is a stage's time in kernels that run less often than it has layers,
+// such as the embedding, the output layer and sampling.
+func (in *Input) fixedLoad(s *Stage, layers int) (fixed int64) {
+	var passes int64
+	for step := range in.uses(s.busiest) {
+		passes += int64(in.step(step).Passes)
+	}
+	runs, placement := make([]int64, len(in.Ledger.Kernels)), &in.Ledger.Layout.GPUs[s.busiest.Index]
+	for i, op := range in.Ledger.GPUs[s.busiest.Index].Ops {
+		if op.Kind == timeline.Kernel && s.busiest.Steps[placement.Step[i]] != nil {
+			runs[op.Name]++
+		}
+	}
+	for leaf, ns := range s.busiest.Leaves {
+		// A kernel of only one phase runs in only some steps.
+		if leaf.Bucket == ledger.Kernel && leaf.Phase != steps.Outside && layers > 2 && runs[leaf.Kernel] <= passes &&
+			!in.Ledger.Layout.Traits[leaf.Kernel].Has(kernels.Mixer|kernels.Communicates) {
+			fixed += ns
+		}
+	}
+	return min(fixed, s.Load)
+}
+
+// propose gives each layer in turn to the stage that is then quickest, which makes the
+// slowest as quick as it can be.
+func (in *Input) propose(p *Pipeline, layers []int) *Proposal {
+	n, total := len(layers), 0
+	proposal := &Proposal{Layers: make([]int, n)}
+	before, after, perLayer := make([]float64, n), make([]float64, n), make([]float64, n)
+	for i, s := range p.Stages {
+		fixed := in.fixedLoad(s, layers[i])
+		before[i], perLayer[i], total = float64(s.Load), float64(s.Load-fixed)/float64(layers[i]), total+layers[i]
+		proposal.Layers[i], after[i] = 1, float64(fixed)+perLayer[i]
+	}
+	room := in.roomForLayers(p, layers)
+	for range total - n {
+		best := -1
+		for i := range n {
+			if (room == nil || proposal.Layers[i] < room[i]) && (best < 0 || after[i]+perLayer[i] < after[best]+perLayer[best]) {
+				best = i
+			}
+		}
+		proposal.Layers[best], after[best] = proposal.Layers[best]+1, after[best]+perLayer[best]
+	}
+	if proposal.Gain, proposal.FitChecked = int64(p.time(before)-p.time(after)), room != nil; proposal.Gain <= 0 || slices.Equal(proposal.Layers, layers) {
+		return nil
+	}
+	proposal.Setting = layerSetting(in.Ledger.Layout.Engine, proposal.Layers)
+	return proposal
+}
+
+// roomForLayers returns nil unless the log has each card's buffers, and the profile its memory.
+func (in *Input) roomForLayers(p *Pipeline, layers []int) (room []int) {
+	// usableShare leaves room for the CUDA context and fragments.
+	const usableShare = 0.95
+	if in.Log == nil || len(in.Log.Devices) != len(layers) {
+		return nil
+	}
+	for i, device := range in.Log.Devices {
+		memory := float64(in.Ledger.GPUs[p.Stages[i].busiest.Index].MemoryBytes)
+		if memory <= 0 || device.LayerBytes <= 0 {
+			return nil
+		}
+		room = append(room, max(layers[i], int((usableShare*memory-device.OtherBytes)/(device.LayerBytes/float64(layers[i])))))
+	}
+	return room
+}
+
+func layerSetting(engine string, layers []int) string {
+	var counts []string
+	for _, n := range layers {
+		counts = append(counts, strconv.Itoa(n))
+	}
+	prefixes := map[string]string{
+		"vllm": "VLLM_PP_LAYER_PARTITION=", "sglang": "SGLANG_PP_LAYER_PARTITION=", "llama.cpp": "--tensor-split ", "ollama": "--tensor-split ",
+	}
+	return cmp.Or(prefixes[engine], "a layer split of ") + strings.Join(counts, ",")
+}
+
+func (in *Input) unevenStages(p *Pipeline) Finding {
+	f := Finding{ID: unevenStages}
+	var loads []string
+	var sum int64
+	slowest := slices.MaxFunc(p.Stages, func(a, b *Stage) int { return cmp.Compare(a.Load, b.Load) })
+	for _, s := range p.Stages {
+		loads, sum = append(loads, short(s.Load)), sum+s.Load
+	}
+	f.GPU, f.At = slowest.busiest.Index, in.costliest(slowest.busiest, func(_ *steps.Step, u *account.Use) int64 { return u.Computing }).at
+	f.Evidence = "The stages computed for " + strings.Join(loads, ", ") + "."
+	switch proposal := p.Proposal; {
+	case proposal != nil && proposal.FitChecked:
+		f.Cost, f.Advice = proposal.Gain, proposal.Setting+". By the engine's log, that fits each card's memory."
+	case proposal != nil:
+		f.Cost, f.Advice = proposal.Gain, proposal.Setting+". Its fit in each card's memory was not checked."
+	case len(in.LayerSplit) == 0:
+		f.Cost = int64(p.Overlap * (float64(slowest.Load) - float64(sum)/float64(len(p.Stages))))
+	}
+	return f
+}

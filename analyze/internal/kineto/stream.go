@@ -1,0 +1,119 @@
+package kineto
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/reprise/reprise/internal/rawjson"
+)
+
+// maxValueBytes bounds one event, or one member beside the events.
+const maxValueBytes = 64 << 20
+
+var errCutShort = errors.New("the trace is cut short; the profiler may not have finished writing it")
+
+// stream reads JSON a value at a time, since a trace can be larger than memory.
+type stream struct {
+	*bufio.Reader
+	line  int
+	value []byte
+}
+
+func readError(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return errCutShort
+	}
+	return fmt.Errorf("the trace is damaged (%w); copy it again", err)
+}
+
+// peek returns the next byte that is no space or separator.
+func (s *stream) peek() (byte, error) {
+	for {
+		c, err := s.ReadByte()
+		switch {
+		case err != nil:
+			return 0, readError(err)
+		case c == '\n':
+			s.line++
+		case c > ' ' && c != ',' && c != ':':
+			return c, s.UnreadByte()
+		}
+	}
+}
+
+// each takes the object or array that comes next, and calls visit at the start of
+// each member or element.
+func (s *stream) each(closer byte, visit func() error) error {
+	if _, err := s.Discard(1); err != nil {
+		return readError(err)
+	}
+	for {
+		c, err := s.peek()
+		if err == nil && c == closer {
+			_, err = s.Discard(1)
+			return err
+		}
+		if err == nil {
+			err = visit()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// next is valid until the next call.
+func (s *stream) next() (rawjson.Value, error) {
+	if _, err := s.peek(); err != nil {
+		return nil, err
+	}
+	var state scanState
+	for s.value = s.value[:0]; len(s.value) <= maxValueBytes; {
+		if _, err := s.Peek(1); err != nil {
+			return nil, readError(err)
+		}
+		buffered, _ := s.Peek(s.Buffered())
+		n, done := state.scan(buffered, &s.line)
+		s.value = append(s.value, buffered[:n]...)
+		if _, _ = s.Discard(n); done && len(s.value) == 0 {
+			return nil, fmt.Errorf("line %d is not valid JSON", s.line)
+		} else if done {
+			return s.value, nil
+		}
+	}
+	return nil, fmt.Errorf("line %d: a value has over 64 MiB, so the trace is damaged", s.line)
+}
+
+type scanState struct {
+	depth             int
+	inString, escaped bool
+}
+
+// scan returns how much of text belongs to the value, and whether that ends it.
+func (s *scanState) scan(text []byte, line *int) (n int, done bool) {
+	for i, c := range text {
+		switch {
+		case s.escaped:
+			s.escaped = false
+		case s.inString:
+			if s.escaped, s.inString = c == '\\', c != '"'; !s.inString && s.depth == 0 {
+				return i + 1, true
+			}
+		case c == '"':
+			s.inString = true
+		case c == '{' || c == '[':
+			s.depth++
+		case s.depth == 0 && (c == '}' || c == ']' || c == ',' || c <= ' '):
+			return i, true
+		case c == '}' || c == ']':
+			if s.depth--; s.depth == 0 {
+				return i + 1, true
+			}
+		case c == '\n':
+			*line++
+		}
+	}
+	return len(text), false
+}

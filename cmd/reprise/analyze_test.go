@@ -1,0 +1,62 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/reprise/reprise/internal/testenv"
+)
+
+// sumTracks decodes a trace with Perfetto's own definitions, and sums the slices of each track.
+const sumTracks = `
+import collections, json, sys
+from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as pb
+names, began, sums = {}, {}, collections.Counter()
+for packet in pb.Trace.FromString(open(sys.argv[1], "rb").read()).packet:
+    event = packet.track_event
+    if packet.HasField("track_descriptor"):
+        names[packet.track_descriptor.uuid] = packet.track_descriptor.name
+    elif event.type == event.TYPE_SLICE_BEGIN:
+        assert event.track_uuid not in began
+        began[event.track_uuid] = packet.timestamp
+    elif event.type == event.TYPE_SLICE_END:
+        sums[names[event.track_uuid]] += packet.timestamp - began.pop(event.track_uuid)
+assert not began
+json.dump(sums, sys.stdout)
+`
+
+func TestPerfettoAndPprofHoldTheLedger(t *testing.T) {
+	python, dir := testenv.Python(t, "perfetto"), t.TempDir()
+	timeline, base, other := filepath.Join(dir, "gpu.pftrace"), filepath.Join(dir, "base.pb.gz"), filepath.Join(dir, "other.pb.gz")
+	// The windows and the busy times are TraceLens's, to the microsecond.
+	succeed(t, "analyze", testenv.Data(t, "kineto/vllm_mixed_piecewise.json.gz"), "--perfetto", timeline, "--pprof", other)
+	succeed(t, "analyze", testenv.Data(t, "kineto/vllm_decode_full_graph.json.gz"), "--pprof", base)
+
+	output, err := exec.CommandContext(t.Context(), python, "-c", sumTracks, timeline).CombinedOutput()
+	var sums map[string]int64
+	if err != nil || json.Unmarshal(output, &sums) != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	if got := fmt.Sprint(sums["steps"]/1000, sums["kernels"]/1000, sums["copies"]/1000, sums["idle"]/1000); got != "156466 156008 77 380" {
+		t.Errorf("got %v", sums)
+	}
+
+	output, err = exec.CommandContext(t.Context(), "go", "tool", "pprof", "-top", "-cum", "-unit", "us", "-diff_base", base, other).CombinedOutput()
+	for _, want := range []string{"of 10743.", "145723.", "156466.", "mixed", "decode"} {
+		if err != nil || !strings.Contains(string(output), want) {
+			t.Fatalf("%v; want %q in:\n%s", err, want, output)
+		}
+	}
+}
+
+func TestTheVerdictComesFirstWithItsLimits(t *testing.T) {
+	got := succeed(t, "analyze", testenv.Data(t, "kineto/sglang_decode_full_graph.json.gz")).stdout
+	screen := strings.Join(strings.SplitN(got, "\n", 6)[:5], "\n")
+	if !strings.Contains(screen, "nothing significant") || !strings.Contains(screen, "queued_unexplained") {
+		t.Errorf("got %s", screen)
+	}
+}

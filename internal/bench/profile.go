@@ -1,0 +1,78 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+const (
+	scaleProfile = "../shared/tools/scale-profile.py"
+	// Each copy of the real profile that it repeats has so many kernels.
+	kernelsPerCopy = 62_195
+)
+
+// analyzeCopies leaves the export at path.
+func (b *bench) analyzeCopies(path string, copies int64) (best cost, err error) {
+	if _, err := b.measure("python3", scaleProfile, path, strconv.FormatInt(copies, 10)); err != nil {
+		return best, err
+	}
+	for range 3 {
+		c, err := b.measure(b.reprise, "analyze", path, "--json")
+		if err != nil {
+			return best, err
+		}
+		if best.output == nil || c.wall < best.wall {
+			best = c
+		}
+	}
+	var kernels int64
+	for _, count := range gjson.GetBytes(best.output, "kernels.#.count").Array() {
+		kernels += count.Int()
+	}
+	if kernels != copies*kernelsPerCopy {
+		return best, errors.New("kernels were lost")
+	}
+	return best, nil
+}
+
+func (b *bench) analyzeScale() error {
+	const copies = 30
+	nsys, err := exec.LookPath("nsys")
+	if _, missing := os.Stat(scaleProfile); err != nil || missing != nil {
+		fmt.Println("  skipped: it needs nsys on PATH, and " + scaleProfile)
+		return nil //nolint:nilerr // the other benchmarks can still run
+	}
+	path := filepath.Join(b.dir, "profile.sqlite")
+	own, err := b.analyzeCopies(path, copies)
+	if err != nil {
+		return err
+	}
+	var peer time.Duration
+	for _, report := range [][2]string{{"stats", "--report=cuda_gpu_kern_sum,cuda_api_sum,cuda_kern_exec_sum"}, {"analyze", "--rule=gpu_gaps"}} {
+		c, err := b.measure(nsys, report[0], report[1], "--format=csv", path)
+		if err != nil {
+			return err
+		}
+		peer += c.wall
+	}
+	ratio := float64(peer) / float64(own.wall)
+	fmt.Printf("  %d kernels: %.2f s, and nsys %.1f s, %.1f times as long (target 20: %s); %.0f MB (target 500: %s)\n",
+		copies*kernelsPerCopy, own.wall.Seconds(), peer.Seconds(), ratio, verdict(ratio >= 20), own.megabytes, verdict(own.megabytes < 500))
+	if err := os.Remove(path); err != nil {
+		return err
+	}
+	large, err := b.analyzeCopies(path, 10*copies)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("  ten times as many: %.1f s and %.0f MB, %.1f and %.1f times as much (target about 10)\n",
+		large.wall.Seconds(), large.megabytes, float64(large.wall)/float64(own.wall), large.megabytes/own.megabytes)
+	return os.Remove(path)
+}

@@ -1,0 +1,76 @@
+package sim
+
+import "time"
+
+const (
+	microBatch = 512
+	// These are for each token.
+	logitsBytes, activationBytes = 128 << 10, 8 << 10
+	weightBytes                  = 64 << 20
+	// Under the fault graphs_lost, steps update their graph from firstUpdate on, and
+	// have none from firstEager on.
+	firstUpdate, firstEager = 8, 12
+)
+
+var llamaKernels = [layerKernels]string{"rms_norm_f32", "mul_mat_vec_q", "rope_norm", "flash_attn_ext_vec", "mul_mat_q", "unary_gated_op_kernel"}
+
+// runLlama has one process without labels, which waits for the logits of every step. A
+// long prompt goes through the GPUs in micro-batches that overlap.
+func (m *machine) runLlama(s step) {
+	tokens := s.prefillTokens + s.decodes
+	passes := (tokens + microBatch - 1) / microBatch
+	p := m.newPass(llamaKernels, tokens/passes, s.work/time.Duration(passes))
+	first, last := m.stages[0][0], m.stages[len(m.stages)-1][0]
+	if m.Fault == inputLadder && !s.afterIdle {
+		m.dawdle(first, m.FaultCost)
+	}
+	for i := range passes {
+		if m.Fault == pipelineDrained && i > 0 {
+			m.sync(last)
+			m.dawdle(last, m.FaultCost)
+		}
+		m.copy(first, sideUpload, p.tokens*activationBytes, copyTime)
+		for stage, ranks := range m.stages {
+			if stage > 0 {
+				from := m.stages[stage-1][0]
+				m.copy(from, peerCopy, p.tokens*activationBytes, transferTime)
+				m.out.wait(from, ranks[0], m.call(from, "cudaEventRecord", 0), m.call(ranks[0], "cudaStreamWaitEvent", 0))
+				ranks[0].free = max(ranks[0].free, from.free)
+			}
+			kernels := p.layers(m.LayerSplit[stage], 1)
+			if ranks[0] == last {
+				kernels = append(kernels, kernel{name: llamaKernels[qkv], time: p.lastTime, rows: 1})
+			}
+			m.compute(ranks, p, kernels, s)
+		}
+	}
+	m.copy(last, download, (s.prefills+s.decodes)*logitsBytes, copyTime)
+	m.sync(last)
+}
+
+func (m *machine) compute(ranks []*rank, p pass, kernels []kernel, s step) {
+	r := ranks[0]
+	before, after := p.halves(kernels)
+	switch {
+	case m.Fault == cpuSplit:
+		m.graph(ranks, before)
+		m.copy(r, sideDownload, p.tokens*activationBytes, copyTime)
+		m.sync(r)
+		m.dawdle(r, m.FaultCost)
+		m.copy(r, sideUpload, p.tokens*activationBytes, copyTime)
+		m.graph(ranks, after)
+	case m.Fault == weightStreaming:
+		m.graph(ranks, before)
+		m.copy(r, sideUpload, weightBytes, m.FaultCost)
+		m.graph(ranks, after)
+	case s.prefills > 0:
+		m.eager(ranks, kernels, 0)
+	case m.Fault == graphsLost && m.steps >= firstEager:
+		m.eager(ranks, kernels, m.FaultCost)
+	case m.Fault == graphsLost && m.steps >= firstUpdate:
+		m.call(r, "cudaGraphExecUpdate", r.free+m.noisy(m.FaultCost))
+		m.graph(ranks, kernels)
+	default:
+		m.graph(ranks, kernels)
+	}
+}
