@@ -16,6 +16,7 @@ import (
 	"github.com/reprise/reprise/analyze/internal/steps"
 	"github.com/reprise/reprise/analyze/internal/timeline"
 	"github.com/reprise/reprise/internal/engine"
+	"github.com/reprise/reprise/traces"
 )
 
 // ProfileOptions tunes [Profile]. The zero value takes all of a profile. Errors name an
@@ -33,6 +34,8 @@ type ProfileOptions struct {
 	LayerSplit []int
 	// Nsys, unless empty, is the program that exports a report.
 	Nsys string
+	// Run, unless nil, is the run or capture of the requests that the engine served meanwhile.
+	Run *traces.Trace
 }
 
 // profile is a diagnosis in the making.
@@ -83,9 +86,21 @@ func Profile(ctx context.Context, paths []string, options ProfileOptions) (*Diag
 	if err := p.choose(options); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
+	var run *joinedRun
+	if options.Run != nil {
+		if run, err = p.joinRun(options.Run); err != nil {
+			return nil, fmt.Errorf("%s: the run cannot be joined to it: %w", name, err)
+		}
+	}
 	d, err := p.diagnose(options.LayerSplit)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if run != nil {
+		d.Requests, d.Simulated = p.describeLatencies(run), d.Simulated || run.simulated
+		if d.Parallel != nil && len(d.Parallel.Stages) > 0 {
+			d.Warnings = append(d.Warnings, "requests are explained by the pipeline's last stage, so the other stages show as waiting, and a micro-batch may be taken for another")
+		}
 	}
 	return d, ctx.Err()
 }

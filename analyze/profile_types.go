@@ -16,6 +16,8 @@ type Diagnosis struct {
 	// Findings has the costliest first, and is empty if nothing is significant.
 	Findings []Finding `json:"findings"`
 	GPUs     []GPU     `json:"gpus"`
+	// Requests is nil without a run.
+	Requests *Latencies `json:"requests"`
 	// Parallel is nil for one GPU.
 	Parallel *Parallel `json:"parallel"`
 	Steps    Steps     `json:"steps"`

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 	"github.com/reprise/reprise/analyze"
 	"github.com/reprise/reprise/internal/engine"
 	"github.com/reprise/reprise/internal/report"
+	"github.com/reprise/reprise/traces/importer"
 )
 
 func analyzeCommand() command {
@@ -27,6 +29,7 @@ PyTorch profiler. Give several, or their folder, for the ranks of one run. To ma
 
   nsys profile -t cuda,nvtx --cuda-graph-trace=node --trace-fork-before-exec=true -o engine ENGINE_COMMAND`,
 		examples: `  reprise analyze engine.nsys-rep --from 40s
+  reprise analyze engine.nsys-rep --run runs/vllm
   reprise analyze llama.sqlite --log llama.log --layer-split 16,16
   reprise analyze traces/rank*.pt.trace.json.gz --perfetto gpu.pftrace
   reprise analyze engine.sqlite --pprof gpu.pb.gz && go tool pprof -http : gpu.pb.gz`,
@@ -36,9 +39,10 @@ PyTorch profiler. Give several, or their folder, for the ranks of one run. To ma
 
 type analyzeFlags struct {
 	analyze.ProfileOptions
-	asJSON, force   bool
-	pprof, perfetto string
-	top             int
+	asJSON, force    bool
+	pprof, perfetto  string
+	runPath, request string
+	top              int
 }
 
 func defineAnalyze(flags *pflag.FlagSet) action {
@@ -47,6 +51,8 @@ func defineAnalyze(flags *pflag.FlagSet) action {
 	defineMoment(flags, "from", "start the window at this `time` of the profile, such as 12.5s", &f.From)
 	defineMoment(flags, "to", "end the window at this `time`", &f.To)
 	defineList(flags, "gpu", "report only the GPUs with these `ids`, such as 0,1", &f.GPUs, parseWhole[int])
+	flags.StringVar(&f.runPath, "run", "", "the `folder` of the run or capture that the engine served meanwhile, to explain its requests")
+	flags.StringVar(&f.request, "request", "", "explain only the request of --run with this `id`")
 	flags.StringVar(&f.Engine, "engine", "", "the `kind` of engine, in place of recognising it: "+engine.Names())
 	flags.StringVar(&f.Log, "log", "", "the log `file` of llama.cpp or Ollama, to name what fell to the CPU")
 	defineList(flags, "layer-split", "the `layers` of each pipeline stage, such as 16,16, to get a better split", &f.LayerSplit, parseWhole[int])
@@ -79,13 +85,15 @@ func (f *analyzeFlags) check(profiles []string) error {
 		return usageError{err}
 	case len(profiles) == 0:
 		return usage("give a profile")
+	case f.request != "" && f.runPath == "":
+		return usage("--request needs --run")
 	case f.top < 0:
 		return usage("--top cannot be negative")
 	case f.pprof != "" && filepath.Clean(f.pprof) == filepath.Clean(f.perfetto):
 		return usage("--pprof and --perfetto name the same file")
 	}
 	for _, output := range slices.DeleteFunc([]string{f.pprof, f.perfetto}, func(path string) bool { return path == "" }) {
-		if slices.ContainsFunc(append([]string{f.Log, f.Rules}, profiles...), func(input string) bool { return sameFile(input, output) }) {
+		if slices.ContainsFunc(append([]string{f.Log, f.Rules, f.runPath}, profiles...), func(input string) bool { return sameFile(input, output) }) {
 			return usage(output + " is the profile itself, or another input")
 		}
 		if _, err := os.Stat(output); err == nil && slices.ContainsFunc(profiles, func(input string) bool { return sameFile(input, filepath.Dir(output)) }) {
@@ -98,6 +106,37 @@ func (f *analyzeFlags) check(profiles []string) error {
 	return nil
 }
 
+func (f *analyzeFlags) diagnose(ctx context.Context, profiles []string) (d *analyze.Diagnosis, err error) {
+	if f.runPath == "" {
+		return analyze.Profile(ctx, profiles, f.ProfileOptions)
+	}
+	runs, err := analyze.OpenRuns([]string{f.runPath}, importer.Options{})
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		for _, run := range runs {
+			err = errors.Join(err, run.Trace.Close())
+		}
+	}()
+	if f.Run = runs[0].Trace; len(runs) > 1 {
+		return nil, fmt.Errorf("%s has %d runs; give the one that was profiled, such as %s", f.runPath, len(runs), filepath.Join(f.runPath, runs[0].Name))
+	}
+	return analyze.Profile(ctx, profiles, f.ProfileOptions)
+}
+
+func (f *analyzeFlags) explainRequest(c *console, d *analyze.Diagnosis) error {
+	i := slices.IndexFunc(d.Requests.List, func(r analyze.RequestLatency) bool { return r.ID == f.request })
+	switch {
+	case i < 0:
+		return fmt.Errorf("the run has no request %q that was streamed to its end within the window; --json without --request lists those that were", f.request)
+	case f.asJSON:
+		return report.JSON(c.stdout, d.Requests.List[i])
+	default:
+		return report.RequestLatency(c.stdout, d, d.Requests.List[i], c.style)
+	}
+}
+
 func (f *analyzeFlags) run(ctx context.Context, c *console, args []string) error {
 	if err := f.check(args); err != nil {
 		return err
@@ -106,7 +145,7 @@ func (f *analyzeFlags) run(ctx context.Context, c *console, args []string) error
 	if os.Getenv("GOGC") == "" {
 		defer debug.SetGCPercent(debug.SetGCPercent(15))
 	}
-	d, err := analyze.Profile(ctx, args, f.ProfileOptions)
+	d, err := f.diagnose(ctx, args)
 	if ctx.Err() != nil {
 		return errors.New("interrupted")
 	} else if err != nil {
@@ -125,6 +164,9 @@ func (f *analyzeFlags) run(ctx context.Context, c *console, args []string) error
 		return err
 	}
 	defer c.warn(d.Warnings...)
+	if f.request != "" {
+		return f.explainRequest(c, d)
+	}
 	if f.asJSON {
 		return report.JSON(c.stdout, d)
 	}

@@ -7,6 +7,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/reprise/reprise/internal/testenv"
 )
@@ -58,5 +61,27 @@ func TestTheVerdictComesFirstWithItsLimits(t *testing.T) {
 	screen := strings.Join(strings.SplitN(got, "\n", 6)[:5], "\n")
 	if !strings.Contains(screen, "nothing significant") || !strings.Contains(screen, "queued_unexplained") {
 		t.Errorf("got %s", screen)
+	}
+}
+
+// checkRequests holds every output against the times that the client recorded.
+func checkRequests(t *testing.T, profile, run string) {
+	t.Helper()
+	rows, waited := testenv.Rows(t, run), time.Duration(0)
+	for _, row := range rows {
+		waited += row.Time.Chunks[len(row.Time.Chunks)-1]
+	}
+	timeline, stacks := filepath.Join(t.TempDir(), "gpu.pftrace"), filepath.Join(t.TempDir(), "gpu.pb.gz")
+	text := succeed(t, "analyze", profile, "--run", run, "--request", rows[9].ID, "--json", "--perfetto", timeline, "--pprof", stacks).stdout
+	if got := gjson.Get(text, "ttft.total_ns").Int(); got != int64(rows[9].TTFT().Value) || !gjson.Get(text, "simulated").Bool() {
+		t.Errorf("the client measured %v, and got %s", rows[9].TTFT().Value, text)
+	}
+	output, err := exec.CommandContext(t.Context(), "go", "tool", "pprof", "-top", "-unit", "ns", "-sample_index", "request_time", stacks).CombinedOutput()
+	if err != nil || !strings.Contains(string(output), fmt.Sprintf("of %dns total", waited)) {
+		t.Errorf("%v; want %d in:\n%s", err, waited, output)
+	}
+	output, err = exec.CommandContext(t.Context(), testenv.Python(t, "perfetto"), "-c", sumTracks, timeline).CombinedOutput()
+	if err != nil || gjson.GetBytes(output, "requests").Int() != int64(waited) {
+		t.Errorf("%v; want %d in %s", err, waited, output)
 	}
 }

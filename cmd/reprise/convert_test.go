@@ -164,8 +164,8 @@ func TestAGeneratedWorkloadRepeatsAndReplays(t *testing.T) {
 		t.Error("the same flags gave two files")
 	}
 	succeed(t, "replay", filepath.Join(dir, "a.parquet"), "--target", "sim="+launch(t, "sim", "--listen", "127.0.0.1:0", "--max-batch", "1").url, "-o", dir)
-	// The simulated engine's template adds three tokens.
-	if s := inspected(t, filepath.Join(dir, "sim")); s.Input != 20*323 || s.Output != 40 || s.Cached != 19*160 {
+	// The three tokens that the simulated engine's template adds are taken off the made-up text.
+	if s := inspected(t, filepath.Join(dir, "sim")); s.Input != 20*320 || s.Output != 40 || s.Cached != 19*160 {
 		t.Errorf("got %+v", s)
 	}
 }

@@ -106,8 +106,8 @@ func (d *demo) perform() {
 	d.narrate("3. Which engine serves it better?")
 	d.run("compare", path("runs"))
 
-	d.narrate("4. Why is the other one slower? See what its sync points cost.")
-	d.run("analyze", path("faulty.sqlite"), "--top", "5", "--pprof", path("faulty.pb.gz"))
+	d.narrate("4. Why is the other one slower? Join its profile to its requests.")
+	d.run("analyze", path("faulty.sqlite"), "--run", filepath.Join(path("runs"), "faulty"), "--top", "5", "--pprof", path("faulty.pb.gz"))
 
 	d.narrate("Every figure above is simulated. The files are in " + d.dir + ". To repeat the steps, enter them one at a time, with a new folder.")
 }

@@ -42,6 +42,7 @@ func TestDemo(t *testing.T) {
 		t.Errorf("planted %d, got %+v", planted, d.Syncs)
 	}
 
+	t.Run("requests", func(t *testing.T) { checkRequests(t, path("faulty.sqlite"), filepath.Join(path("runs"), "faulty")) })
 	t.Run("pprof", func(t *testing.T) {
 		top, err := exec.CommandContext(t.Context(), "go", "tool", "pprof", "-top", "-unit", "ns", path("faulty.pb.gz")).CombinedOutput()
 		for _, want := range []string{"simulated", fmt.Sprintf("of %dns total", d.GPUs[0].Window), "host_code", "gemm_mlp"} {

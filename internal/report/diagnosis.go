@@ -19,6 +19,7 @@ func Diagnosis(w io.Writer, name string, d *analyze.Diagnosis, top int, style St
 	for i, f := range d.Findings {
 		p.finding(i+1, f)
 	}
+	p.latencies(d.Requests)
 	p.steps(d.Steps)
 	for _, gpu := range d.GPUs {
 		p.ledger(gpu)

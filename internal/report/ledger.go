@@ -19,6 +19,7 @@ var bucketMeanings = map[string]string{
 	"comm_transfer":      "communication, once all had arrived",
 	"host_code":          "the launching thread ran its own code",
 	"stall_or_no_load":   "a long silence, perhaps without requests",
+	"no_request":         "the run had no request in flight",
 	"jit":                "the thread was compiling a kernel",
 	"cpu_split":          "the CPU ran its part of the graph",
 	"sync_return":        "the thread was returning from a sync",

@@ -18,7 +18,7 @@ type Style struct {
 }
 
 // JSON writes a result for scripts.
-func JSON[T *analyze.Summary | *analyze.Comparison | *analyze.Diagnosis | []analyze.Request | *analyze.RequestDetail](w io.Writer, result T) error {
+func JSON[T *analyze.Summary | *analyze.Comparison | *analyze.Diagnosis | []analyze.Request | *analyze.RequestDetail | analyze.RequestLatency](w io.Writer, result T) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)

@@ -2,6 +2,7 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -27,6 +28,31 @@ func gpuPosition(d *analyze.Diagnosis, id int) int {
 	return slices.IndexFunc(d.GPUs, func(gpu analyze.GPU) bool { return gpu.ID == id })
 }
 
+// requestSlice is a request's wait for its first token, or the rest of it.
+type requestSlice struct {
+	analyze.Slice
+	lane int
+}
+
+// requestSlices gives each request the first lane that is free. zero is the earliest time to show.
+func requestSlices(d *analyze.Diagnosis) (all []requestSlice, lanes int, zero time.Duration) {
+	var busyUntil []time.Duration
+	if zero = min(0, d.From); d.Requests == nil {
+		return nil, 0, zero
+	}
+	for _, r := range d.Requests.List {
+		lane := slices.IndexFunc(busyUntil, func(until time.Duration) bool { return until <= r.At })
+		if lane < 0 {
+			lane, busyUntil = len(busyUntil), append(busyUntil, 0)
+		}
+		first := r.At + r.TTFT.Total
+		busyUntil[lane], zero = first+r.Decode.Total, min(zero, r.At)
+		all = append(all, requestSlice{analyze.Slice{Name: "ttft", Detail: r.ID, Start: r.At, End: first}, lane},
+			requestSlice{analyze.Slice{Name: "decode", Detail: r.ID, Start: first, End: busyUntil[lane]}, lane})
+	}
+	return all, len(busyUntil), zero
+}
+
 // message is protobuf. The numbers of its fields are those of Perfetto's trace.proto.
 type message []byte
 
@@ -42,8 +68,8 @@ func (m message) nested(field protowire.Number, inner message) message {
 	return protowire.AppendBytes(protowire.AppendTag(m, field, protowire.BytesType), inner)
 }
 
-// Perfetto writes each GPU's steps, kernels and idle gaps in Perfetto's own format, which has
-// no negative times: a window that starts before zero is moved there.
+// Perfetto writes each GPU's steps, kernels and idle gaps, and any requests, in Perfetto's own format,
+// which has no negative times: a window that starts before zero is moved there.
 func Perfetto(w io.Writer, d *analyze.Diagnosis) error {
 	const (
 		tracePacket                                    = 1
@@ -61,15 +87,23 @@ func Perfetto(w io.Writer, d *analyze.Diagnosis) error {
 			write(message{}.nested(trackDescribe, message{}.number(uuid, trackID(g, t)).text(trackName, name).number(parent, trackID(g, -1)).number(rank, uint64(t))))
 		}
 	}
-	at := func(t time.Duration) message { return message{}.number(timestamp, uint64(t-min(0, d.From))) }
-	for s := range d.Slices() {
-		track := trackID(gpuPosition(d, s.GPU), slices.Index(tracks, s.Track))
+	requests, lanes, zero := requestSlices(d)
+	for lane := range lanes {
+		write(message{}.nested(trackDescribe, message{}.number(uuid, trackID(len(d.GPUs), lane)).text(trackName, "requests")))
+	}
+	writeSlice := func(s analyze.Slice, track uint64) {
 		event := message{}.number(eventType, begin).number(eventTrack, track).text(eventName, s.Name)
 		if s.Detail != "" {
 			event = event.text(category, s.Detail)
 		}
-		write(at(s.Start).nested(trackEvent, event))
-		write(at(s.End).nested(trackEvent, message{}.number(eventType, end).number(eventTrack, track)))
+		write(message{}.number(timestamp, uint64(s.Start-zero)).nested(trackEvent, event))
+		write(message{}.number(timestamp, uint64(s.End-zero)).nested(trackEvent, message{}.number(eventType, end).number(eventTrack, track)))
+	}
+	for s := range d.Slices() {
+		writeSlice(s, trackID(gpuPosition(d, s.GPU), slices.Index(tracks, s.Track)))
+	}
+	for _, r := range requests {
+		writeSlice(r.Slice, trackID(len(d.GPUs), r.lane))
 	}
 	return out.Flush()
 }
@@ -89,9 +123,19 @@ func ChromeTrace(w io.Writer, d *analyze.Diagnosis) error {
 			event(g, t, `"ph":"M","name":"thread_name","args":{"name":`+quote(name)+`}`)
 		}
 	}
+	requests, lanes, zero := requestSlices(d)
+	writeSlice := func(s analyze.Slice, group, track int) {
+		event(group, track, fmt.Sprintf(`"ph":"X","name":%s,"cat":%s,"ts":%s,"dur":%s,"args":{"detail":%s}`,
+			quote(s.Name), quote(cmp.Or(s.Track, "requests")), microseconds(s.Start-zero), microseconds(s.End-s.Start), quote(s.Detail)))
+	}
 	for s := range d.Slices() {
-		event(gpuPosition(d, s.GPU), slices.Index(tracks, s.Track), fmt.Sprintf(`"ph":"X","name":%s,"cat":%s,"ts":%s,"dur":%s,"args":{"detail":%s}`,
-			quote(s.Name), quote(s.Track), microseconds(s.Start-min(0, d.From)), microseconds(s.End-s.Start), quote(s.Detail)))
+		writeSlice(s, gpuPosition(d, s.GPU), slices.Index(tracks, s.Track))
+	}
+	if lanes > 0 {
+		event(len(d.GPUs), 0, `"ph":"M","name":"process_name","args":{"name":"requests"}`)
+	}
+	for _, r := range requests {
+		writeSlice(r.Slice, len(d.GPUs), r.lane)
 	}
 	_, _ = out.WriteString("\n]}\n")
 	return out.Flush()

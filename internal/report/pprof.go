@@ -12,7 +12,7 @@ import (
 )
 
 // Pprof writes the ledger as stacks: GPU, phase, category or idle cause, kernel or site. The
-// samples of each GPU sum to its window.
+// samples of each GPU sum to its window. Requests are a second kind of sample.
 func Pprof(w io.Writer, d *analyze.Diagnosis) error {
 	b := &stackBuilder{
 		profile: &profile.Profile{
@@ -39,7 +39,28 @@ func Pprof(w io.Writer, d *analyze.Diagnosis) error {
 			b.add(s.Time, frames...)
 		}
 	}
+	if d.Requests != nil {
+		b.addRequests(d.Requests.List)
+	}
 	return b.profile.Write(w)
+}
+
+func (b *stackBuilder) addRequests(requests []analyze.RequestLatency) {
+	b.profile.SampleType = append(b.profile.SampleType, &profile.ValueType{Type: "request_time", Unit: "nanoseconds"})
+	b.profile.DefaultSampleType = b.profile.SampleType[0].Type
+	for _, sample := range b.profile.Sample {
+		sample.Value = append(sample.Value, 0)
+	}
+	for _, r := range requests {
+		for _, part := range partTexts {
+			for i, parts := range []map[string]time.Duration{r.TTFT.Parts, r.Decode.Parts} {
+				if ns := parts[part[0]]; ns > 0 {
+					sample := b.add(0, [...]string{"to the first token", "from then on"}[i], part[0])
+					sample.Value, sample.Label = append(sample.Value, ns.Nanoseconds()), map[string][]string{"request": {Printable(r.ID)}}
+				}
+			}
+		}
+	}
 }
 
 type stackBuilder struct {
@@ -48,12 +69,13 @@ type stackBuilder struct {
 }
 
 // add takes frames from the root down.
-func (b *stackBuilder) add(owned time.Duration, frames ...string) {
+func (b *stackBuilder) add(owned time.Duration, frames ...string) *profile.Sample {
 	sample := &profile.Sample{Value: []int64{owned.Nanoseconds()}}
 	for _, frame := range slices.Backward(frames) {
 		sample.Location = append(sample.Location, b.location(Printable(frame)))
 	}
 	b.profile.Sample = append(b.profile.Sample, sample)
+	return sample
 }
 
 func (b *stackBuilder) location(name string) *profile.Location {

@@ -31,6 +31,8 @@ type sequence struct {
 	prompt, output []string
 	arrival        time.Time
 	prefilled      int
+	// firstStep and prefilledIn index the kept steps in which its prefill began and ended.
+	firstStep, prefilledIn int
 	// cached is set before the first token is.
 	cached    int
 	generated atomic.Int64
@@ -40,7 +42,7 @@ type sequence struct {
 
 // step is one forward pass, timed from the start of the engine.
 type step struct {
-	start, work time.Duration
+	start, work, end time.Duration
 	// afterIdle is set if it had to wait for a request.
 	afterIdle bool
 	// prefills and decodes count requests.
@@ -88,7 +90,8 @@ func (e *Engine) Run(ctx context.Context) {
 		}
 		producing, planned := e.plan(running, start)
 		planned.afterIdle = start.After(free) || gpus.steps == 0
-		free = e.started.Add(gpus.run(planned))
+		planned.end = gpus.run(planned)
+		free = e.started.Add(planned.end)
 		select {
 		case <-ctx.Done():
 			return
@@ -131,6 +134,9 @@ func (e *Engine) plan(running []*sequence, start time.Time) (producing []*sequen
 		if s.prefilled == len(s.prompt) {
 			planned.decodes++
 		} else if chunk := min(len(s.prompt)-s.prefilled, e.config.ChunkTokens-planned.prefillTokens); chunk > 0 {
+			if s.prefilledIn = len(e.steps); s.prefilled == s.cached {
+				s.firstStep = len(e.steps)
+			}
 			s.prefilled, planned.prefillTokens, planned.prefills = s.prefilled+chunk, planned.prefillTokens+chunk, planned.prefills+1
 		}
 		if s.prefilled == len(s.prompt) {

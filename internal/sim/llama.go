@@ -20,6 +20,9 @@ func (m *machine) runLlama(s step) {
 	tokens := s.prefillTokens + s.decodes
 	passes := (tokens + microBatch - 1) / microBatch
 	p := m.newPass(llamaKernels, tokens/passes, s.work/time.Duration(passes))
+	if s.prefills > 0 {
+		p.names[attention] = "flash_attn_ext_f16"
+	}
 	first, last := m.stages[0][0], m.stages[len(m.stages)-1][0]
 	if m.Fault == inputLadder && !s.afterIdle {
 		m.dawdle(first, m.FaultCost)

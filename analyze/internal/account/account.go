@@ -62,7 +62,7 @@ func (u *Use) Time() (ns int64) {
 	for _, part := range u.Buckets {
 		ns += part
 	}
-	return ns - u.Buckets[ledger.StallOrNoLoad]
+	return ns - u.Buckets[ledger.StallOrNoLoad] - u.Buckets[ledger.NoRequest]
 }
 
 // Leaf divides a phase's bucket further. At most one of Kernel, Site and Range is not None.
@@ -140,7 +140,9 @@ func (a *adder) add(s *ledger.Segment) {
 	}
 	step, place := int32(timeline.None), steps.Inside
 	if s.Op != timeline.None {
-		step, place = a.placement.Step[s.Op], a.placement.Place[s.Op]
+		if step, place = a.placement.Step[s.Op], a.placement.Place[s.Op]; s.Bucket.Idle() {
+			place = a.placement.PlaceOfGap(s.Op)
+		}
 	}
 	if a.use == nil || step != a.step {
 		if a.step, a.use = step, a.Steps[step]; a.use == nil {

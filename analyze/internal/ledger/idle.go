@@ -166,7 +166,7 @@ func (w *idleWalk) hostCode(span timeline.Interval, next int) {
 		return
 	}
 	bucket, placement := HostCode, &w.Layout.GPUs[w.g]
-	step, place := placement.Step[w.segment.Op], placement.Place[w.segment.Op]
+	step, place := placement.Step[w.segment.Op], placement.PlaceOfGap(w.segment.Op)
 	loadUnknown := step == timeline.None || place == steps.Head && !w.Layout.PhaseOf(step).Decodes()
 	switch {
 	case place == steps.CPUSplit:
@@ -177,7 +177,13 @@ func (w *idleWalk) hostCode(span timeline.Interval, next int) {
 		bucket = JIT
 	}
 	w.segment.Range, w.segment.Silence = w.ranges.Innermost(w.thread, span.Start+span.Length()/2), span.Length()
-	w.withoutOverhead(bucket, span)
+	timeline.Split(w.NoRequest, span, func(part timeline.Interval, unloaded bool) {
+		if unloaded && loadUnknown { // a decode step shows a request that the run lacks
+			w.book(NoRequest, part, false)
+		} else {
+			w.withoutOverhead(bucket, part)
+		}
+	})
 	w.segment.Range, w.segment.Silence = timeline.None, 0
 }
 

@@ -42,6 +42,8 @@ type Ledger struct {
 	gpus []gpu
 	// lostBefore maps a launch to when its thread made the lost ones just before it.
 	lostBefore map[int32]int64
+	// NoRequest may be set, before any walk, to when a run had none in flight.
+	NoRequest []timeline.Interval
 	// frees has the site of each call that frees memory.
 	frees  map[int32]int32
 	gpusOf map[timeline.Process][]int

@@ -44,6 +44,15 @@ func (p *Placement) SplitOf(op int32) int {
 	return sort.Search(len(p.Splits), func(i int) bool { return p.Splits[i].Last >= op })
 }
 
+// PlaceOfGap is that of the idle time before an operation. A later stage of a pipeline
+// begins its step with a handover, and the wait for that is no split.
+func (p *Placement) PlaceOfGap(op int32) Place {
+	if p.Place[op] == StageBoundary && (op == 0 || p.Step[op-1] != p.Step[op]) {
+		return Head
+	}
+	return p.Place[op]
+}
+
 // stretch is a step's operations in a row on one GPU.
 type stretch struct {
 	*Layout
