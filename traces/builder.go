@@ -6,8 +6,9 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"os"
 	"slices"
+
+	"github.com/reprise/reprise/internal/scratch"
 )
 
 // A builder moves its rows to a temporary file when they take more than this.
@@ -23,7 +24,7 @@ type Builder struct {
 	hasText bool
 
 	memory bytes.Buffer
-	spool  *spoolFile
+	spool  *scratch.File
 	out    *bufio.Writer
 }
 
@@ -57,28 +58,14 @@ func (b *Builder) Add(row *Row) error {
 }
 
 func (b *Builder) spill() error {
-	file, err := os.CreateTemp("", "reprise-")
+	file, err := scratch.Create()
 	if err != nil {
 		return err
 	}
-	// Where the system allows it the name goes at once, so that no kill leaves prompts behind.
-	b.spool = &spoolFile{File: file, named: os.Remove(file.Name()) != nil}
+	b.spool = file
 	b.out = bufio.NewWriterSize(file, 1<<20)
 	_, err = b.memory.WriteTo(b.out)
 	b.memory = bytes.Buffer{}
-	return err
-}
-
-type spoolFile struct {
-	*os.File
-	named bool
-}
-
-func (f *spoolFile) Close() error {
-	err := f.File.Close()
-	if f.named {
-		err = errors.Join(err, os.Remove(f.Name()))
-	}
 	return err
 }
 

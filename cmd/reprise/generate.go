@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/reprise/reprise/internal/convert"
+	"github.com/reprise/reprise/internal/count"
 	"github.com/reprise/reprise/traces/synth"
 )
 
@@ -80,13 +80,9 @@ func scenarioFlag[T comparable](f *scenarioFlags, name, usage string, parse func
 }
 
 func parseNumber(text string) (float64, error) {
-	digits, thousands := strings.CutSuffix(strings.ToLower(text), "k")
-	n, err := strconv.ParseFloat(digits, 64)
+	n, err := count.Parse(text)
 	if err != nil {
 		return 0, errors.New("give a number")
-	}
-	if thousands {
-		n *= 1000
 	}
 	return n, nil
 }

@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/reprise/reprise/internal/count"
 )
 
 // Distribution is a random amount. The zero value is always zero.
@@ -35,14 +36,7 @@ func LogNormal(median, p90 float64) Distribution { return Distribution{logNormal
 // ParseCounts reads "1024", "uniform:MIN,MAX", "normal:MEAN,SD" or
 // "lognormal:MEDIAN,P90". A number may end in k, for 1,000.
 func ParseCounts(text string) (Distribution, error) {
-	return parse(text, func(number string) (float64, error) {
-		digits, thousands := strings.CutSuffix(strings.ToLower(number), "k")
-		n, err := strconv.ParseFloat(digits, 64)
-		if thousands {
-			n *= 1000
-		}
-		return n, err
-	})
+	return parse(text, count.Parse)
 }
 
 // ParseSeconds is [ParseCounts] for times such as "uniform:500ms,2s".

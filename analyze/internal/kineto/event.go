@@ -14,9 +14,6 @@ import (
 	"github.com/reprise/reprise/internal/rawjson"
 )
 
-// maxGPUs is far beyond one process's.
-const maxGPUs = 256
-
 // event has the members that matter. A trace is of one process.
 type event struct{ phase, category, name, pid, tid, ts, dur, args gjson.Result }
 
@@ -164,8 +161,8 @@ func (r *reader) addOp(e *event, kind timeline.OpKind, span timeline.Interval) e
 	default:
 	}
 	if r.gpus[device] == nil {
-		if len(r.gpus) == maxGPUs {
-			return fmt.Errorf("the trace names over %d GPUs", maxGPUs)
+		if len(r.gpus) == timeline.MaxGPUs {
+			return fmt.Errorf("the trace names over %d GPUs", timeline.MaxGPUs)
 		}
 		r.gpus[device] = &timeline.GPU{ID: int(device)}
 	}

@@ -15,9 +15,6 @@ const (
 	deviceMemory   = 2
 )
 
-// maxGPUs is far beyond one host's.
-const maxGPUs = 256
-
 // The positions of the columns that every table of operations has, after its times.
 const (
 	opDevice = iota + 2
@@ -75,8 +72,8 @@ func (r *reader) readOps() error {
 			return err
 		}
 	}
-	if len(ids.ids) > maxGPUs {
-		return fmt.Errorf("it names %d GPUs, and the limit is %d; export the profile again", len(ids.ids), maxGPUs)
+	if len(ids.ids) > timeline.MaxGPUs {
+		return fmt.Errorf("it names %d GPUs, and the limit is %d; export the profile again", len(ids.ids), timeline.MaxGPUs)
 	}
 	for i, own := range divide(ops, places, len(ids.ids)) {
 		r.GPUs = append(r.GPUs, timeline.GPU{ID: int(ids.ids[i]), Ops: own})

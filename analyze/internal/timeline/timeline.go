@@ -108,6 +108,9 @@ type CallID struct {
 	Correlation uint32
 }
 
+// MaxGPUs is the most that one profile may name, which is far beyond one host's.
+const MaxGPUs = 256
+
 // GPU is one physical device. Name and MemoryBytes may be unknown.
 type GPU struct {
 	ID          int

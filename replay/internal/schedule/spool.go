@@ -5,10 +5,11 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
-	"os"
 	"sync"
 
 	"github.com/klauspost/compress/s2"
+
+	"github.com/reprise/reprise/internal/scratch"
 )
 
 // spoolMemoryBytes is how much of a spool stays in memory.
@@ -24,8 +25,7 @@ type spool struct {
 	decoder *gob.Decoder
 
 	inMemory int
-	file     *os.File
-	named    bool
+	file     *scratch.File
 	size     int64
 }
 
@@ -60,11 +60,9 @@ func (s *spool) put(source *Source) (spooled, error) {
 
 func (s *spool) write(data []byte) (place spooled, err error) {
 	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "reprise-"); err != nil {
+		if s.file, err = scratch.Create(); err != nil {
 			return place, err
 		}
-		// Where the system allows it the name goes at once, so that no kill leaves prompts behind.
-		s.named = os.Remove(s.file.Name()) != nil
 	}
 	place = spooled{offset: s.size, size: int64(len(data))}
 	s.size += place.size
@@ -95,9 +93,5 @@ func (s *spool) close() error {
 	if s.file == nil {
 		return nil
 	}
-	err := s.file.Close()
-	if s.named {
-		err = errors.Join(err, os.Remove(s.file.Name()))
-	}
-	return err
+	return s.file.Close()
 }
