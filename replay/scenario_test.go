@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -80,6 +81,7 @@ func (s *scenario) play(t *testing.T, rows ...traces.Row) []traces.Row {
 		s.dir = t.TempDir()
 	}
 	s.warnings, s.capacities = "", nil
+	emptyPools()
 	synctest.Test(t, func(t *testing.T) {
 		ctx, interrupt := context.WithCancel(t.Context())
 		defer interrupt()
@@ -95,10 +97,18 @@ func (s *scenario) play(t *testing.T, rows ...traces.Row) []traces.Row {
 		s.results = r.results
 		time.Sleep(time.Hour) // for streams that were left to end
 	})
+	emptyPools()
 	if len(s.results) == 0 {
 		return nil
 	}
 	return testenv.Rows(t, s.run())
+}
+
+// emptyPools drops the Parquet decoders that were kept for reuse. A resumed replay reads
+// its run inside the bubble, and a decoder made in one is fatal anywhere else.
+func emptyPools() {
+	runtime.GC()
+	runtime.GC() // a sync.Pool keeps things through one collection
 }
 
 func (s *scenario) run() string { return filepath.Join(s.dir, s.plan.Targets[0].Name) }
