@@ -19,6 +19,8 @@ const (
 	unseenSharing = 96
 )
 
+const simulatedReplies = "simulated: these replies came from reprise's simulated engine, and say nothing about a real one"
+
 // caveats counts the rows that make a summary's figures mean less than they seem to.
 type caveats struct {
 	unmeasured, synthetic, hidden, retried, unread, withoutBody, unstreamed, noInput, noOutput int64
@@ -52,7 +54,7 @@ func (c *caveats) warnings(t *tally) (warnings []string) {
 	}
 	some := func(n int64, text string) { warnIf(n > 0, fmt.Sprintf("%d of %d requests %s", n, t.Requests, text)) }
 
-	warnIf(t.Simulated, "simulated: these replies came from reprise's simulated engine, and say nothing about a real one")
+	warnIf(t.Simulated, simulatedReplies)
 	warnIf(t.Requests == 0 && t.Replay == nil, "the trace has no requests")
 	warnIf(t.mixedClocks, "the trace mixes dates, relative times or rows without times, so it has no span")
 	warnIf(c.unmeasured > 0, fmt.Sprintf("warm-up and profiled requests left out: %d", c.unmeasured))

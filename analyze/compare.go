@@ -47,6 +47,10 @@ type requestKey struct {
 	round  int64
 }
 
+func keyOf(row *traces.Row) requestKey {
+	return requestKey{cmp.Or(row.Trial.SourceID, row.ID), row.Trial.Copy, max(1, row.Trial.Round.Value)}
+}
+
 type servedRequest struct {
 	succeeded bool
 	usage     traces.Usage
@@ -131,7 +135,7 @@ func (w *work) add(row *traces.Row) {
 	w.load = cmp.Or(row.Trial.Load, "load=1")
 	usage := row.Reply.Usage
 	usage.Input.Value -= row.Request.SaltTokens
-	w.requests[requestKey{cmp.Or(row.Trial.SourceID, row.ID), row.Trial.Copy, max(1, row.Trial.Round.Value)}] = servedRequest{
+	w.requests[keyOf(row)] = servedRequest{
 		succeeded: row.Succeeded(), usage: usage, salt: row.Request.SaltTokens,
 	}
 }
@@ -143,10 +147,12 @@ type tokenGap struct {
 }
 
 // add overlooks a difference of up to slack.
-func (g *tokenGap) add(own, baseline traces.Optional[int64], slack int64) {
-	g.own, g.baseline = g.own+own.Value, g.baseline+baseline.Value
-	g.apart += max(0, own.Value-baseline.Value-slack, baseline.Value-own.Value-slack)
+func (g *tokenGap) add(own, baseline, slack int64) {
+	g.own, g.baseline = g.own+own, g.baseline+baseline
+	g.apart += max(0, own-baseline-slack, baseline-own-slack)
 }
+
+func (g *tokenGap) share() float64 { return float64(g.apart) / float64(max(1, g.baseline)) }
 
 func (w *work) differences(baseline *work) (differences []string) {
 	differ := func(condition bool, text string) {
@@ -168,8 +174,8 @@ func (w *work) differences(baseline *work) (differences []string) {
 		case own.succeeded:
 			bothSucceeded++
 			// A salt also changes how the word after it is split.
-			input.add(own.usage.Input, base.usage.Input, max(own.salt-base.salt, base.salt-own.salt))
-			output.add(own.usage.Output, base.usage.Output, 0)
+			input.add(own.usage.Input.Value, base.usage.Input.Value, max(own.salt-base.salt, base.salt-own.salt))
+			output.add(own.usage.Output.Value, base.usage.Output.Value, 0)
 			if !counted(own.usage) || !counted(base.usage) {
 				uncounted++
 			}

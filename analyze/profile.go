@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -35,6 +36,7 @@ type ProfileOptions struct {
 	// Nsys, unless empty, is the program that exports a report.
 	Nsys string
 	// Run, unless nil, is the run or capture of the requests that the engine served meanwhile.
+	// It must stay open while the diagnosis is set against another.
 	Run *traces.Trace
 }
 
@@ -47,25 +49,105 @@ type profile struct {
 	// which is all of them unless the user set a bound.
 	window, counted timeline.Interval
 	gpus            []*account.GPU
+	// stages has the index of a GPU of each stage of a pipeline.
+	stages []int
 }
 
 // Profile reads one GPU profile, or those of the ranks of one run: Nsight Systems reports
-// or exports, or PyTorch traces. It changes none of them. One without GPU activity is an
-// error that gives the likely cause.
+// or exports, or PyTorch traces. It changes none of them.
+//
+// Without paths, it takes the profile that is stored with the options' run. Where there is a
+// run but no GPU activity to go by, it warns, and explains what the run can. Without a run,
+// that is an error that gives the likely cause.
 func Profile(ctx context.Context, paths []string, options ProfileOptions) (*Diagnosis, error) {
 	rules, log, err := options.read()
 	if err != nil {
 		return nil, err
 	}
-	t, err := readProfiles(ctx, paths, options.Nsys)
-	if err != nil {
+	source := profileSource{paths: paths, ProfileOptions: options, keep: func(*traces.Row) bool { return true }}
+	if source.stored = len(paths) == 0 && options.Run != nil; source.stored {
+		stored, why := findStored(options.Run)
+		if why != "" || len(options.Run.Trials()) > 1 {
+			return diagnoseRun(options.Run, why)
+		}
+		source.paths, source.keep = stored.files, func(row *traces.Row) bool { return row.Trial.Phase == traces.PhaseProfiled }
+		if kind := engine.Named(stored.manifest.Engine.Name); kind != nil && kind != engine.Generic && !kind.Wraps && !kind.Profiler.Returns {
+			source.Engine = cmp.Or(options.Engine, kind.Name)
+		}
+		// A log that says nothing of the scheduler is no mistake here.
+		if _, own, _ := (ProfileOptions{Log: stored.log}).read(); log == nil && own != nil && own.Recognised {
+			log = own
+		}
+	}
+	t, err := readProfiles(ctx, source.paths, options.Nsys)
+	if err != nil && source.stored && ctx.Err() == nil {
+		return diagnoseRun(options.Run, "the stored profile cannot be read: "+err.Error())
+	} else if err != nil {
 		return nil, err
 	}
 	t.Link()
-	name := strings.Join(paths, ", ")
-	if _, ok := t.Window(); !ok {
-		return nil, fmt.Errorf("%s: %w", name, explainNoGPURows(t))
+	d, err := source.diagnose(t, rules, log)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", strings.Join(source.paths, ", "), err)
 	}
+	return d, ctx.Err()
+}
+
+// profileSource is where a profile is, and which rows of the run may be in it.
+type profileSource struct {
+	ProfileOptions
+	paths  []string
+	stored bool
+	keep   func(*traces.Row) bool
+}
+
+func (s *profileSource) diagnose(t *timeline.Timeline, rules kernels.Rules, log *enginelog.Log) (d *Diagnosis, err error) {
+	const unjoined = "the run cannot be joined to the profile: %w"
+	if _, ok := t.Window(); !ok && s.Run == nil {
+		return nil, explainNoGPURows(t)
+	} else if !ok {
+		why := explainNoGPURows(t).Error()
+		if s.stored && len(t.Calls) == 0 {
+			why = "no GPU activity, as with an engine on the CPU"
+		}
+		if d, err = diagnoseRun(s.Run, "the profile has "+why); err != nil {
+			return nil, err
+		}
+		if err := d.alignBySends(t, s.Run, s.keep); err != nil && !s.stored {
+			return nil, fmt.Errorf(unjoined, err)
+		}
+		return d, nil
+	}
+	p := newProfile(t, rules, log, s.Engine)
+	if err := p.choose(s.ProfileOptions); err != nil {
+		return nil, err
+	}
+	if s.Run == nil {
+		return p.diagnose(s.LayerSplit)
+	}
+	run, err := readRun(s.Run, near(t.Epoch, p.Window, s.keep))
+	if err != nil {
+		return nil, err
+	}
+	j, err := p.joinRun(run)
+	switch {
+	case err == nil:
+		j.whole = s.stored && len(j.requests) == len(run.requests)
+	case !s.stored:
+		return nil, fmt.Errorf(unjoined, err)
+	default: // the GPU's account stands without it
+		t.Notes = append(t.Notes, fmt.Errorf(unjoined+"; so the parts of each latency are estimates", err).Error())
+		if run, err = readRun(s.Run, isMeasured); err != nil {
+			return nil, err
+		}
+	}
+	if d, err = p.diagnose(s.LayerSplit); err != nil {
+		return nil, err
+	}
+	return d, d.addRun(run, j)
+}
+
+func newProfile(t *timeline.Timeline, rules kernels.Rules, log *enginelog.Log, chosenEngine string) *profile {
 	p := &profile{log: log}
 	var traits []kernels.Traits
 	all := slices.Concat(rules, kernels.Builtin())
@@ -77,32 +159,13 @@ func Profile(ctx context.Context, paths []string, options ProfileOptions) (*Diag
 		t.Notes = append(t.Notes, fmt.Sprintf("no kernel got the category %s of --rules; each line is a category, then a regular expression", strings.Join(unused, " or ")))
 	}
 	kind := ""
-	if named := engine.Named(options.Engine); named != nil {
+	if named := engine.Named(chosenEngine); named != nil {
 		kind = named.Name
 	} else if log != nil && log.Recognised && !strings.HasPrefix(t.Program, "ollama") {
 		kind = "llama.cpp"
 	}
 	p.Ledger = ledger.New(t, steps.Find(t, traits, kind))
-	if err := p.choose(options); err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	var run *joinedRun
-	if options.Run != nil {
-		if run, err = p.joinRun(options.Run); err != nil {
-			return nil, fmt.Errorf("%s: the run cannot be joined to it: %w", name, err)
-		}
-	}
-	d, err := p.diagnose(options.LayerSplit)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	if run != nil {
-		d.Requests, d.Simulated = p.describeLatencies(run), d.Simulated || run.simulated
-		if d.Parallel != nil && len(d.Parallel.Stages) > 0 {
-			d.Warnings = append(d.Warnings, "requests are explained by the pipeline's last stage, so the other stages show as waiting, and a micro-batch may be taken for another")
-		}
-	}
-	return d, ctx.Err()
+	return p
 }
 
 // choose sets the window and the GPUs.
@@ -162,61 +225,4 @@ func (p *profile) diagnose(layerSplit []int) (*Diagnosis, error) {
 	d.Findings, d.Parallel = p.describeFindings(found.Findings), p.describeParallel(found)
 	d.Warnings = append(d.Warnings, p.checkResults(d)...)
 	return d, nil
-}
-
-func (p *profile) describeFindings(found []findings.Finding) []Finding {
-	list := []Finding{}
-	for _, f := range found {
-		described := Finding{
-			ID: f.ID, Title: f.Title, Evidence: f.Evidence, Advice: f.Advice, Cost: time.Duration(f.Cost), MaxGain: min(1, f.Share),
-			GPU: p.GPUs[f.GPU].ID, At: time.Duration(f.At), SimulatedOnly: true,
-		}
-		if f.Steps > 0 {
-			described.PerStep = new(described.Cost / time.Duration(f.Steps))
-		}
-		list = append(list, described)
-	}
-	return list
-}
-
-func (p *profile) describeParallel(found findings.Result) *Parallel {
-	if len(p.gpus) < 2 {
-		return nil
-	}
-	parallel := &Parallel{Stages: []Stage{}}
-	for _, gpu := range p.gpus {
-		parallel.MeanAtWork += float64(timeline.Covered(p.Computing(gpu.Index), p.window)) / float64(max(1, p.window.Length()))
-	}
-	if found.Late != timeline.None {
-		parallel.LateGPU = new(p.GPUs[found.Late].ID)
-	}
-	pipeline := found.Pipeline
-	if pipeline == nil {
-		return parallel
-	}
-	parallel.Overlap = pipeline.Overlap
-	for _, s := range pipeline.Stages {
-		stage := Stage{Load: time.Duration(s.Load), Bubble: time.Duration(s.Bubble)}
-		for _, gpu := range s.GPUs {
-			stage.GPUs = append(stage.GPUs, p.GPUs[gpu.Index].ID)
-		}
-		parallel.Stages = append(parallel.Stages, stage)
-	}
-	if better := pipeline.Proposal; better != nil {
-		parallel.Proposal = &Proposal{Layers: better.Layers, Setting: better.Setting, Gain: time.Duration(better.Gain), FitChecked: better.FitChecked}
-	}
-	return parallel
-}
-
-func (p *profile) describeScheduler() *Scheduler {
-	l := p.log
-	if l == nil || !l.Recognised {
-		return nil
-	}
-	s := &Scheduler{
-		PrefillSplits: l.PrefillSplits, DecodeSplits: l.DecodeSplits, UsualSplits: max(len(l.Devices), len(p.GPUs)) + 1,
-		Offloaded: l.Offloaded, Layers: l.Layers, CPUOps: l.CPUOps,
-	}
-	s.Pipelining, s.WhyNot = l.Pipelining()
-	return s
 }

@@ -17,19 +17,13 @@ import (
 type joinedRun struct {
 	clock    join.Clock
 	schedule *join.Schedule
-	// requests are those with a token from one of the steps, and rows counts all.
-	requests []*joinedRequest
-	rows     int64
-	// gpu is the index of the one on which the steps end.
-	gpu       int
-	simulated bool
-}
-
-type joinedRequest struct {
-	join.Request
-	id           string
-	outputTokens int64
-	succeeded    bool
+	// requests are those with a token from one of the steps, and explained those wholly in the window.
+	requests, explained []*servedRow
+	// final are the schedule's steps, and gpu the index of the one on which they end.
+	final []*steps.Step
+	gpu   int
+	// whole is set if the profile is known to cover every request.
+	whole bool
 }
 
 // finalSteps returns the steps that give tokens: those of the process that ends last, on
@@ -48,81 +42,74 @@ func (p *profile) finalSteps() (final []*steps.Step, gpu int) {
 	}))
 }
 
+// near narrows a choice of rows to those that may lie in a window of a profile.
+func near(epoch int64, window timeline.Interval, keep func(*traces.Row) bool) func(*traces.Row) bool {
+	return func(row *traces.Row) bool {
+		sent := row.Time.Sent - epoch
+		return row.Time.Clock == traces.UTCClock && sent <= window.End+join.MaxSkew && sent+int64(row.Time.End.Value) >= window.Start-join.MaxSkew && keep(row)
+	}
+}
+
+// chunks returns the arrivals from a profile's epoch, or why the run is not that profile's.
+func (run *servedRun) chunks(epoch int64, window timeline.Interval) (arrivals []int64, err error) {
+	for _, r := range run.requests {
+		for _, at := range r.Chunks {
+			arrivals = append(arrivals, r.Sent-epoch+int64(at))
+		}
+	}
+	date := func(at int64) string { return time.Unix(0, at).UTC().Format(time.DateTime) }
+	switch {
+	case run.span.End < run.span.Start:
+		return nil, errors.New("it has no requests with dates; give a run or a capture")
+	case len(run.requests) == 0:
+		return nil, fmt.Errorf("it lasted from %s to %s UTC, and the profile from %s to %s",
+			date(run.span.Start), date(run.span.End), date(epoch+window.Start), date(epoch+window.End))
+	case len(arrivals) == 0:
+		return nil, errors.New("it has no streamed reply at the time of the profile, so nothing shows when tokens arrived")
+	}
+	return arrivals, nil
+}
+
 // joinRun must come before any sum, since it tells the ledger when there was no load.
-func (p *profile) joinRun(run *traces.Trace) (*joinedRun, error) {
+func (p *profile) joinRun(run *servedRun) (*joinedRun, error) {
 	switch {
 	case len(p.Layout.Steps) == 0:
 		return nil, errors.New("the profile has no steps of an engine")
 	case p.Epoch == 0:
 		return nil, errors.New("the profile does not say when it began")
 	}
-	j := &joinedRun{}
-	chunks, inFlight, err := j.read(run, p.Epoch, p.Window)
+	chunks, err := run.chunks(p.Epoch, p.Window)
 	if err != nil {
 		return nil, err
 	}
-	var final []*steps.Step
-	final, j.gpu = p.finalSteps()
-	var ends []int64
-	for _, s := range final {
+	j, ends := &joinedRun{}, []int64(nil)
+	j.final, j.gpu = p.finalSteps()
+	for _, s := range j.final {
 		ends = append(ends, s.End)
 	}
 	if j.clock, err = join.Align(ends, chunks); err != nil {
 		return nil, err
 	}
-	skew := j.clock.Skew
-	j.requests = slices.DeleteFunc(j.requests, func(r *joinedRequest) bool { return r.LastToken-skew < ends[0] || r.Sent-skew > ends[len(ends)-1] })
+	inFlight := []timeline.Interval{{Start: p.Window.Start - 1, End: p.Window.Start}, {Start: p.Window.End, End: p.Window.End + 1}}
 	var requests []*join.Request
-	for _, r := range j.requests {
-		r.Sent, r.FirstToken, r.LastToken = r.Sent-skew, r.FirstToken-skew, r.LastToken-skew
-		requests = append(requests, &r.Request)
+	for _, r := range run.requests {
+		sent := r.Sent - p.Epoch - j.clock.Skew
+		if inFlight = append(inFlight, timeline.Interval{Start: sent, End: sent + r.End - r.Sent}); len(r.Chunks) == 0 {
+			continue
+		}
+		if r.placed = (join.Request{Sent: sent, FirstToken: sent + int64(r.Chunks[0]), LastToken: sent + int64(r.Chunks[len(r.Chunks)-1])}); r.counted {
+			r.placed.Uncached = max(0, r.Input-r.cached.Value)
+		}
+		if r.placed.LastToken >= ends[0] && sent <= ends[len(ends)-1] {
+			j.requests, requests = append(j.requests, r), append(requests, &r.placed)
+		}
 	}
-	if j.schedule, err = join.New(final, requests, j.clock); err != nil {
+	if j.schedule, err = join.New(j.final, requests, j.clock); err != nil {
 		return nil, err
 	}
-	before, after := p.Window.Start+skew, p.Window.End+skew
-	inFlight = timeline.Union(append(inFlight, timeline.Interval{Start: before - 1, End: before}, timeline.Interval{Start: after, End: after + 1}))
+	inFlight = timeline.Union(inFlight)
 	for i := 1; i < len(inFlight); i++ {
-		p.NoRequest = append(p.NoRequest, timeline.Interval{Start: inFlight[i-1].End - skew, End: inFlight[i].Start - skew})
+		p.NoRequest = append(p.NoRequest, timeline.Interval{Start: inFlight[i-1].End, End: inFlight[i].Start})
 	}
 	return j, nil
-}
-
-// read keeps what lies within reach of the window.
-func (j *joinedRun) read(run *traces.Trace, epoch int64, window timeline.Interval) (chunks []int64, inFlight []timeline.Interval, err error) {
-	reach, span := timeline.Interval{Start: window.Start - join.MaxSkew, End: window.End + join.MaxSkew}, timeline.Interval{Start: timeline.MaxTime, End: -timeline.MaxTime}
-	for row, err := range run.Rows() {
-		if err != nil {
-			return nil, nil, err
-		}
-		if row.Time.Clock != traces.UTCClock {
-			return nil, nil, errors.New("its requests have no dates; give a run or a capture")
-		}
-		sent, arrivals := row.Time.Sent-epoch, row.Time.Chunks
-		flight := timeline.Interval{Start: sent, End: sent + int64(row.Time.End.Value)}
-		if j.rows, span = j.rows+1, span.Hull(flight); flight.End < reach.Start || sent > reach.End {
-			continue
-		}
-		if inFlight = append(inFlight, flight); len(arrivals) == 0 {
-			continue
-		}
-		for _, at := range arrivals {
-			chunks = append(chunks, sent+int64(at))
-		}
-		usage := &row.Reply.Usage
-		r := &joinedRequest{id: row.ID, succeeded: row.Succeeded(), outputTokens: cmp.Or(usage.Output.Value, int64(len(arrivals)))}
-		r.Sent, r.FirstToken, r.LastToken = sent, sent+int64(arrivals[0]), sent+int64(arrivals[len(arrivals)-1])
-		if !usage.InputEstimated {
-			r.Uncached = max(0, usage.Input.Value-usage.Cached.Value)
-		}
-		j.requests, j.simulated = append(j.requests, r), j.simulated || row.Simulated
-	}
-	date := func(at int64) string { return time.Unix(0, epoch+at).UTC().Format(time.DateTime) }
-	switch {
-	case len(inFlight) == 0 && j.rows > 0:
-		return nil, nil, fmt.Errorf("it lasted from %s to %s UTC, and the profile from %s to %s", date(span.Start), date(span.End), date(window.Start), date(window.End))
-	case len(chunks) == 0:
-		return nil, nil, errors.New("it has no streamed reply at the time of the profile, so nothing shows when tokens arrived")
-	}
-	return chunks, inFlight, nil
 }

@@ -129,7 +129,7 @@ func expandFolders(paths []string) (expanded []string, err error) {
 			}
 		}
 		if len(expanded) == before {
-			return nil, fmt.Errorf("%s: this is a folder without a profile in it; for a trace or a run, use `reprise inspect`", path)
+			return nil, fmt.Errorf("%s: this is a folder without a profile in it, nor a run", path)
 		}
 	}
 	return expanded, nil
@@ -150,7 +150,7 @@ func readProfile(ctx context.Context, file *os.File, info fs.FileInfo, program s
 		return nsys.ReadFile(ctx, file, head, program)
 	}
 	for _, other := range []struct{ magic, text string }{
-		{"PAR1", "this is a Parquet file; for a parquetdir export give its folder, and for a trace use `reprise inspect`"},
+		{"PAR1", "this is a Parquet file; for a parquetdir export give its folder, and a trace goes alone or with --run"},
 		{"ARROW1", "this is Arrow's file format, which nsys does not write; give the export as nsys left it"},
 		{"\xfd7zXZ", "the file is compressed with xz; unpack it first"},
 		{"\x28\xb5\x2f\xfd", "the file is compressed with zstd; unpack it first"},

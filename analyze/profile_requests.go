@@ -4,111 +4,77 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"sort"
 	"time"
 
 	"github.com/reprise/reprise/analyze/internal/join"
-	"github.com/reprise/reprise/analyze/internal/ledger"
-	"github.com/reprise/reprise/analyze/internal/steps"
 	"github.com/reprise/reprise/analyze/internal/timeline"
 )
 
-// stepOwners is the ledger of each step of a schedule, by the index of an owner's name.
-type stepOwners struct {
-	names  timeline.Names
-	spans  []timeline.Interval
-	byStep [][]int64
-}
-
-func (p *profile) ownersOfSteps(j *joinedRun) *stepOwners {
-	o := &stepOwners{spans: j.schedule.Spans()}
-	o.byStep = make([][]int64, len(o.spans))
-	p.Walk(j.gpu, func(s *ledger.Segment) {
-		owner := int(o.names.Index(p.ownerOf(j.gpu, s)))
-		for i := sort.Search(len(o.spans), func(i int) bool { return o.spans[i].End > s.Start }); i < len(o.spans) && o.spans[i].Start < s.End; i++ {
-			o.byStep[i] = append(o.byStep[i], make([]int64, max(0, owner+1-len(o.byStep[i])))...)
-			o.byStep[i][owner] += s.Clip(o.spans[i]).Length()
-		}
-	})
-	return o
-}
-
-func (p *profile) ownerOf(g int, s *ledger.Segment) string {
-	if s.Op == timeline.None {
-		return s.Bucket.String()
-	}
-	switch placement := &p.Layout.GPUs[g]; {
-	case s.Late && placement.PlaceOfGap(s.Op) >= steps.GraphBreak, s.Bucket == ledger.Copy && placement.Place[s.Op] >= steps.GraphBreak:
-		return "graph_splits"
-	case s.Site != timeline.None:
-		return "sync_points"
-	default:
-		return p.bucketName(s.Bucket, p.GPUs[g].Ops[s.Op].Name)
-	}
-}
-
-// breakDown divides a part of a step as the whole step is divided.
-func (o *stepOwners) breakDown(r *join.Request, cut func(*join.Request, join.Visit)) Breakdown {
-	b := Breakdown{Parts: map[string]time.Duration{}, Owners: map[string]time.Duration{}}
-	var parts [join.Parts]int64
-	owners, outside := make([]int64, len(o.names.List)), int64(0)
-	cut(r, func(part join.Part, step int, ns int64) {
-		if parts[part] += ns; step == timeline.None || ns == 0 {
-			outside += ns
-			return
-		}
-		var sum, given int64
-		for owner, own := range o.byStep[step] {
-			sum += own
-			until := int64(float64(sum) / float64(o.spans[step].Length()) * float64(ns))
-			owners[owner], given = owners[owner]+until-given, until
-		}
-	})
-	for part, ns := range parts {
-		if b.Total += time.Duration(ns); ns > 0 {
-			b.Parts[join.Part(part).String()] = time.Duration(ns)
-		}
-	}
-	for owner, ns := range owners {
-		if ns > 0 {
-			b.Owners[o.names.List[owner]] = time.Duration(ns)
-		}
-	}
-	if outside > 0 {
-		b.Owners[steps.Outside.String()] = time.Duration(outside)
-	}
-	return b
-}
-
-func (p *profile) describeLatencies(j *joinedRun) *Latencies {
-	l := &Latencies{ClockSkew: time.Duration(j.clock.Skew), ClockError: time.Duration(j.clock.Error), List: []RequestLatency{}}
-	owners := p.ownersOfSteps(j)
+// explainBySteps also keeps the requests that it explains, for a difference.
+func (p *profile) explainBySteps(d *Diagnosis, j *joinedRun) {
+	d.Latency = &Latencies{Basis: "profile", ClockSkew: new(time.Duration(j.clock.Skew)), ClockError: new(time.Duration(j.clock.Error))}
+	owners := p.ownersOfSteps(j.final, j.schedule.Spans(), j.gpu, false)
 	// A request may wait a little before the first step, and for its delivery after the last.
 	const slack = 20_000_000
-	covered := timeline.Interval{Start: owners.spans[0].Start - slack, End: owners.spans[len(owners.spans)-1].End + slack}.Clip(p.counted)
-	var ttfts, tpots []weighted
+	covered := timeline.Interval{Start: owners.spans[0].Start - slack, End: owners.spans[len(owners.spans)-1].End + slack}
+	if j.whole {
+		covered = p.counted
+	}
+	covered = covered.Clip(p.counted)
 	for _, r := range j.requests {
-		if !r.succeeded || r.Sent < covered.Start || r.LastToken > covered.End {
-			continue
-		}
-		described := RequestLatency{
-			ID: r.id, Simulated: p.Simulated || j.simulated, At: time.Duration(r.Sent), Membership: j.schedule.Membership(&r.Request), OutputTokens: r.outputTokens,
-			TTFT: owners.breakDown(&r.Request, j.schedule.CutTTFT), Decode: owners.breakDown(&r.Request, j.schedule.CutDecode),
-		}
-		if share, known := j.schedule.Share(&r.Request); known {
-			described.GPUShare = new(time.Duration(share))
-		}
-		if l.List, ttfts = append(l.List, described), append(ttfts, weighted{described.TTFT, 1}); r.outputTokens > 1 && described.Decode.Total > 0 {
-			tpots = append(tpots, weighted{described.Decode, time.Duration(r.outputTokens - 1)})
+		if placed := &r.placed; r.succeeded && placed.Sent >= covered.Start && placed.LastToken <= covered.End {
+			described := r.describe(owners.breakDown(placed, j.schedule.CutTTFT), owners.breakDown(placed, j.schedule.CutDecode))
+			described.At, described.Membership = time.Duration(placed.Sent), j.schedule.Membership(placed)
+			if share, known := j.schedule.Share(placed); known {
+				described.GPUShare = new(time.Duration(share))
+			}
+			d.Requests, j.explained = append(d.Requests, described), append(j.explained, r)
 		}
 	}
-	l.Unexplained, l.TTFT, l.TPOT = j.rows-int64(len(l.List)), contrast(ttfts), contrast(tpots)
-	return l
+}
+
+// explainByRun estimates the parts.
+func explainByRun(d *Diagnosis, run *servedRun) {
+	d.Latency = &Latencies{Basis: "run"}
+	for _, r := range run.requests {
+		if !r.succeeded || len(r.Chunks) == 0 {
+			continue
+		}
+		ttft, decode := r.Chunks[0], r.Chunks[len(r.Chunks)-1]-r.Chunks[0]
+		own, stalled := time.Duration(r.Prefill), time.Duration(r.Stalled)
+		described := r.describe(Breakdown{Total: ttft, Parts: Parts{BeforeFirstStep: ttft - own, OwnPrefill: own}},
+			Breakdown{Total: decode, Parts: Parts{BehindPrefill: stalled, DecodeSteps: decode - stalled}})
+		described.At, described.Membership = time.Duration(r.Sent-run.requests[0].Sent), "unknown"
+		d.Requests = append(d.Requests, described)
+	}
+}
+
+func (r *servedRow) describe(ttft, decode Breakdown) RequestLatency {
+	described := RequestLatency{ID: r.id, EndToEnd: time.Duration(r.End - r.Sent), TTFT: ttft, Decode: decode, OutputTokens: r.output}
+	parts := ttft.Parts.times()
+	for part, ns := range decode.Parts.times() {
+		parts[part] += ns
+	}
+	parts[join.Delivery] += described.EndToEnd - ttft.Total - decode.Total
+	described.Parts = parts.parts()
+	return described
+}
+
+// contrastRequests takes how many requests there were in all.
+func (d *Diagnosis) contrastRequests(rows int) {
+	var ttfts, tpots []weighted
+	for i := range d.Requests {
+		r := &d.Requests[i]
+		if r.Simulated, ttfts = d.Simulated, append(ttfts, weighted{&r.TTFT, 1}); r.OutputTokens > 1 && r.Decode.Total > 0 {
+			tpots = append(tpots, weighted{&r.Decode, time.Duration(r.OutputTokens - 1)})
+		}
+	}
+	d.Latency.Unexplained, d.Latency.TTFT, d.Latency.TPOT = int64(rows-len(d.Requests)), contrast(ttfts), contrast(tpots)
 }
 
 // weighted is a time that counts for each of so many tokens.
 type weighted struct {
-	Breakdown
+	*Breakdown
 	tokens time.Duration
 }
 
@@ -121,31 +87,28 @@ func contrast(all []weighted) *Contrast {
 	return &Contrast{Typical: meanOf(all[n/4 : n-n/4]), Tail: meanOf(all[n-(n+19)/20:])}
 }
 
-func meanOf(some []weighted) Breakdown {
-	var total time.Duration
+func meanOf(some []weighted) (mean Breakdown) {
+	partSums, ownerSums := make([]int64, join.Parts), map[string]int64{}
 	for _, w := range some {
-		total += w.Total / w.tokens
-	}
-	total /= time.Duration(len(some))
-	mean := func(of func(weighted) map[string]time.Duration) map[string]time.Duration {
-		sums, rest, largest := map[string]time.Duration{}, total, ""
-		for _, w := range some {
-			for key, ns := range of(w) {
-				sums[key] += ns / w.tokens
-			}
+		mean.Total += w.Total / w.tokens
+		for part, ns := range w.Parts.times() {
+			partSums[part] += int64(ns / w.tokens)
 		}
-		for _, key := range slices.Sorted(maps.Keys(sums)) {
-			sums[key] /= time.Duration(len(some))
-			if rest -= sums[key]; sums[key] > sums[largest] {
-				largest = key
-			}
+		for owner, ns := range w.Owners {
+			ownerSums[owner] += int64(ns / w.tokens)
 		}
-		if largest != "" { // it takes what rounding left
-			sums[largest] += rest
-		}
-		return sums
 	}
-	return Breakdown{
-		Total: total, Parts: mean(func(w weighted) map[string]time.Duration { return w.Parts }), Owners: mean(func(w weighted) map[string]time.Duration { return w.Owners }),
+	mean.Total /= time.Duration(len(some))
+	var parts partTimes
+	apportion(int64(mean.Total), partSums, func(part int, ns int64) { parts[part] = time.Duration(ns) })
+	if mean.Parts = parts.parts(); len(ownerSums) == 0 {
+		return mean
 	}
+	owners, weights := slices.Sorted(maps.Keys(ownerSums)), []int64(nil)
+	for _, owner := range owners {
+		weights = append(weights, ownerSums[owner])
+	}
+	mean.Owners = map[string]time.Duration{}
+	apportion(int64(mean.Total), weights, func(i int, ns int64) { mean.Owners[owners[i]] = time.Duration(ns) })
+	return mean
 }

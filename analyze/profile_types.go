@@ -16,8 +16,11 @@ type Diagnosis struct {
 	// Findings has the costliest first, and is empty if nothing is significant.
 	Findings []Finding `json:"findings"`
 	GPUs     []GPU     `json:"gpus"`
-	// Requests is nil without a run.
-	Requests *Latencies `json:"requests"`
+	// Latency and Requests are nil without a run. Requests is in the order of arrival.
+	Latency  *Latencies       `json:"latency"`
+	Requests []RequestLatency `json:"requests"`
+	// Difference is nil until [Diagnosis.Against] is called.
+	Difference *Difference `json:"difference"`
 	// Parallel is nil for one GPU.
 	Parallel *Parallel `json:"parallel"`
 	Steps    Steps     `json:"steps"`
@@ -40,7 +43,10 @@ type Diagnosis struct {
 	Copies    []Copies   `json:"copies"`
 	Warnings  []string   `json:"warnings"`
 
+	// source is nil without GPU activity, run without a run, and joined unless the two are.
 	source *profile
+	run    *servedRun
+	joined *joinedRun
 }
 
 // Finding is something to change.

@@ -1,8 +1,11 @@
 package analyze
 
 import (
+	"math"
+	"slices"
 	"time"
 
+	"github.com/reprise/reprise/analyze/internal/timeline"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -27,9 +30,8 @@ type Replay struct {
 
 // describeReplay returns nil for a trace that no replay wrote.
 func describeReplay(trace *traces.Trace) (r *Replay) {
-	var hits, queries *float64
 	for _, m := range trace.Manifests() {
-		if m.Settings.Target == "" {
+		if !measures(&m) {
 			continue
 		}
 		if r == nil {
@@ -38,10 +40,27 @@ func describeReplay(trace *traces.Trace) (r *Replay) {
 		if r.Rounds++; r.Rounds == 1 || r.Status == traces.Complete && m.Status != traces.Complete {
 			r.Status, r.Reason, r.Engine, r.Settings = m.Status, m.Reason, m.Engine, m.Settings
 		}
+	}
+	if r != nil {
+		r.readMetrics(trace, measures, timeline.Interval{Start: math.MinInt64, End: math.MaxInt64})
+	}
+	return r
+}
+
+// measures reports whether a writer is a replay's measured round.
+func measures(m *traces.Manifest) bool { return m.Settings.Target != "" && m.Profile == nil }
+
+// readMetrics takes the readings of some writers within a Unix time.
+func (r *Replay) readMetrics(trace *traces.Trace, wanted func(*traces.Manifest) bool, during timeline.Interval) {
+	var hits, queries *float64
+	for _, m := range trace.Manifests() {
 		samples, err := trace.EngineSamples(m.Writer)
 		if err != nil {
 			trace.Note("the engine's metrics could not be read: " + err.Error())
 		}
+		samples = slices.DeleteFunc(samples, func(s traces.EngineSample) bool {
+			return !wanted(&m) || s.At.UnixNano() < during.Start || s.At.UnixNano() > during.End
+		})
 		for i, s := range samples {
 			raise(&r.PeakQueued, s.Queued)
 			raise(&r.PeakRunning, s.Running)
@@ -55,7 +74,6 @@ func describeReplay(trace *traces.Trace) (r *Replay) {
 	if hits != nil && queries != nil && *queries > 0 {
 		r.PrefixHitShare = new(*hits / *queries)
 	}
-	return r
 }
 
 func raise(peak **float64, value *float64) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reprise/reprise/analyze/internal/nsys"
 	"github.com/reprise/reprise/traces"
 	"github.com/reprise/reprise/traces/importer"
 )
@@ -120,4 +121,19 @@ func started(run Run) time.Time {
 		return manifests[0].Started
 	}
 	return time.Time{}
+}
+
+// IsRun reports whether a path is a trace of reprise's, or a folder of runs, and so no profile.
+func IsRun(path string) bool {
+	if nsys.IsFolder(path) {
+		return false
+	}
+	if trace, err := traces.Open(path); err == nil {
+		return trace.Close() == nil
+	}
+	children, _ := os.ReadDir(path) // whoever opens it next reports the error
+	return slices.ContainsFunc(children, func(child os.DirEntry) bool {
+		_, err := os.Stat(filepath.Join(path, child.Name(), "manifests"))
+		return err == nil || child.Name() == "manifests"
+	})
 }

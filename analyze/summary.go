@@ -129,7 +129,7 @@ func summarize(trace *traces.Trace, options Options, observe func(*traces.Row)) 
 			return nil, err
 		}
 		trial := &row.Trial
-		if trial.Phase != "" && trial.Phase != traces.PhaseMeasured {
+		if !isMeasured(&row) {
 			t.caveats.unmeasured++
 			t.cache.Add(&row) // the measured requests may hit what it left
 			continue
@@ -148,6 +148,10 @@ func summarize(trace *traces.Trace, options Options, observe func(*traces.Row)) 
 	t.Replay = describeReplay(trace)
 	t.Warnings = append(append([]string{}, trace.Warnings()...), t.caveats.warnings(t)...)
 	return new(t.Summary), nil
+}
+
+func isMeasured(row *traces.Row) bool {
+	return row.Trial.Phase == "" || row.Trial.Phase == traces.PhaseMeasured
 }
 
 func describeTrial(trial traces.Trial) string {

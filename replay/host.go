@@ -32,6 +32,7 @@ type host struct {
 	Target
 	observer *Observer
 	dir      string
+	plan     *Plan
 	server   *target.Server
 	spec     launch.Spec
 	// earlier has the trials that were in the folder at the start.
@@ -39,12 +40,16 @@ type host struct {
 
 	// process is nil unless the engine was launched and is not stopped yet.
 	process *launch.Process
-	ready   time.Duration
-	checked map[*workload]*target.Preflight
+	// While session is not nil, the engine is launched by profiledSpec.
+	session      *nsysSession
+	profiledSpec launch.Spec
+	ready        time.Duration
+	checked      map[*workload]*target.Preflight
 	// startFailure is kept for a round, so that an engine that cannot start is not
 	// waited for in each trial.
-	startFailure *failure
-	told         []string
+	startFailure  *failure
+	told          []string
+	toldOfProfile bool
 }
 
 // failure is an engine's, and so a result.
@@ -59,7 +64,7 @@ func (f *failure) Error() string { return f.reason }
 func (r *runner) newHost(t Target) *host {
 	base, _ := engine.ParseURL(t.URL) // the plan was checked
 	h := &host{
-		Target: t, observer: &r.Observer, dir: filepath.Join(r.dir, t.Name), checked: map[*workload]*target.Preflight{},
+		Target: t, plan: &r.Plan, observer: &r.Observer, dir: filepath.Join(r.dir, t.Name), checked: map[*workload]*target.Preflight{},
 		server: target.New(base, t.APIKey, engine.Named(t.Engine), r.transport),
 	}
 	h.spec = launch.Spec{
@@ -114,6 +119,12 @@ func (h *host) preflight(ctx context.Context, w *workload) (*target.Preflight, e
 		}
 		h.observer.OnReady(h.Name, described, slices.DeleteFunc(slices.Clone(checked.Notes), func(note string) bool { return !h.isNews(note) }))
 	}
+	if w.Profile && !h.toldOfProfile {
+		if _, err := h.chooseProfiler(checked.Kind); err != nil {
+			h.observer.OnWarning(h.Name, "it will be measured, but not profiled: "+err.Error())
+		}
+		h.toldOfProfile = true
+	}
 	h.checked[w], h.told = checked, append(h.told, checked.Notes...)
 	return checked, nil
 }
@@ -148,7 +159,11 @@ func (h *host) makeReady(ctx context.Context, w *workload) (checked *target.Pref
 
 func (h *host) launch(ctx context.Context) (err error) {
 	h.observer.OnLaunch(h.Name)
-	if h.process, err = launch.Start(ctx, h.spec, h.dir); err != nil {
+	spec := h.spec
+	if h.session != nil {
+		spec = h.profiledSpec
+	}
+	if h.process, err = launch.Start(ctx, spec, h.dir); err != nil {
 		return err
 	}
 	timeout := cmp.Or(h.ReadyTimeout, defaultReadyTimeout)
@@ -219,6 +234,9 @@ func (h *host) stop() error {
 	// What counts is that the engine is gone, which Stop sees to.
 	if err := process.RunStopCommand(); err != nil {
 		h.observer.OnWarning(h.Name, err.Error())
+	}
+	if h.session != nil {
+		h.session.shutDown()
 	}
 	if err := process.Stop(); err != nil {
 		return fmt.Errorf("stopping %s: %w; no other engine is run beside it", h.Name, err)

@@ -51,6 +51,11 @@ type Options struct {
 	// NoPreflight sends none of our own.
 	IgnoreContext, NoPreflight bool
 
+	// Profile adds a round under a profiler for each level, after the measured ones. It
+	// has ProfileRequests, or if that is zero, as many as keep the profile small.
+	Profile         bool
+	ProfileRequests int
+
 	// SLO, unless zero, searches for the highest load at which SLOShare of the
 	// requests meet it; zero means 0.9. A list of values bounds the search, and a
 	// single value starts it.
@@ -123,7 +128,7 @@ func (o Options) check(targets []Target) error {
 		{outside(1, maxConcurrency, o.Concurrencies...), "--concurrency must be from 1 to 100,000"},
 		{outside(minFactor, maxScale, o.Scale), "--scale must be from 0.001 to 100"},
 		{outside(minFactor, 1, o.SLOShare), "--slo-share must be above 0, and at most 1"},
-		{min(o.MaxIdle, o.Duration, o.Warmup, o.Timeout, o.StallTimeout) < 0 || o.WarmupRequests < 0, "a time or a count cannot be negative"},
+		{min(o.MaxIdle, o.Duration, o.Warmup, o.Timeout, o.StallTimeout) < 0 || min(o.WarmupRequests, o.ProfileRequests) < 0, "a time or a count cannot be negative"},
 		{max(1, len(o.Speeds))*max(1, len(o.Loads))*max(1, len(o.Concurrencies)) > maxLevels, "a sweep can have at most 1,000 levels"},
 		{closed && recorded, "--concurrency replaces the recorded timing; leave out --timing recorded"},
 		{closed && len(o.Loads) > 0, "--concurrency sets the load by itself; leave out --load"},
@@ -134,6 +139,7 @@ func (o Options) check(targets []Target) error {
 		{o.Verbatim && (o.Scale != 1 || o.LiveReplies), "--verbatim leaves the bodies untouched, so it cannot go with --scale or --replies live"},
 		{o.Verbatim && o.clones(), "--verbatim would make a clone's prompts equal to its session's; raise the load with --speed or --concurrency"},
 		{o.Verbatim && slices.ContainsFunc(targets, func(t Target) bool { return t.Model != "" }), "--verbatim sends the recorded model; leave out --model"},
+		{o.ProfileRequests > 0 && !o.Profile, "--profile-requests goes with --profile"},
 		{o.Prime && o.Cache == CacheNone, "--prime fills a cache that --cache none cannot hit"},
 	} {
 		if rule.broken {

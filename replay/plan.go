@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,6 +28,8 @@ type Plan struct {
 	// Resume keeps the trials that an earlier run of this plan completed, and runs
 	// the others. Without it, a target's folder must be empty.
 	Resume bool
+	// Nsys, unless empty, is the program that profiles, in place of the installed one.
+	Nsys string
 }
 
 // Workload is a trace and how to send it.
@@ -58,6 +61,10 @@ type Target struct {
 	Dir string
 	// ReadyTimeout bounds the wait for a launched engine; zero means 20 minutes.
 	ReadyTimeout time.Duration
+
+	// NsysSession, unless empty, is the session of `nsys launch` on this machine in which
+	// the engine runs. Profiled rounds attach to it.
+	NsysSession string
 }
 
 const maxRounds = 1000
@@ -76,6 +83,9 @@ func (p *Plan) Check() error {
 		}
 		if names[strings.ToLower(t.Name)] {
 			return fmt.Errorf("two targets are named %s", t.Name)
+		}
+		if t.NsysSession != "" && !slices.ContainsFunc(p.Workloads, func(w Workload) bool { return w.Profile }) {
+			return errors.New("--nsys-session goes with --profile")
 		}
 		names[strings.ToLower(t.Name)] = true
 	}

@@ -11,7 +11,7 @@ type Trial struct {
 	Target, Workload string
 	// Load is such as "load=2" or "concurrency=8".
 	Load string
-	// Round counts from 1.
+	// Round counts from 1. It is 0 for the profiled round.
 	Round int
 }
 
@@ -50,7 +50,26 @@ type Result struct {
 	// WithinSLO and Achieved are as in [traces.Manifest].
 	WithinSLO *float64
 	Achieved  float64
+	// Profile is nil unless this is a profiled round. Status is then empty if there was no
+	// way to begin it.
+	Profile *Profile
+
 	// Warnings say how the trial fell short of the recorded work.
+	Warnings []string
+}
+
+// Profile is what a profiled round gave.
+type Profile struct {
+	// Dir is the folder for the profile. It is empty if there is none, and Failure may say why.
+	Dir, Failure string
+	// Private is set if the files there hold the engine's environment.
+	Private bool
+	// Before and After are commands to run beside an engine that is out of reach, before the
+	// requests are sent and after them. ByRoutes is set if a profiled round can switch nsys on
+	// and off there.
+	Before, After []string
+	ByRoutes      bool
+	// Warnings say what the profile lacks.
 	Warnings []string
 }
 
@@ -77,6 +96,8 @@ type Observer struct {
 	// OnStart gets the number of requests and the time over which they leave, each
 	// zero if it is not known beforehand.
 	OnStart func(trial Trial, requests int64, span time.Duration)
+	// OnExport is called when a profiled round has ended, before its profile is written.
+	OnExport func(Trial)
 	// OnProgress must return quickly.
 	OnProgress func(Progress)
 	OnResult   func(Result)
@@ -98,6 +119,9 @@ func (o Observer) withDefaults() Observer {
 	}
 	if o.OnStart == nil {
 		o.OnStart = func(Trial, int64, time.Duration) {}
+	}
+	if o.OnExport == nil {
+		o.OnExport = func(Trial) {}
 	}
 	if o.OnProgress == nil {
 		o.OnProgress = func(Progress) {}

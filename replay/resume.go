@@ -67,7 +67,7 @@ func isOf(m *traces.Manifest, trial Trial) bool {
 // completed returns nil unless an earlier run completed the trial.
 func (h *host) completed(trial Trial) *traces.Manifest {
 	for i := range h.earlier {
-		if m := &h.earlier[i]; m.Status == traces.Complete && isOf(m, trial) {
+		if m := &h.earlier[i]; m.Status == traces.Complete && isOf(m, trial) && (m.Profile == nil || m.Profile.Failure == "") {
 			return m
 		}
 	}

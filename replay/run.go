@@ -52,6 +52,11 @@ func (r *runner) run(ctx context.Context) error {
 		// Heat and other tenants then drift against each target in turn.
 		slices.Reverse(order)
 	}
+	for _, h := range r.hosts {
+		if err := errors.Join(r.profileAll(ctx, h), h.stop()); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -81,7 +86,7 @@ func (r *runner) prepare(ctx context.Context) (err error) {
 func (r *runner) runRound(ctx context.Context, h *host, round int) error {
 	h.startFailure = nil
 	for _, w := range r.workloads {
-		run := func(level schedule.Shape) (Result, error) { return r.runTrial(ctx, h, w, level, round) }
+		run := func(level schedule.Shape) (Result, error) { return r.runTrial(ctx, r.newTrial(h, w, level, round)) }
 		if w.SLO != (traces.SLO{}) {
 			capacity, err := w.search(run)
 			if err != nil {
@@ -100,18 +105,27 @@ func (r *runner) runRound(ctx context.Context, h *host, round int) error {
 	return nil
 }
 
-func (r *runner) runTrial(ctx context.Context, h *host, w *workload, level schedule.Shape, round int) (Result, error) {
-	t := &trial{runner: r, host: h, workload: w, level: level}
-	t.result = Result{Trial: Trial{Target: h.Name, Workload: w.Name, Load: levelName(level), Round: round}, Dir: h.dir}
+func (r *runner) newTrial(h *host, w *workload, level schedule.Shape, round int) *trial {
+	return &trial{
+		runner: r, host: h, workload: w, level: level,
+		result: Result{Trial: Trial{Target: h.Name, Workload: w.Name, Load: levelName(level), Round: round}, Dir: h.dir},
+	}
+}
+
+func (r *runner) runTrial(ctx context.Context, t *trial) (Result, error) {
 	var err error
-	if done := h.completed(t.result.Trial); done != nil {
+	if done := t.host.completed(t.result.Trial); done != nil {
 		t.result.Status, t.result.Resumed, t.result.WithinSLO, t.result.Achieved = done.Status, true, done.WithinSLO, done.Achieved
 	} else if err = t.run(ctx); err != nil && ctx.Err() == nil {
-		err = fmt.Errorf("%s: %w", h.Name, err)
+		err = fmt.Errorf("%s: %w", t.host.Name, err)
 	}
 	if t.result.Status != "" {
-		r.results = append(r.results, t.result)
-		r.OnResult(t.result)
+		r.report(t.result)
 	}
 	return t.result, cmp.Or(err, ctx.Err())
+}
+
+func (r *runner) report(result Result) {
+	r.results = append(r.results, result)
+	r.OnResult(result)
 }

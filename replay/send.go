@@ -73,6 +73,8 @@ func (t *trial) send(ctx context.Context, o *outgoing, departure schedule.Depart
 	row, secrets := &o.row, &t.host.server.Secrets
 	if row.Trial.Phase = traces.PhaseMeasured; departure.Warmup {
 		row.Trial.Phase = traces.PhaseWarmup
+	} else if t.profiler != nil {
+		row.Trial.Phase = traces.PhaseProfiled
 	}
 	t.update(func() { t.result.Sent++ })
 	cause := t.host.server.Exchange(ctx, o.post, row, o.OffersTools, departure.Due, o.limits)

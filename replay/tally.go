@@ -140,7 +140,7 @@ func (t *trial) conclude() (notes []string) {
 	noteIf(result.Skipped > 0, fmt.Sprintf("rows of the source that were not replayed, as they hold no body, hashes or input length: %d", result.Skipped))
 	noteIf(tally.starved > 0, fmt.Sprintf("%d requests failed because the replayer ran out of file descriptors or ports, which is not the engine's fault", tally.starved))
 	noteIf(tally.simulatedSource, "the workload was captured in front of a simulated engine, so its arrival times are simulated")
-	if result.Sent > 0 {
+	if result.Sent > 0 && t.profiler == nil {
 		overflow := t.workload.overflow(t.checked)
 		noteIf(overflow != "", "the engine was too small for the trace: "+overflow)
 		noteIf(t.workload.Prime && tally.primed == 0, "--prime sent nothing, as no session shows a history from before the trace")
@@ -156,7 +156,7 @@ func (t *trial) conclude() (notes []string) {
 		tally.late, result.Finished, tooLate))
 	noteIf(tally.retried > 0, fmt.Sprintf("%d of %d requests were sent twice, because a reused connection closed at once, without an answer", tally.retried, result.Finished))
 	result.Warnings = append(result.Warnings, notes...)
-	if t.workload.SLO != (traces.SLO{}) && tally.judged > 0 && tally.late*10 <= result.Finished {
+	if t.workload.SLO != (traces.SLO{}) && tally.judged > 0 && t.profiler == nil && tally.late*10 <= result.Finished {
 		result.WithinSLO = new(float64(tally.withinSLO) / float64(tally.judged))
 	}
 	return stored

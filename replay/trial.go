@@ -1,9 +1,11 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -29,6 +31,8 @@ type trial struct {
 	checked  *target.Preflight
 	composer *compose.Composer
 	recorder *traces.Recorder
+	// profiler is nil unless this is the profiled round.
+	profiler profiler
 	// idPrefix turns the id of a source row into that of its replay.
 	idPrefix string
 	abort    context.CancelCauseFunc
@@ -77,6 +81,9 @@ func (t *trial) run(ctx context.Context) (err error) {
 	t.recorder.Amend(func(m *traces.Manifest) {
 		m.Engine.Launch, m.Reason, m.Notes = launch, t.result.Reason, append(m.Notes, stated...)
 		m.WithinSLO, m.Achieved = t.result.WithinSLO, t.result.Achieved
+		if p := t.result.Profile; p != nil {
+			m.Profile = &traces.Profile{Failure: cmp.Or(p.Failure, t.result.Reason)}
+		}
 	})
 	return errors.Join(err, t.recorder.Close(t.result.Status))
 }
@@ -90,6 +97,9 @@ func (t *trial) manifest(ctx context.Context, notes []string) traces.Manifest {
 	}}
 	if o.LiveReplies {
 		m.Settings.Replies = "live"
+	}
+	if t.profiler != nil {
+		m.Profile = &traces.Profile{}
 	}
 	if t.checked != nil {
 		m.Engine, m.Notes = t.checked.Engine, append(m.Notes, t.checked.Notes...)
@@ -105,28 +115,36 @@ func (t *trial) play(parent context.Context) error {
 	salt := rand.Uint64()
 	t.composer = &compose.Composer{Abilities: t.checked.Abilities, Policy: t.workload.policy(salt)}
 	t.idPrefix, t.abort, t.suspicion = fmt.Sprintf("%08x-", salt>>32), abort, make(chan struct{}, 1)
-	requests, span := t.workload.extent(t.level)
-	t.runner.OnStart(t.result.Trial, requests, span)
-
-	if t.workload.Prime {
+	var requests int64
+	var span time.Duration
+	if t.profiler == nil {
+		requests, span = t.workload.extent(t.level)
+	}
+	if t.runner.OnStart(t.result.Trial, requests, span); t.workload.Prime {
 		t.prime(ctx)
 	}
-	stopWatching := t.watch(ctx)
-	started := time.Now()
-	filled := schedule.Play(ctx, abort, t.workload.turns(ctx, t.level), t.level, schedule.Player[*compose.Conversation]{
-		Waiter: t.runner.waiter, NeedsReplies: t.workload.LiveReplies,
-		Prepare: func(turn *schedule.Turn, earlier []*compose.Conversation) (job, error) {
-			return t.prepare(ctx, turn, earlier)
-		},
-	})
-	t.tally.took = time.Since(started)
-	if stopWatching(); ctx.Err() == nil {
+	if t.profiler != nil {
+		t.playProfiled(ctx)
+	} else if filled := t.playTurns(ctx, t.workload.turns(ctx, t.level), t.level); ctx.Err() == nil {
 		t.result.Achieved = t.workload.achieved(t.level, t.result.Sent+t.result.Skipped-t.tally.primed, filled)
 	}
 	if ctx.Err() == nil && t.result.Failed > 0 && t.host.isGone(ctx) { // it may have died on the last request
 		return target.ErrEngineGone
 	}
 	return context.Cause(ctx)
+}
+
+func (t *trial) playTurns(ctx context.Context, turns iter.Seq2[*schedule.Turn, error], level schedule.Shape) (filled int) {
+	defer t.watch(ctx)()
+	started := time.Now()
+	filled = schedule.Play(ctx, t.abort, turns, level, schedule.Player[*compose.Conversation]{
+		Waiter: t.runner.waiter, NeedsReplies: t.workload.LiveReplies,
+		Prepare: func(turn *schedule.Turn, earlier []*compose.Conversation) (job, error) {
+			return t.prepare(ctx, turn, earlier)
+		},
+	})
+	t.tally.took = time.Since(started)
+	return filled
 }
 
 // prime sends one history at a time, so that none pushes another out while it is read.

@@ -26,6 +26,9 @@ const (
 	metricsFolder = "metrics"
 	metricsSuffix = ".jsonl"
 
+	// profileFolder has a folder for each profiled round.
+	profileFolder = "profiles"
+
 	// unfinishedFolder has a trace folder for each writer that was set aside.
 	unfinishedFolder = "unfinished"
 
@@ -55,6 +58,19 @@ func (f folder) manifest(writer string) string {
 func (f folder) metrics(writer string) string {
 	return filepath.Join(string(f), metricsFolder, writer+metricsSuffix)
 }
+
+func (f folder) profile(writer string) string {
+	return filepath.Join(string(f), profileFolder, filepath.Base(writer))
+}
+
+// ProfileFolder is the place for a profile of what the writer records. It may not exist yet.
+func (r *Recorder) ProfileFolder() string { return r.dir.profile(r.id) }
+
+// ProfileFolder is where one of the trace's writers left its profile, if it did.
+func (t *Trace) ProfileFolder(writer string) string { return t.dir.profile(writer) }
+
+// Folder is the one that the trace was read from, or empty if it is anything else.
+func (t *Trace) Folder() string { return string(t.dir) }
 
 // names lists the files of a subfolder that have the suffix, sorted and without
 // it. Hidden files, such as the "._" twins that macOS adds to copies, are left out.

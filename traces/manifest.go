@@ -39,8 +39,17 @@ type Manifest struct {
 	// Achieved is the load or concurrency that a replay reached, if its trace could
 	// not give it the one in its settings.
 	Achieved float64 `json:"achieved,omitzero"`
+	// Profile is nil unless the writer is the profiled round of a replay.
+	Profile *Profile `json:"profile,omitempty"`
+
 	// Notes are caveats that every report on the trace repeats.
 	Notes []string `json:"notes,omitempty"`
+}
+
+// Profile is what became of a profiled round. [Trace.ProfileFolder] has its files.
+type Profile struct {
+	// Failure, unless empty, says why there is no profile.
+	Failure string `json:"failure,omitempty"`
 }
 
 // Status is the state of a writer.
@@ -105,7 +114,7 @@ type Settings struct {
 	Sample float64 `json:"sample,omitzero"`
 	// Target is the name that a replay gave its engine.
 	Target string `json:"target,omitempty"`
-	// Workload, Load and Round are the [Trial] of each of a replay's rows.
+	// Workload, Load and Round are the [Trial] of each of a replay's rows. A profiled round is 0.
 	Workload string `json:"workload,omitempty"`
 	Load     string `json:"load,omitempty"`
 	Round    int64  `json:"round,omitzero"`

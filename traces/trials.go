@@ -77,6 +77,7 @@ func (f folder) move(writer string, to folder) error {
 		}
 	}
 	move(f.metrics(writer), to.metrics(writer))
+	move(f.profile(writer), to.profile(writer))
 	move(f.manifest(writer), to.manifest(writer))
 	return err
 }

@@ -25,6 +25,9 @@ func (t *Trace) Warnings() []string {
 	for _, m := range t.manifests {
 		dropped, expired = dropped+m.Dropped, expired+m.ExpiredSegments
 		written, exact = written+m.Rows, exact && !m.Ended.IsZero()
+		if m.Profile != nil { // it is no part of the measurement
+			continue
+		}
 		switch m.Status {
 		case Running:
 			warn(fmt.Sprintf("a %s is still running, or was killed: requests in flight are missing (rows read from its journal: %d)", m.Command, t.unsealedRows))

@@ -22,14 +22,15 @@ import (
 
 func analyzeCommand() command {
 	return command{
-		name: "analyze", arguments: "PROFILE... [FLAGS]", stoppable: true,
-		summary: "say why the GPU was slow, from an Nsight Systems or PyTorch profile",
-		details: `PROFILE is an Nsight Systems report or export (SQLite, Arrow or Parquet), or a trace of the
-PyTorch profiler. Give several, or their folder, for the ranks of one run. To make one:
-
-  nsys profile -t cuda,nvtx --cuda-graph-trace=node --trace-fork-before-exec=true -o engine ENGINE_COMMAND`,
-		examples: `  reprise analyze engine.nsys-rep --from 40s
-  reprise analyze engine.nsys-rep --run runs/vllm
+		name: "analyze", arguments: "RUN | PROFILE... [--run RUN] [--baseline RUN | PROFILE] [FLAGS]", stoppable: true,
+		summary: "say why an engine was slow, from its GPU profile and its requests",
+		details: `RUN is a run or a capture. It is explained by the profile that replay --profile stored with it,
+or as far as it can be without one. PROFILE is an Nsight Systems report or export (SQLite, Arrow
+or Parquet), or a trace of the PyTorch profiler. Give several, or their folder, for the ranks of
+one run.`,
+		examples: `  reprise analyze runs/vllm
+  reprise analyze runs/llamacpp --baseline runs/vllm
+  reprise analyze engine.nsys-rep --run prod/ --from 40s
   reprise analyze llama.sqlite --log llama.log --layer-split 16,16
   reprise analyze traces/rank*.pt.trace.json.gz --perfetto gpu.pftrace
   reprise analyze engine.sqlite --pprof gpu.pb.gz && go tool pprof -http : gpu.pb.gz`,
@@ -39,10 +40,12 @@ PyTorch profiler. Give several, or their folder, for the ranks of one run. To ma
 
 type analyzeFlags struct {
 	analyze.ProfileOptions
-	asJSON, force    bool
-	pprof, perfetto  string
-	runPath, request string
-	top              int
+	asJSON, force         bool
+	pprof, perfetto       string
+	runPath, request      string
+	top                   int
+	baseline, baselineRun string
+	trial                 trialChoice
 }
 
 func defineAnalyze(flags *pflag.FlagSet) action {
@@ -52,7 +55,10 @@ func defineAnalyze(flags *pflag.FlagSet) action {
 	defineMoment(flags, "to", "end the window at this `time`", &f.To)
 	defineList(flags, "gpu", "report only the GPUs with these `ids`, such as 0,1", &f.GPUs, parseWhole[int])
 	flags.StringVar(&f.runPath, "run", "", "the `folder` of the run or capture that the engine served meanwhile, to explain its requests")
-	flags.StringVar(&f.request, "request", "", "explain only the request of --run with this `id`")
+	flags.StringVar(&f.request, "request", "", "explain only the request with this `id`")
+	flags.StringVar(&f.baseline, "baseline", "", "explain the difference from the run or profile at this `path`")
+	flags.StringVar(&f.baselineRun, "baseline-run", "", "the `folder` of the baseline's run, if that is a profile")
+	f.trial.define(flags)
 	flags.StringVar(&f.Engine, "engine", "", "the `kind` of engine, in place of recognising it: "+engine.Names())
 	flags.StringVar(&f.Log, "log", "", "the log `file` of llama.cpp or Ollama, to name what fell to the CPU")
 	defineList(flags, "layer-split", "the `layers` of each pipeline stage, such as 16,16, to get a better split", &f.LayerSplit, parseWhole[int])
@@ -60,7 +66,7 @@ func defineAnalyze(flags *pflag.FlagSet) action {
 	flags.StringVar(&f.Nsys, "nsys", "", "the nsys `program` that exports a report (default: the one installed)")
 	flags.StringVar(&f.pprof, "pprof", "", "also write the ledger to this `file`, for go tool pprof")
 	flags.StringVar(&f.perfetto, "perfetto", "", "also write a timeline to this `file`, for ui.perfetto.dev; as JSON if it ends in .json")
-	flags.IntVar(&f.top, "top", 10, "how many kernels the text lists; JSON has them all")
+	flags.IntVar(&f.top, "top", 10, "how many rows each list of the text has; JSON has them all")
 	flags.BoolVar(&f.force, "force", false, "replace the --pprof and --perfetto files if they exist")
 	return f.run
 }
@@ -84,16 +90,20 @@ func (f *analyzeFlags) check(profiles []string) error {
 	case err != nil:
 		return usageError{err}
 	case len(profiles) == 0:
-		return usage("give a profile")
-	case f.request != "" && f.runPath == "":
-		return usage("--request needs --run")
+		return usage("give a run or a profile")
+	case f.request != "" && f.runPath == "" && !isRun(profiles):
+		return usage("--request needs a run")
+	case f.runPath != "" && isRun(profiles), f.baselineRun != "" && (f.baseline == "" || isRun([]string{f.baseline})):
+		return usage("--run and --baseline-run go with a profile, and not with a run")
+	case f.request != "" && f.baseline != "":
+		return usage("choose one of --request and --baseline")
 	case f.top < 0:
 		return usage("--top cannot be negative")
 	case f.pprof != "" && filepath.Clean(f.pprof) == filepath.Clean(f.perfetto):
 		return usage("--pprof and --perfetto name the same file")
 	}
 	for _, output := range slices.DeleteFunc([]string{f.pprof, f.perfetto}, func(path string) bool { return path == "" }) {
-		if slices.ContainsFunc(append([]string{f.Log, f.Rules, f.runPath}, profiles...), func(input string) bool { return sameFile(input, output) }) {
+		if slices.ContainsFunc(append([]string{f.Log, f.Rules, f.runPath, f.baseline, f.baselineRun}, profiles...), func(input string) bool { return sameFile(input, output) }) {
 			return usage(output + " is the profile itself, or another input")
 		}
 		if _, err := os.Stat(output); err == nil && slices.ContainsFunc(profiles, func(input string) bool { return sameFile(input, filepath.Dir(output)) }) {
@@ -106,34 +116,52 @@ func (f *analyzeFlags) check(profiles []string) error {
 	return nil
 }
 
-func (f *analyzeFlags) diagnose(ctx context.Context, profiles []string) (d *analyze.Diagnosis, err error) {
-	if f.runPath == "" {
-		return analyze.Profile(ctx, profiles, f.ProfileOptions)
+func isRun(paths []string) bool { return len(paths) == 1 && analyze.IsRun(paths[0]) }
+
+func (f *analyzeFlags) diagnose(ctx context.Context, paths []string) (d *analyze.Diagnosis, err error) {
+	var opened []analyze.Run
+	defer func() { err = errors.Join(err, closeRuns(opened)) }()
+	side := func(paths []string, runPath string, options analyze.ProfileOptions) (*analyze.Diagnosis, error) {
+		if isRun(paths) {
+			paths, runPath = nil, paths[0]
+		}
+		if runPath != "" {
+			runs, err := analyze.OpenRuns([]string{runPath}, importer.Options{})
+			if opened = append(opened, runs...); err != nil {
+				return nil, err
+			}
+			if options.Run = runs[0].Trace; len(runs) > 1 {
+				return nil, fmt.Errorf("%s has %d runs; give one, such as %s", runPath, len(runs), filepath.Join(runPath, runs[0].Name))
+			}
+			if paths == nil || f.trial != (trialChoice{}) { // a profile picks its requests by their times
+				trials, err := chooseTrials(options.Run, f.trial, false)
+				if err != nil {
+					return nil, fmt.Errorf("%s: %w", runPath, err)
+				}
+				options.Run = trials[0]
+			}
+		}
+		return analyze.Profile(ctx, paths, options)
 	}
-	runs, err := analyze.OpenRuns([]string{f.runPath}, importer.Options{})
+	if d, err = side(paths, f.runPath, f.ProfileOptions); err != nil || f.baseline == "" {
+		return d, err
+	}
+	baseline, err := side([]string{f.baseline}, f.baselineRun, analyze.ProfileOptions{Rules: f.Rules, Nsys: f.Nsys})
 	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		for _, run := range runs {
-			err = errors.Join(err, run.Trace.Close())
-		}
-	}()
-	if f.Run = runs[0].Trace; len(runs) > 1 {
-		return nil, fmt.Errorf("%s has %d runs; give the one that was profiled, such as %s", f.runPath, len(runs), filepath.Join(f.runPath, runs[0].Name))
-	}
-	return analyze.Profile(ctx, profiles, f.ProfileOptions)
+	return d, d.Against(baseline)
 }
 
 func (f *analyzeFlags) explainRequest(c *console, d *analyze.Diagnosis) error {
-	i := slices.IndexFunc(d.Requests.List, func(r analyze.RequestLatency) bool { return r.ID == f.request })
+	i := slices.IndexFunc(d.Requests, func(r analyze.RequestLatency) bool { return r.ID == f.request })
 	switch {
 	case i < 0:
 		return fmt.Errorf("the run has no request %q that was streamed to its end within the window; --json without --request lists those that were", f.request)
 	case f.asJSON:
-		return report.JSON(c.stdout, d.Requests.List[i])
+		return report.JSON(c.stdout, d.Requests[i])
 	default:
-		return report.RequestLatency(c.stdout, d, d.Requests.List[i], c.style)
+		return report.RequestLatency(c.stdout, d, d.Requests[i], c.style)
 	}
 }
 
@@ -173,6 +201,9 @@ func (f *analyzeFlags) run(ctx context.Context, c *console, args []string) error
 	name := args[0]
 	if len(args) > 1 {
 		name += " and " + report.Counted(int64(len(args)-1), "other profile")
+	}
+	if d.Difference != nil {
+		return report.Difference(c.stdout, [2]string{f.baseline, name}, d, max(1, f.top), c.style)
 	}
 	return report.Diagnosis(c.stdout, name, d, f.top, c.style)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/traces"
 )
 
 // sumTracks decodes a trace with Perfetto's own definitions, and sums the slices of each track.
@@ -65,22 +67,20 @@ func TestTheVerdictComesFirstWithItsLimits(t *testing.T) {
 }
 
 // checkRequests holds every output against the times that the client recorded.
-func checkRequests(t *testing.T, profile, run string) {
+func checkRequests(t *testing.T, run string) {
 	t.Helper()
-	rows, waited := testenv.Rows(t, run), time.Duration(0)
-	explained := gjson.Get(succeed(t, "analyze", profile, "--run", run, "--json").stdout, "requests.list.#.id")
-	// On a busy machine, the last tokens can arrive too long after the profile's end.
-	if len(explained.Array()) < len(rows)*3/4 {
+	rows, waited := rowsOf(t, run, traces.PhaseProfiled), time.Duration(0)
+	explained := gjson.Get(succeed(t, "analyze", run, "--json").stdout, "requests.#.id")
+	if len(explained.Array()) != len(rows) {
 		t.Errorf("only these were explained: %s", explained)
 	}
 	for _, row := range rows {
-		if strings.Contains(explained.Raw, `"`+row.ID+`"`) {
-			waited += row.Time.Chunks[len(row.Time.Chunks)-1]
-		}
+		waited += row.Time.Chunks[len(row.Time.Chunks)-1]
 	}
 	timeline, stacks := filepath.Join(t.TempDir(), "gpu.pftrace"), filepath.Join(t.TempDir(), "gpu.pb.gz")
-	text := succeed(t, "analyze", profile, "--run", run, "--request", rows[9].ID, "--json", "--perfetto", timeline, "--pprof", stacks).stdout
-	if got := gjson.Get(text, "ttft.total_ns").Int(); got != int64(rows[9].TTFT().Value) || !gjson.Get(text, "simulated").Bool() {
+	text := succeed(t, "analyze", run, "--request", rows[9].ID, "--json", "--perfetto", timeline, "--pprof", stacks).stdout
+	if got := gjson.Get(text, "ttft.total_ns").Int(); got != int64(rows[9].TTFT().Value) || gjson.Get(text, "e2e_ns").Int() != int64(rows[9].EndToEnd().Value) ||
+		!gjson.Get(text, "simulated").Bool() {
 		t.Errorf("the client measured %v, and got %s", rows[9].TTFT().Value, text)
 	}
 	output, err := exec.CommandContext(t.Context(), "go", "tool", "pprof", "-top", "-unit", "ns", "-sample_index", "request_time", stacks).CombinedOutput()
@@ -91,4 +91,9 @@ func checkRequests(t *testing.T, profile, run string) {
 	if err != nil || gjson.GetBytes(output, "requests").Int() != int64(waited) {
 		t.Errorf("%v; want %d in %s", err, waited, output)
 	}
+}
+
+func rowsOf(t *testing.T, run string, phase traces.Phase) []traces.Row {
+	t.Helper()
+	return slices.DeleteFunc(testenv.Rows(t, run), func(row traces.Row) bool { return row.Trial.Phase != phase })
 }

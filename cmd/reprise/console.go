@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
+	"strings"
 
 	"golang.org/x/term"
 
@@ -45,4 +47,20 @@ func (c *console) warn(warnings ...string) {
 	for _, warning := range warnings {
 		c.say("warning: " + warning)
 	}
+}
+
+var shellSafe = regexp.MustCompile(`^[A-Za-z0-9_./:=+,-]+$`)
+
+// shellLine is a command of reprise that can be pasted.
+func shellLine(args []string) string { return "reprise " + shellWords(args...) }
+
+func shellWords(args ...string) string {
+	var words []string
+	for _, arg := range args {
+		if !shellSafe.MatchString(arg) {
+			arg = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+		}
+		words = append(words, arg)
+	}
+	return report.Printable(strings.Join(words, " "))
 }

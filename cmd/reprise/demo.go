@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -96,19 +94,22 @@ func (d *demo) perform() {
 	stopProduction()
 	d.run("inspect", path("prod"))
 
-	d.narrate("2. Replay it against two simulated engines. One has a planted fault: a sync after every step.")
-	stopHealthy := d.start("sim", "--listen", healthy, "--profile", path("healthy.sqlite"))
-	stopFaulty := d.start("sim", "--listen", faulty, "--fault", "serial_steps", "--profile", path("faulty.sqlite"))
-	d.run("replay", path("prod"), "--target", "healthy=http://"+healthy, "--target", "faulty=http://"+faulty, "-o", path("runs"))
+	d.narrate("2. Replay it against two simulated engines, and profile each. One has a planted fault: a sync after every step.")
+	stopHealthy := d.start("sim", "--listen", healthy)
+	stopFaulty := d.start("sim", "--listen", faulty, "--fault", "serial_steps")
+	d.run("replay", path("prod"), "--target", "healthy=http://"+healthy, "--target", "faulty=http://"+faulty, "--profile", "--profile-requests", "16", "-o", path("runs"))
 	stopFaulty()
 	stopHealthy()
 
 	d.narrate("3. Which engine serves it better?")
 	d.run("compare", path("runs"))
 
-	d.narrate("4. Why is the other one slower? Join its profile to its requests.")
-	d.run("analyze", path("faulty.sqlite"), "--run", filepath.Join(path("runs"), "faulty"), "--top", "5", "--pprof", path("faulty.pb.gz"))
+	healthyRun, faultyRun := filepath.Join(path("runs"), "healthy"), filepath.Join(path("runs"), "faulty")
+	d.narrate("4. What did the other one's requests wait for?")
+	d.run("analyze", faultyRun, "--top", "5", "--pprof", path("faulty.pb.gz"))
 
+	d.narrate("5. Why is it slower than the first?")
+	d.run("analyze", faultyRun, "--baseline", healthyRun, "--top", "4")
 	d.narrate("Every figure above is simulated. The files are in " + d.dir + ". To repeat the steps, enter them one at a time, with a new folder.")
 }
 
@@ -168,17 +169,4 @@ func execute(ctx context.Context, c *console, args []string) error {
 		return fmt.Errorf("%s: %w", cmd.name, err)
 	}
 	return nil
-}
-
-var shellSafe = regexp.MustCompile(`^[A-Za-z0-9_./:=+-]+$`)
-
-func shellLine(args []string) string {
-	words := []string{"reprise"}
-	for _, arg := range args {
-		if !shellSafe.MatchString(arg) {
-			arg = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
-		}
-		words = append(words, arg)
-	}
-	return report.Printable(strings.Join(words, " "))
 }

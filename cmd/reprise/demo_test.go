@@ -15,8 +15,13 @@ func TestDemo(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "it's here")
 	path := func(name string) string { return filepath.Join(dir, name) }
-	printed := succeed(t, "demo", "-o", dir).stdout
-	for _, want := range []string{"$ reprise capture --upstream", "$ reprise replay", `it'\''s here/runs'`, "prod  [simulated]", "healthy  [simulated]", "faulty.sqlite  [simulated]"} {
+	// In this process, a test that forks could hold the demo's ports for a moment.
+	output, err := exec.CommandContext(t.Context(), "reprise", "demo", "-o", dir).CombinedOutput()
+	printed := string(output)
+	if err != nil {
+		t.Fatalf("%v:\n%s", err, printed)
+	}
+	for _, want := range []string{"$ reprise capture --upstream", "$ reprise replay", `it'\''s here/runs'`, "prod  [simulated]", "healthy  [simulated]", "faulty  [simulated]", "the largest cause is sync_points"} {
 		if !strings.Contains(printed, want) {
 			t.Errorf("the output lacks %q:\n%s", want, printed)
 		}
@@ -37,12 +42,12 @@ func TestDemo(t *testing.T) {
 			t.Errorf("%s: got %+v", export, s)
 		}
 	}
-	d := decode(t, &diagnosisJSON{}, "analyze", path("faulty.sqlite"))
-	if planted := (d.GraphLaunches - 1) * 3e6; !d.Simulated || d.Syncs[0].API != "cudaStreamSynchronize" || d.Syncs[0].IdleCost < planted*9/10 {
+	d := decode(t, &diagnosisJSON{}, "analyze", path("runs/faulty"))
+	if planted := (d.GraphLaunches - 16) * 3e6; !d.Simulated || d.Syncs[0].API != "cudaStreamSynchronize" || d.Syncs[0].IdleCost < planted*9/10 {
 		t.Errorf("planted %d, got %+v", planted, d.Syncs)
 	}
 
-	t.Run("requests", func(t *testing.T) { checkRequests(t, path("faulty.sqlite"), filepath.Join(path("runs"), "faulty")) })
+	t.Run("requests", func(t *testing.T) { checkRequests(t, path("runs/faulty")) })
 	t.Run("pprof", func(t *testing.T) {
 		top, err := exec.CommandContext(t.Context(), "go", "tool", "pprof", "-top", "-unit", "ns", path("faulty.pb.gz")).CombinedOutput()
 		for _, want := range []string{"simulated", fmt.Sprintf("of %dns total", d.GPUs[0].Window), "host_code", "gemm_mlp"} {

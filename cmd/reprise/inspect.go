@@ -1,13 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
-	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -23,7 +20,7 @@ type inspectFlags struct {
 	asJSON, asCSV, list bool
 	top                 int
 	request             string
-	workload, load      string
+	trial               trialChoice
 }
 
 func inspectCommand() command {
@@ -47,8 +44,7 @@ func defineInspect(flags *pflag.FlagSet) action {
 	flags.IntVar(&f.top, "top", 0, "how many to list (default 20, or all with --json)")
 	flags.BoolVar(&f.asCSV, "csv", false, "list every request as CSV, in arrival order")
 	flags.StringVar(&f.request, "request", "", "show the request with this `id` whole, with its text")
-	flags.StringVar(&f.workload, "workload", "", "of a run that has several, take the workload of this `name`")
-	flags.StringVar(&f.load, "load", "", "of a sweep, take this `level`, such as 2 or concurrency=8")
+	f.trial.define(flags)
 	in := defineInput(flags)
 	return func(_ context.Context, c *console, args []string) error {
 		switch {
@@ -69,7 +65,7 @@ func defineInspect(flags *pflag.FlagSet) action {
 
 func (f *inspectFlags) show(c *console, name string, trace *traces.Trace) error {
 	if f.request == "" {
-		trials, err := f.chooseTrials(trace)
+		trials, err := chooseTrials(trace, f.trial, !f.asJSON && !f.list && !f.asCSV)
 		if err != nil {
 			return err
 		}
@@ -93,27 +89,6 @@ func (f *inspectFlags) show(c *console, name string, trace *traces.Trace) error 
 		return report.JSON(c.stdout, detail)
 	}
 	return report.RequestDetail(c.stdout, detail, c.style)
-}
-
-// chooseTrials returns several only for a summary in text, as no report pools them.
-func (f *inspectFlags) chooseTrials(trace *traces.Trace) (chosen []*traces.Trace, err error) {
-	var names []string
-	for _, trial := range trace.Trials() {
-		var s traces.Settings
-		if manifests := trial.Manifests(); len(manifests) > 0 {
-			s = manifests[0].Settings
-		}
-		level, _, _ := strings.Cut(s.Load, ",")
-		_, value, _ := strings.Cut(level, "=")
-		if (f.workload == "" || f.workload == s.Workload) && slices.Contains([]string{"", s.Load, level, value}, f.load) {
-			chosen = append(chosen, trial)
-		}
-		names = append(names, cmp.Or(analyze.TrialName(trial), "no trials of a replay"))
-	}
-	if len(chosen) == 0 || len(chosen) > 1 && (f.asJSON || f.list || f.asCSV) {
-		return nil, fmt.Errorf("the trace holds %s; choose one with --workload and --load, or use `reprise compare` for all", strings.Join(names, "; "))
-	}
-	return chosen, nil
 }
 
 func (f *inspectFlags) showSummaries(c *console, name string, trials []*traces.Trace) error {

@@ -17,9 +17,9 @@ type replayFlags struct {
 	targets  *targetFlags
 	settings *workloadFlags
 
-	dir, planFile  string
-	rounds         int
-	resume, dryRun bool
+	dir, planFile, nsys string
+	rounds              int
+	resume, dryRun      bool
 }
 
 func replayCommand() command {
@@ -33,6 +33,7 @@ plan, reprise launches and stops the engines itself. Ctrl-C keeps what was measu
 		examples: `  reprise replay prod/ --target vllm=http://127.0.0.1:8000 --target sglang=http://127.0.0.1:30000 -o runs/
   reprise replay prod/ --timing causal --load 1,2,4 --target vllm=http://127.0.0.1:8000 -o runs/ -- vllm serve MODEL
   reprise replay chat.json --concurrency 8 --slo ttft=500ms,tpot=50ms --target vllm=http://127.0.0.1:8000 -o runs/
+  reprise replay prod/ --profile --target vllm=http://127.0.0.1:8000 -o runs/ -- vllm serve MODEL
   reprise replay mooncake.jsonl --scale 0.25 --duration 10m --dry-run
   reprise replay --plan shootout.yaml -o runs/`,
 		define: func(flags *pflag.FlagSet) action {
@@ -42,6 +43,7 @@ plan, reprise launches and stops the engines itself. Ctrl-C keeps what was measu
 			flags.IntVar(&f.rounds, "rounds", 1, "repeat everything this many `times`, with the targets in alternating order")
 			flags.BoolVar(&f.resume, "resume", false, "keep the trials that are complete in the output folder, and run the others")
 			flags.BoolVar(&f.dryRun, "dry-run", false, "say what would be sent and how long it would take, and reach no target")
+			flags.StringVar(&f.nsys, "nsys", "", "the nsys `program` for --profile (default: the one installed)")
 			f.settings = defineWorkload(flags)
 			return f.run
 		},
@@ -68,7 +70,7 @@ func (f *replayFlags) run(ctx context.Context, c *console, args []string) (err e
 		}
 		return report.Preview(c.stdout, plan, forecasts, c.style)
 	}
-	n := &narrator{console: c, plan: plan, causalCommand: causalCommand(c.arguments, f.dir)}
+	n := &narrator{console: c, stopping: ctx, plan: plan, causalCommand: causalCommand(c.arguments, f.dir)}
 	results, err := replay.Run(ctx, plan, f.dir, n.observer())
 	n.endBar()
 	switch {
@@ -111,6 +113,7 @@ func (f *replayFlags) plan(args []string) (plan replay.Plan, sources []traceSour
 			return plan, nil, err
 		}
 	}
+	plan.Nsys = f.nsys
 	if err := f.targets.apply(plan.Targets); err != nil {
 		return plan, nil, err
 	}

@@ -1,15 +1,13 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/reprise/reprise/internal/engine"
-	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/report"
 	"github.com/reprise/reprise/replay"
 	"github.com/reprise/reprise/traces"
@@ -21,7 +19,10 @@ const shownLogLines = 8
 // narrator tells how a replay goes.
 type narrator struct {
 	*console
-	plan replay.Plan
+	plan     replay.Plan
+	stopping context.Context
+	// advised has the targets for which it has said how to get a profile.
+	advised []string
 	// causalCommand is emptied once it has been printed.
 	causalCommand string
 	bar           *progressBar
@@ -38,6 +39,10 @@ func (n *narrator) observer() replay.Observer {
 		},
 		OnWarning: func(target, warning string) { n.warn(target + ": " + warning) },
 		OnReady:   n.ready, OnStart: n.start, OnResult: n.result, OnCapacity: n.capacity,
+		OnExport: func(trial replay.Trial) {
+			n.endBar()
+			n.say(n.name(trial) + ": ending the recording")
+		},
 		OnProgress: func(p replay.Progress) { n.bar.update(p) },
 	}
 }
@@ -51,7 +56,9 @@ func (n *narrator) name(trial replay.Trial) string {
 	if trial.Load != "load=1" && trial.Load != "" || slices.ContainsFunc(n.plan.Workloads, sweeps) && trial.Load != "" {
 		parts = append(parts, trial.Load)
 	}
-	if n.plan.Rounds > 1 {
+	if trial.Round == 0 {
+		parts = append(parts, "profiled round")
+	} else if n.plan.Rounds > 1 {
 		parts = append(parts, fmt.Sprint("round ", trial.Round))
 	}
 	return strings.Join(parts, ", ")
@@ -109,6 +116,9 @@ func (n *narrator) result(r replay.Result) {
 	if r.Sent > 0 {
 		n.say(summary)
 	}
+	if r.Profile != nil { // it repeats a measured round, whose warnings have been given
+		r.Warnings = r.Profile.Warnings
+	}
 	if n.warnOf(name, r.Warnings); r.Failed > 0 {
 		n.warn(name + ": the first failure: " + r.FirstError)
 	}
@@ -129,6 +139,9 @@ func (n *narrator) result(r replay.Result) {
 	}
 	for _, line := range r.LogTail[max(0, len(r.LogTail)-shownLogLines):] {
 		n.say("  | " + line)
+	}
+	if r.Profile != nil {
+		n.profile(r)
 	}
 	n.simulated = n.simulated || r.Simulated
 }
@@ -166,6 +179,8 @@ func (n *narrator) verdict(results []replay.Result) error {
 	for _, r := range results {
 		launched := slices.ContainsFunc(n.plan.Targets, func(t replay.Target) bool { return t.Name == r.Target && len(t.Command) > 0 })
 		switch name := n.name(r.Trial); {
+		case r.Profile != nil && !r.Resumed && r.Profile.Dir == "":
+			failures = append(failures, fmt.Errorf("%s: it gave no profile; the measured rounds are kept, and --resume tries it again", name))
 		case worked(r) || anyWorked && (launched && r.Status != traces.Complete || r.WithinSLO != nil):
 		case r.Status == traces.Complete && r.Measured == 0:
 			failures = append(failures, fmt.Errorf("%s: nothing was measured", name))
@@ -176,37 +191,4 @@ func (n *narrator) verdict(results []replay.Result) error {
 		}
 	}
 	return errors.Join(failures...)
-}
-
-// causalCommand is a replay's command line with causal timing, a new folder and no keys.
-func causalCommand(args []string, dir string) string {
-	var secrets redact.Secrets
-	args, launch := slices.Clone(args), []string(nil)
-	if dash := slices.Index(args, "--"); dash >= 0 {
-		args, launch = args[:dash], secrets.Command(args[dash:])
-	}
-	words := []string{"replay"}
-	for i := 0; i < len(args); i++ {
-		name, value, joined := strings.Cut(args[i], "=")
-		if !joined && i+1 < len(args) && slices.Contains([]string{"-o", "--output", "--timing", "--api-key", "--target"}, name) {
-			i, value = i+1, args[i+1]
-		}
-		switch {
-		case name == "--target":
-			words = append(words, name, shownTarget(value))
-		case !strings.HasPrefix(name, "-o") && !slices.Contains([]string{"--output", "--timing", "--api-key", "--resume"}, name):
-			words = append(words, secrets.Command(args[i:i+1])...)
-		}
-	}
-	return shellLine(slices.Concat(words, []string{"--timing", "causal", "-o", filepath.Clean(dir) + "-causal"}, launch))
-}
-
-// shownTarget leaves out the parts of a URL in which gateways put keys.
-func shownTarget(target string) string {
-	name, address, _ := strings.Cut(target, "=")
-	u, err := engine.ParseURL(address)
-	if err != nil || u.User != nil || u.RawQuery != "" || !slices.Contains([]string{"", "v1"}, strings.Trim(u.Path, "/")) {
-		return name + "=URL"
-	}
-	return target
 }

@@ -180,6 +180,8 @@ func planTarget(entry setting, dir string) (t replay.Target, err error) {
 			t.Model = s.Text
 		case "engine":
 			t.Engine = s.Text
+		case "nsys-session":
+			t.NsysSession = s.Text
 		case "command":
 			t.Command = command
 		case "stop":
@@ -195,7 +197,7 @@ func planTarget(entry setting, dir string) (t replay.Target, err error) {
 		case "api-key":
 			err = errors.New("a plan holds no keys; name a variable with api-key-env")
 		default:
-			err = errors.New("a target has only name, url, model, engine, command, stop, env, ready-timeout and api-key-env")
+			err = errors.New("a target has only name, url, model, engine, command, stop, env, ready-timeout, nsys-session and api-key-env")
 		}
 		if err != nil {
 			return t, s.Fault(s.Key + ": " + err.Error())

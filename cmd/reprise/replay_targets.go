@@ -16,9 +16,9 @@ import (
 )
 
 type targetFlags struct {
-	addresses, models, engines, keys, env []string
-	stop                                  string
-	readyTimeout                          time.Duration
+	addresses, models, engines, keys, env, sessions []string
+	stop                                            string
+	readyTimeout                                    time.Duration
 }
 
 func defineTargets(flags *pflag.FlagSet) *targetFlags {
@@ -30,6 +30,7 @@ func defineTargets(flags *pflag.FlagSet) *targetFlags {
 	flags.StringArrayVar(&f.env, "env", nil, "add `VARIABLE=VALUE` to the environment of the engines that are launched")
 	flags.StringVar(&f.stop, "stop", "", "a shell `command` that stops the launched engine, such as 'docker rm -f vllm'")
 	defineTime(flags, "ready-timeout", "the `time` that a launched engine gets to become ready (default 20m)", &f.readyTimeout)
+	flags.StringArrayVar(&f.sessions, "nsys-session", nil, "for --profile, the session of nsys launch in which the engine runs, as `[NAME=]SESSION`")
 	return f
 }
 
@@ -74,6 +75,7 @@ func (f *targetFlags) apply(targets []replay.Target) error {
 	return cmp.Or(
 		setEach(targets, "model", f.models, func(t *replay.Target) *string { return &t.Model }),
 		setEach(targets, "engine", f.engines, func(t *replay.Target) *string { return &t.Engine }),
+		setEach(targets, "nsys-session", f.sessions, func(t *replay.Target) *string { return &t.NsysSession }),
 		setEach(targets, "api-key", f.keys, func(t *replay.Target) *string { return &t.APIKey }))
 }
 

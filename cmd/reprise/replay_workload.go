@@ -50,6 +50,8 @@ func defineWorkload(flags *pflag.FlagSet) *workloadFlags {
 	flags.BoolVar(&f.IgnoreContext, "ignore-context", false, "go on although some requests exceed the target's context")
 	flags.BoolVar(&f.NoPreflight, "no-preflight", false, "send no trial requests, and assume what the engine can do")
 	flags.BoolVar(&f.KeepText, "keep-text", false, "store the bodies that were sent, and the replies")
+	flags.BoolVar(&f.Profile, "profile", false, "afterwards, record a short round under Nsight Systems, and store the profile with the run")
+	flags.IntVar(&f.ProfileRequests, "profile-requests", 0, "the `number` of requests in that round (default: up to 64, or fewer if they are long)")
 	f.input = defineInput(flags)
 	return f
 }

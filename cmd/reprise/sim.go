@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/reprise/reprise/internal/report"
 	"github.com/reprise/reprise/internal/sim"
@@ -33,6 +33,8 @@ func defineSim(flags *pflag.FlagSet) action {
 	flags.DurationVar(&config.PrefillPerToken, "prefill", config.PrefillPerToken, "the cost of each uncached prompt token")
 	flags.DurationVar(&config.DecodeStep, "decode", config.DecodeStep, "the cost of a decode step")
 	flags.DurationVar(&config.DecodePerRequest, "decode-per-request", config.DecodePerRequest, "what each request in the batch adds to it")
+	flags.IntVar(&config.Depth, "depth", 0, "the context, in `tokens`, at which a prompt token costs twice as much (default: context is free)")
+	flags.IntVar(&config.CrashOver, "crash-over", 0, "crash on a prompt of more `tokens` than this")
 	flags.IntVar(&config.MaxBatch, "max-batch", config.MaxBatch, "the most requests served at once")
 	flags.IntVar(&config.ChunkTokens, "chunk-tokens", config.ChunkTokens, "the most prompt tokens in one step")
 	flags.IntVar(&config.CacheTokens, "cache-tokens", config.CacheTokens, "the size of the prefix cache; 0 turns it off")
@@ -41,6 +43,7 @@ func defineSim(flags *pflag.FlagSet) action {
 	flags.StringVar((*string)(&config.Style), "style", "", "the `engine` whose use of GPUs to follow: vllm or llama.cpp (default vllm, or what the fault needs)")
 	flags.IntVar(&config.Ranks, "ranks", 0, "the tensor-parallel GPUs of each stage (default 1, or what the fault needs)")
 	flags.IntSliceVar(&config.LayerSplit, "layer-split", nil, "the `layers` of each stage of a pipeline, such as 6,6")
+	defineList(flags, "gpu-speeds", "the `speeds` of the stages' GPUs, such as 1,0.5", &config.Speeds, parseNumber)
 	flags.Float64Var(&config.Noise, "noise", 0, "vary every duration by up to this `share`, such as 0.2")
 	profile := flags.String("profile", "", "on exit, write the simulated GPU's timeline to this `file`, as an nsys SQLite export")
 
@@ -64,15 +67,17 @@ func defineSim(flags *pflag.FlagSet) action {
 			}
 		}
 		stepping, stopStepping := context.WithCancel(ctx)
-		var steps sync.WaitGroup
-		steps.Go(func() { engine.Run(stepping) })
+		var steps errgroup.Group
+		steps.Go(func() error {
+			defer stopStepping()
+			return engine.Run(stepping)
+		})
 		s := serve(c, listener, engine.Handler(), nil)
 		c.say(fmt.Sprintf("simulated engine on http://%s (fault: %s)", listener.Addr(), config.Fault))
-
-		err = s.wait(ctx, c)
+		err = s.wait(stepping, c)
 		s.close()
 		stopStepping()
-		steps.Wait()
+		err = errors.Join(err, steps.Wait())
 		if config.KeepTimeline {
 			err = errors.Join(err, writeSimProfile(c, engine, *profile))
 		}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -73,8 +74,19 @@ type Metrics struct {
 	PrefixHits, PrefixQueries, PrefixHitRate, Preemptions []string
 }
 
-// Profiler has the routes that bound a CUDA profiler range, and the body of Start.
-type Profiler struct{ Start, Body, Stop string }
+// Profiler is what an engine needs under nsys.
+type Profiler struct {
+	// Start and Stop are the routes that bound a CUDA profiler range, and Body is that of Start.
+	Start, Body, Stop string
+	// Returns marks one whose Stop answers with the profile.
+	Returns bool
+	// Env has NAME=VALUE pairs.
+	Env []string
+	// Flags make it label its steps from Start on. They are for a command line that matches
+	// Command, of a version that matches Versions.
+	Flags             []string
+	Command, Versions *regexp.Regexp
+}
 
 // Settings are what the engine must be started with to do each thing.
 type Settings struct{ CachedTokens, LongerContext, Metrics, Tools string }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -57,7 +58,11 @@ var Kinds = []*Kind{
 		Routes: dialects{responses, messages}, Pins: dialects{chat, completions}, MinTokens: true, SaltField: "cache_salt",
 		Tokenizer: Tokenizer{"/tokenize", "prompt", "count"},
 		Metrics:   vllmMetrics(words("/metrics"), "vllm:"),
-		Profiler:  Profiler{Start: "/start_profile", Stop: "/stop_profile"},
+		Profiler: Profiler{
+			// A worker that was forked and not spawned can deadlock under nsys.
+			Start: "/start_profile", Stop: "/stop_profile", Env: words("VLLM_WORKER_MULTIPROC_METHOD=spawn"), Flags: words("--profiler-config.profiler cuda"),
+			Command: regexp.MustCompile(`\bvllm( serve |\.entrypoints\.)`), Versions: regexp.MustCompile(`^(0\.(1[3-9]|[2-9]\d|\d{3})|[1-9])`),
+		},
 		Settings: Settings{
 			CachedTokens: "--enable-prompt-tokens-details", LongerContext: "--max-model-len",
 			Tools: "--enable-auto-tool-choice and --tool-call-parser",
@@ -74,7 +79,7 @@ var Kinds = []*Kind{
 			PrefixHits: words("sglang:cached_tokens"), PrefixQueries: words("sglang:prompt_tokens"), PrefixHitRate: words("sglang:cache_hit_rate"),
 			Preemptions: words("sglang:num_retracted_requests"),
 		},
-		Profiler: Profiler{Start: "/start_profile", Body: `{"activities":["CUDA_PROFILER"]}`, Stop: "/stop_profile"},
+		Profiler: Profiler{Start: "/start_profile", Body: `{"activities":["CUDA_PROFILER"]}`, Stop: "/stop_profile", Env: words("SGLANG_ENABLE_NVTX_SCHEDULER=1")},
 		Settings: Settings{CachedTokens: "--enable-cache-report", LongerContext: "--context-length", Metrics: "--enable-metrics", Tools: "--tool-call-parser"},
 	},
 	{
@@ -140,6 +145,7 @@ var Kinds = []*Kind{
 	},
 	{
 		Name: "simulated", owner: "reprise-sim", Ready: "/health", Context: listedContext, Pins: dialects{chat, completions},
+		Metrics: vllmMetrics(words("/metrics"), "sim:"), Profiler: Profiler{Start: "/start_profile", Stop: "/stop_profile", Returns: true},
 	},
 	Generic,
 }

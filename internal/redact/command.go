@@ -1,7 +1,9 @@
 package redact
 
 import (
+	"os"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -57,4 +59,10 @@ func hideKeys(text string, found func(key string)) string {
 		})
 	}
 	return text
+}
+
+// Environment is this process's, for a program that it starts. The keys of the targets
+// are none of that one's business.
+func Environment() []string {
+	return slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "REPRISE_API_KEY") })
 }

@@ -15,11 +15,15 @@ import (
 func Diagnosis(w io.Writer, name string, d *analyze.Diagnosis, top int, style Style) error {
 	p := &page{Style: style}
 	p.title(name, d.Simulated)
+	if len(d.GPUs) == 0 {
+		p.latencies(d)
+		return p.writeTo(w)
+	}
 	p.verdict(d)
 	for i, f := range d.Findings {
 		p.finding(i+1, f)
 	}
-	p.latencies(d.Requests)
+	p.latencies(d)
 	p.steps(d.Steps)
 	for _, gpu := range d.GPUs {
 		p.ledger(gpu)

@@ -9,59 +9,95 @@ import (
 	"github.com/reprise/reprise/analyze"
 )
 
-var partTexts = [][2]string{
-	{"before_first_step", "queued or in transit"}, {"behind_prefill", "behind others' prefill"}, {"own_prefill", "in its own prefill"},
-	{"decode_steps", "in decode steps"}, {"delivery", "in delivery"},
+// partTexts is in the order of [analyze.Parts.All].
+var partTexts = [...]string{"queued or in transit", "behind others' prefill", "in its own prefill", "in decode steps", "in delivery"}
+
+func partsOf(parts analyze.Parts) (times []time.Duration) {
+	for _, ns := range parts.All() {
+		times = append(times, ns)
+	}
+	return times
 }
 
 // shownOwners is enough for the causes that matter, on one screen.
 const shownOwners = 5
 
-func (p *page) latencies(l *analyze.Latencies) {
+func (p *page) latencies(d *analyze.Diagnosis) {
+	l := d.Latency
 	if l == nil {
 		return
 	}
-	counts := map[string]int64{}
-	for _, r := range l.List {
-		counts[r.Membership]++
-	}
-	if p.heading(Counted(int64(len(l.List)), "request") + " explained"); l.Unexplained > 0 {
+	if p.heading(Counted(int64(len(d.Requests)), "request") + " explained"); l.Unexplained > 0 {
 		p.line(fmt.Sprintf("  The other %s failed, were not streamed, or lie partly outside the window.", Count(l.Unexplained)))
 	}
-	p.paragraph("  ", fmt.Sprintf("%s Batch membership is exact for %s, inferred for %s and unknown for %s. A request bears the whole of each step.",
-		clockText(l), Count(counts["exact"]), Count(counts["inferred"]), Count(counts["unknown"])))
+	p.paragraph("  ", latencyBasis(d))
 	p.contrast("TTFT", l.TTFT)
-	p.contrast("Time per token", l.TPOT)
+	if p.contrast("Time per token", l.TPOT); len(l.Observations) > 0 {
+		p.heading("What the run and the engine's metrics show")
+	}
+	for _, o := range l.Observations {
+		p.paragraph(fmt.Sprintf("  %-17s", strings.ReplaceAll(o.ID, "_", " ")), o.Text)
+	}
+}
+
+// latencyBasis says how far the parts can be trusted.
+func latencyBasis(d *analyze.Diagnosis) string {
+	l, counts := d.Latency, map[string]int64{}
+	for _, r := range d.Requests {
+		counts[r.Membership]++
+	}
+	text := "The parts are estimates from the run alone. " + clockText(l)
+	if l.Basis != "run" {
+		text = fmt.Sprintf("%s Batch membership is exact for %s, inferred for %s and unknown for %s. A request bears the whole of each step.",
+			clockText(l), Count(counts["exact"]), Count(counts["inferred"]), Count(counts["unknown"]))
+	}
+	if l.Overhead != nil {
+		text += " The " + strings.TrimPrefix(Overhead(l.Overhead), "the ") + "."
+	}
+	return text
+}
+
+// Overhead says what a profiler cost, in one line.
+func Overhead(o *analyze.Overhead) string {
+	change := func(ratio float64) string { return fmt.Sprintf("%+.1f%%", 100*(ratio-1)) }
+	return fmt.Sprintf("the profiler's overhead, against the same %s without it, is %s of TTFT and %s of time per token",
+		Counted(o.Requests, "request"), optional(o.TTFT, change), optional(o.TPOT, change))
 }
 
 func clockText(l *analyze.Latencies) string {
 	switch {
-	case l.ClockSkew > 0:
-		return fmt.Sprintf("The run's clock is %s ahead, give or take %s.", Duration(l.ClockSkew), Duration(l.ClockError))
-	case l.ClockSkew < 0:
-		return fmt.Sprintf("The run's clock is %s behind, give or take %s.", Duration(-l.ClockSkew), Duration(l.ClockError))
+	case l.ClockSkew == nil:
+		return ""
+	case *l.ClockSkew > 0:
+		return fmt.Sprintf("The run's clock is %s ahead, give or take %s.", Duration(*l.ClockSkew), Duration(*l.ClockError))
+	case *l.ClockSkew < 0:
+		return fmt.Sprintf("The run's clock is %s behind, give or take %s.", Duration(-*l.ClockSkew), Duration(*l.ClockError))
 	default:
-		return fmt.Sprintf("The clocks agree within %s.", Duration(l.ClockError))
+		return fmt.Sprintf("The clocks agree within %s.", Duration(*l.ClockError))
 	}
+}
+
+// contrastText names what sets the tail apart.
+func contrastText(name string, c *analyze.Contrast) string {
+	cause, most := "", time.Duration(0)
+	for i, typical := range partsOf(c.Typical.Parts) {
+		if more := partsOf(c.Tail.Parts)[i] - typical; more > most {
+			most, cause = more, fmt.Sprintf(", which spends %s more %s", Duration(more), partTexts[i])
+		}
+	}
+	return fmt.Sprintf("%s is typically %s, and %s in the tail%s", name, Duration(c.Typical.Total), Duration(c.Tail.Total), cause)
 }
 
 func (p *page) contrast(name string, c *analyze.Contrast) {
 	if c == nil {
 		return
 	}
-	heading, most := fmt.Sprintf("%s is typically %s, and %s in the tail", name, Duration(c.Typical.Total), Duration(c.Tail.Total)), time.Duration(0)
-	cause := ""
-	for _, part := range partTexts {
-		if more := c.Tail.Parts[part[0]] - c.Typical.Parts[part[0]]; more > most {
-			most, cause = more, fmt.Sprintf(", which spends %s more %s", Duration(more), part[1])
-		}
-	}
-	p.heading(heading + cause)
+	p.heading(contrastText(name, c))
 	more := map[string]time.Duration{}
 	for owner, ns := range c.Tail.Owners {
 		more[owner] = ns - c.Typical.Owners[owner]
 	}
-	if largest := largestFirst(more); cause != "" && len(largest) > 0 {
+	if largest := largestFirst(more); c.Tail.Total > c.Typical.Total && len(largest) > 0 {
 		p.line(fmt.Sprintf("  By the ledger, the largest difference is %s of %s.", Duration(more[largest[0]]), largest[0]))
 	}
 	p.breakdowns([]string{"", "typical", "tail"}, c.Typical, c.Tail)
@@ -81,8 +117,8 @@ func (p *page) breakdowns(header []string, columns ...analyze.Breakdown) {
 			rows = append(rows, row)
 		}
 	}
-	for _, part := range partTexts {
-		add(part[1], func(b analyze.Breakdown) time.Duration { return b.Parts[part[0]] })
+	for i, text := range partTexts {
+		add(text, func(b analyze.Breakdown) time.Duration { return partsOf(b.Parts)[i] })
 	}
 	add("in all", func(b analyze.Breakdown) time.Duration { return b.Total })
 	owners := map[string]time.Duration{}
@@ -96,6 +132,9 @@ func (p *page) breakdowns(header []string, columns ...analyze.Breakdown) {
 		add("  of that, "+owner, func(b analyze.Breakdown) time.Duration { return b.Owners[owner] })
 	}
 	add("  of that, the rest", func(b analyze.Breakdown) time.Duration {
+		if b.Owners == nil {
+			return 0
+		}
 		for _, owner := range shown {
 			b.Total -= b.Owners[owner]
 		}
@@ -109,7 +148,7 @@ func RequestLatency(w io.Writer, d *analyze.Diagnosis, r analyze.RequestLatency,
 	p := &page{Style: style}
 	p.title("Request "+r.ID, d.Simulated)
 	p.paragraph("  ", fmt.Sprintf("It was sent at %s, and got %s. Its batch membership is %s. %s",
-		clockTime(r.At), Counted(r.OutputTokens, "token"), r.Membership, clockText(d.Requests)))
+		clockTime(r.At), Counted(r.OutputTokens, "token"), r.Membership, clockText(d.Latency)))
 	p.gap()
 	p.breakdowns([]string{"", "to the first token", "from then on"}, r.TTFT, r.Decode)
 	if r.GPUShare != nil {

@@ -37,10 +37,8 @@ type requestSlice struct {
 // requestSlices gives each request the first lane that is free. zero is the earliest time to show.
 func requestSlices(d *analyze.Diagnosis) (all []requestSlice, lanes int, zero time.Duration) {
 	var busyUntil []time.Duration
-	if zero = min(0, d.From); d.Requests == nil {
-		return nil, 0, zero
-	}
-	for _, r := range d.Requests.List {
+	zero = min(0, d.From)
+	for _, r := range d.Requests {
 		lane := slices.IndexFunc(busyUntil, func(until time.Duration) bool { return until <= r.At })
 		if lane < 0 {
 			lane, busyUntil = len(busyUntil), append(busyUntil, 0)

@@ -40,7 +40,7 @@ func Pprof(w io.Writer, d *analyze.Diagnosis) error {
 		}
 	}
 	if d.Requests != nil {
-		b.addRequests(d.Requests.List)
+		b.addRequests(d.Requests)
 	}
 	return b.profile.Write(w)
 }
@@ -52,10 +52,10 @@ func (b *stackBuilder) addRequests(requests []analyze.RequestLatency) {
 		sample.Value = append(sample.Value, 0)
 	}
 	for _, r := range requests {
-		for _, part := range partTexts {
-			for i, parts := range []map[string]time.Duration{r.TTFT.Parts, r.Decode.Parts} {
-				if ns := parts[part[0]]; ns > 0 {
-					sample := b.add(0, [...]string{"to the first token", "from then on"}[i], part[0])
+		for i, parts := range []analyze.Parts{r.TTFT.Parts, r.Decode.Parts} {
+			for part, ns := range parts.All() {
+				if ns > 0 {
+					sample := b.add(0, [...]string{"to the first token", "from then on"}[i], part)
 					sample.Value, sample.Label = append(sample.Value, ns.Nanoseconds()), map[string][]string{"request": {Printable(r.ID)}}
 				}
 			}

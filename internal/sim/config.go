@@ -52,6 +52,8 @@ type Layout struct {
 	// Ranks is the GPUs of each stage, and LayerSplit has the layers of each.
 	Ranks      int
 	LayerSplit []int
+	// Speeds, unless empty, has that of each stage's GPUs. The costs are for a speed of 1.
+	Speeds []float64
 }
 
 var faultLayouts = map[Fault]Layout{
@@ -68,6 +70,11 @@ var faultLayouts = map[Fault]Layout{
 type Config struct {
 	Model                                         string
 	PrefillPerToken, DecodeStep, DecodePerRequest time.Duration
+	// Depth is the context at which a prompt token costs twice as much, all of it in attention.
+	// Zero leaves context free.
+	Depth int
+	// CrashOver, unless zero, is the longest prompt that it survives.
+	CrashOver int
 	// MaxBatch is the most requests served at once; the rest queue.
 	MaxBatch int
 	// ChunkTokens is the most prompt tokens in one step.
@@ -110,7 +117,7 @@ func (c *Config) complete() error {
 		}
 	}
 	switch {
-	case c.PrefillPerToken < 0 || c.DecodeStep < 0 || c.DecodePerRequest < 0 || c.CacheTokens < 0:
+	case c.PrefillPerToken < 0 || c.DecodeStep < 0 || c.DecodePerRequest < 0 || min(c.CacheTokens, c.Depth, c.CrashOver) < 0:
 		return errors.New("costs and the cache size cannot be negative")
 	case c.MaxBatch < 1 || c.ChunkTokens < 1:
 		return errors.New("the batch and chunk sizes must be at least 1")
@@ -126,10 +133,19 @@ func (c *Config) complete() error {
 		return fmt.Errorf("the ranks must be 1 to %d, and 1 in the style %s", mostRanks, LlamaStyle)
 	case len(c.LayerSplit) > mostStages || slices.Min(c.LayerSplit) < 1 || slices.Max(c.LayerSplit) > mostLayer:
 		return fmt.Errorf("a layer split has up to %d stages, of 1 to %d layers each", mostStages, mostLayer)
+	case len(c.Speeds) > 0 && (len(c.Speeds) != len(c.LayerSplit) || !(slices.Min(c.Speeds) >= 0.01 && slices.Max(c.Speeds) <= 100)):
+		return errors.New("give a speed from 0.01 to 100 for each stage of the layer split")
 	case c.Fault != NoFault && (c.Style != style || c.Ranks < needs.Ranks || len(c.LayerSplit) < len(needs.LayerSplit)):
 		return fmt.Errorf("the fault %s does not fit that style, ranks or layer split; leave them out", c.Fault)
 	}
 	return nil
+}
+
+func (c *Config) speed(stage int) float64 {
+	if len(c.Speeds) == 0 {
+		return 1
+	}
+	return c.Speeds[stage]
 }
 
 // timelineSteps bounds the profile to a few hundred megabytes.

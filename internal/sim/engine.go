@@ -5,6 +5,7 @@ package sim
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -21,6 +22,9 @@ type Engine struct {
 	mu      sync.Mutex
 	waiting []*sequence
 	arrived chan struct{}
+	load    load
+	// While recording, steps are kept. restart is set until the next one begins a new profile.
+	recording, restart bool
 
 	steps    []step
 	requests atomic.Int64
@@ -43,6 +47,8 @@ type sequence struct {
 // step is one forward pass, timed from the start of the engine.
 type step struct {
 	start, work, end time.Duration
+	// context is what the prompts' earlier tokens add to work.
+	context time.Duration
 	// afterIdle is set if it had to wait for a request.
 	afterIdle bool
 	// prefills and decodes count requests.
@@ -54,7 +60,7 @@ func New(config Config) (*Engine, error) {
 	if err := config.complete(); err != nil {
 		return nil, err
 	}
-	return &Engine{config: config, started: time.Now(), cache: newPrefixCache(config.CacheTokens), arrived: make(chan struct{}, 1)}, nil
+	return &Engine{config: config, started: time.Now(), cache: newPrefixCache(config.CacheTokens), arrived: make(chan struct{}, 1), recording: config.KeepTimeline}, nil
 }
 
 func (e *Engine) submit(prompt, output []string) *sequence {
@@ -74,8 +80,8 @@ func signal(c chan<- struct{}) {
 	}
 }
 
-// Run steps the engine until ctx ends.
-func (e *Engine) Run(ctx context.Context) {
+// Run steps the engine until ctx ends, or it crashes.
+func (e *Engine) Run(ctx context.Context) error {
 	var running []*sequence
 	free, gpus := e.started, newMachine(e.config, nil)
 	for {
@@ -83,23 +89,35 @@ func (e *Engine) Run(ctx context.Context) {
 		if running, start = e.admit(running, free); len(running) == 0 {
 			select {
 			case <-ctx.Done():
-				return
+				return nil
 			case <-e.arrived:
 				continue
 			}
 		}
+		for _, s := range running {
+			if limit := e.config.CrashOver; limit > 0 && len(s.prompt) > limit {
+				return fmt.Errorf("simulated crash: out of memory for a prompt of %d tokens", len(s.prompt))
+			}
+		}
+		e.mu.Lock()
+		if e.restart {
+			gpus, e.steps, e.restart, e.recording = newMachine(e.config, nil), nil, false, true
+		}
 		producing, planned := e.plan(running, start)
+		e.mu.Unlock()
 		planned.afterIdle = start.After(free) || gpus.steps == 0
 		planned.end = gpus.run(planned)
 		free = e.started.Add(planned.end)
 		select {
 		case <-ctx.Done():
-			return
+			return nil
 		case <-time.After(time.Until(free)):
 		}
-		if e.config.KeepTimeline && len(e.steps) < e.config.timelineSteps() {
+		e.mu.Lock()
+		if e.recording && len(e.steps) < e.config.timelineSteps() {
 			e.steps = append(e.steps, planned)
 		}
+		e.mu.Unlock()
 		for _, s := range producing {
 			e.produce(s)
 		}
@@ -122,8 +140,12 @@ func (e *Engine) admit(running []*sequence, free time.Time) (batch []*sequence, 
 		s := e.waiting[0]
 		// The last prompt token is always computed: it gives the first output token.
 		s.cached = e.cache.match(s.prompt[:len(s.prompt)-1])
-		s.prefilled = s.cached
+		s.prefilled, e.load.hits, e.load.queries = s.cached, e.load.hits+s.cached, e.load.queries+len(s.prompt)
 		running, e.waiting = append(running, s), e.waiting[1:]
+	}
+	e.load.running, e.load.tokens = len(running), 0
+	for _, s := range running {
+		e.load.tokens += s.prefilled + int(s.generated.Load())
 	}
 	return running, start
 }
@@ -136,6 +158,9 @@ func (e *Engine) plan(running []*sequence, start time.Time) (producing []*sequen
 		} else if chunk := min(len(s.prompt)-s.prefilled, e.config.ChunkTokens-planned.prefillTokens); chunk > 0 {
 			if s.prefilledIn = len(e.steps); s.prefilled == s.cached {
 				s.firstStep = len(e.steps)
+			}
+			if depth := e.config.Depth; depth > 0 {
+				planned.context += time.Duration(float64(chunk) * float64(e.config.PrefillPerToken) * (float64(s.prefilled) + float64(chunk)/2) / float64(depth))
 			}
 			s.prefilled, planned.prefillTokens, planned.prefills = s.prefilled+chunk, planned.prefillTokens+chunk, planned.prefills+1
 		}

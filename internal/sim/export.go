@@ -19,15 +19,19 @@ var exportSchema string
 // missing or empty. Call it after [Engine.Run] has returned. It reports whether the steps
 // reached their limit.
 func (e *Engine) WriteProfile(path string) (steps int, full bool, err error) {
+	return len(e.steps), len(e.steps) == e.config.timelineSteps(), e.export(path, e.steps)
+}
+
+func (e *Engine) export(path string, steps []step) error {
 	db, err := sqlite3.OpenFlags(path, sqlite3.OPEN_READWRITE|sqlite3.OPEN_CREATE)
 	if err != nil {
-		return 0, false, fmt.Errorf("%s: %w", path, err)
+		return fmt.Errorf("%s: %w", path, err)
 	}
 	x := &exporter{db: db, statements: map[string]*sqlite3.Stmt{}, names: map[string]int64{}}
 	x.err = db.Exec("PRAGMA journal_mode=MEMORY; BEGIN;" + exportSchema)
 	x.insert("INSERT INTO TARGET_INFO_SESSION_START_TIME VALUES (?)", e.started.Add(-origin).UnixNano())
 	gpus := newMachine(e.config, x)
-	for _, s := range e.steps {
+	for _, s := range steps {
 		gpus.run(s)
 	}
 	gpus.finish()
@@ -38,9 +42,9 @@ func (e *Engine) WriteProfile(path string) (steps int, full bool, err error) {
 		x.err = errors.Join(x.err, statement.Close())
 	}
 	if err := errors.Join(x.err, db.Close()); err != nil {
-		return 0, false, fmt.Errorf("%s: %w", path, err)
+		return fmt.Errorf("%s: %w", path, err)
 	}
-	return len(e.steps), len(e.steps) == e.config.timelineSteps(), nil
+	return nil
 }
 
 // exporter keeps its first error, and does nothing after it. A nil one records nothing.

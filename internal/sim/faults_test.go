@@ -34,7 +34,7 @@ func profile(t *testing.T, layout Layout, fault Fault, noise float64) (path stri
 			_, _, err = e.WriteProfile(path)
 			testenv.Check(t, err)
 		})
-		go e.Run(t.Context())
+		go func() { _ = e.Run(t.Context()) }()
 		for int(longest.generated.Load()) < len(longest.output) {
 			<-longest.progress
 		}

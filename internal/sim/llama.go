@@ -19,7 +19,7 @@ var llamaKernels = [layerKernels]string{"rms_norm_f32", "mul_mat_vec_q", "rope_n
 func (m *machine) runLlama(s step) {
 	tokens := s.prefillTokens + s.decodes
 	passes := (tokens + microBatch - 1) / microBatch
-	p := m.newPass(llamaKernels, tokens/passes, s.work/time.Duration(passes))
+	p := m.newPass(llamaKernels, tokens/passes, s.work/time.Duration(passes), s.context/time.Duration(passes))
 	if s.prefills > 0 {
 		p.names[attention] = "flash_attn_ext_f16"
 	}
@@ -40,7 +40,7 @@ func (m *machine) runLlama(s step) {
 				m.out.wait(from, ranks[0], m.call(from, "cudaEventRecord", 0), m.call(ranks[0], "cudaStreamWaitEvent", 0))
 				ranks[0].free = max(ranks[0].free, from.free)
 			}
-			kernels := p.layers(m.LayerSplit[stage], 1)
+			kernels := m.layers(p, stage)
 			if ranks[0] == last {
 				kernels = append(kernels, kernel{name: llamaKernels[qkv], time: p.lastTime, rows: 1})
 			}

@@ -25,28 +25,34 @@ type pass struct {
 	tokens int
 	// layerTime is that of each layer, and lastTime that of the kernel after the last.
 	layerTime, lastTime time.Duration
+	// contextTime is what the context adds to each layer's attention.
+	contextTime time.Duration
 }
 
 // newPass divides work, of which a fiftieth comes after the layers.
-func (m *machine) newPass(names [layerKernels]string, tokens int, work time.Duration) pass {
+func (m *machine) newPass(names [layerKernels]string, tokens int, work, context time.Duration) pass {
 	layers := time.Duration(0)
 	for _, n := range m.LayerSplit {
 		layers += time.Duration(n)
 	}
 	layerTime := work * 49 / 50 / layers / 100 * 100
-	return pass{names: names, tokens: tokens, layerTime: layerTime, lastTime: work - layers*layerTime}
+	return pass{names: names, tokens: tokens, layerTime: layerTime, lastTime: work - layers*layerTime, contextTime: context / layers}
 }
 
-// layers returns the kernels of so many, on so many ranks.
-func (p pass) layers(n, ranks int) []kernel {
+// layers returns the kernels of one stage.
+func (m *machine) layers(p pass, stage int) []kernel {
 	var layer []kernel
 	for i, name := range p.names {
-		layer = append(layer, kernel{name: name, time: p.layerTime * layerShares[i] / 100, rows: p.tokens})
+		takes := p.layerTime * layerShares[i] / 100
+		if i == attention {
+			takes += p.contextTime
+		}
+		layer = append(layer, kernel{name: name, time: time.Duration(float64(takes) / m.speed(stage)), rows: p.tokens})
 	}
-	if ranks > 1 {
+	if m.Ranks > 1 {
 		layer = append(layer, kernel{name: "ncclDevKernel_AllReduce_Sum_bf16_RING_LL", time: transferTime, rows: 1, collective: true})
 	}
-	return slices.Repeat(layer, n)
+	return slices.Repeat(layer, m.LayerSplit[stage])
 }
 
 // halves parts the kernels before a matrix product near their middle.

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -23,12 +24,24 @@ type served struct {
 	truth   map[string][2]map[string]time.Duration
 }
 
-// converse has clients that each send four requests, with pauses of up to think. Their
+// traffic is clients that each send four requests, with pauses of up to think. Their
 // clock is skew ahead, and the network takes up to 0.6 ms each way.
+type traffic struct {
+	clients           int
+	think, skew       time.Duration
+	shortest, longest int64
+	seed              uint64
+}
+
 func converse(t *testing.T, layout Layout, fault Fault, clients int, think, skew time.Duration, seed uint64) served {
 	t.Helper()
-	config := DefaultConfig()
-	config.Layout, config.Fault, config.Noise, config.KeepTimeline, config.CacheTokens = layout, fault, 0.2, true, 0
+	return traffic{clients, think, skew, 50, 5050, seed}.serve(t, configured(func(c *Config) { c.Layout, c.Fault, c.Noise = layout, fault, 0.2 }))
+}
+
+func (load traffic) serve(t *testing.T, config Config) served {
+	t.Helper()
+	config.KeepTimeline = true
+	clients, think, skew, seed := load.clients, load.think, load.skew, load.seed
 	out := served{profile: testenv.Write(t, "profile.sqlite", nil), rows: make([]traces.Row, 4*clients), truth: map[string][2]map[string]time.Duration{}}
 	sequences := make([]*sequence, len(out.rows))
 	var e *Engine
@@ -37,7 +50,7 @@ func converse(t *testing.T, layout Layout, fault Fault, clients int, think, skew
 		e, err = New(config)
 		testenv.Check(t, err)
 		t.Cleanup(synctest.Wait)
-		go e.Run(t.Context())
+		go func() { _ = e.Run(t.Context()) }()
 		var all sync.WaitGroup
 		for client := range clients {
 			all.Go(func() {
@@ -45,14 +58,15 @@ func converse(t *testing.T, layout Layout, fault Fault, clients int, think, skew
 				network := func() time.Duration { return 200*time.Microsecond + time.Duration(random.Int64N(400_000)) }
 				for i := 4 * client; i < 4*client+4; i++ {
 					time.Sleep(time.Duration(random.Int64N(int64(think))))
-					sent, row, input := time.Now(), &out.rows[i], 50+random.Int64N(5000)
+					sent, row, input := time.Now(), &out.rows[i], load.shortest+random.Int64N(load.longest-load.shortest)
 					time.Sleep(network())
 					s := e.submit(make([]string, input), make([]string, 20+random.IntN(60)))
 					for n := 1; n <= len(s.output) && s.waitFor(t.Context(), n); n++ {
 						row.Time.Chunks = append(row.Time.Chunks, time.Since(sent)+network())
 					}
 					row.ID, row.Simulated, row.Time.Clock, row.Time.Sent, sequences[i] = strconv.Itoa(i), true, traces.UTCClock, sent.Add(skew).UnixNano(), s
-					row.Time.End, row.Reply.Usage.Input = traces.Some(row.Time.Chunks[len(s.output)-1]), traces.Some(input)
+					row.Time.FirstToken, row.Time.End = traces.Some(row.Time.Chunks[0]), traces.Some(row.Time.Chunks[len(s.output)-1])
+					row.Reply.Usage = traces.Usage{Input: traces.Some(input), Cached: traces.Some(int64(s.cached)), Output: traces.Some(int64(len(s.output)))}
 				}
 			})
 		}
@@ -105,15 +119,16 @@ func TestLatenciesAreSplitAsTheEngineKnowsThem(t *testing.T) {
 			run := converse(t, Layout{Style: style}, NoFault, 32, think, skew, 1)
 			d, err := explain(t, run.profile, run.rows)
 			testenv.Check(t, err)
-			l, right, exact, shares := d.Requests, 0, 0, time.Duration(0)
-			for _, r := range l.List {
+			l, right, exact, shares := d.Latency, 0, 0, time.Duration(0)
+			for _, r := range d.Requests {
 				near := true
 				for i, got := range []analyze.Breakdown{r.TTFT, r.Decode} {
-					if want := sum(run.truth[r.ID][i]); got.Total != want || sum(got.Parts) != want || sum(got.Owners) != want {
+					parts := maps.Collect(got.Parts.All())
+					if want := sum(run.truth[r.ID][i]); got.Total != want || sum(parts) != want || sum(got.Owners) != want {
 						t.Fatalf("%s took %v, and has %+v", r.ID, want, got)
 					}
 					for part, want := range run.truth[r.ID][i] {
-						near = near && (got.Parts[part]-want).Abs() <= got.Total/20
+						near = near && (parts[part]-want).Abs() <= got.Total/20
 					}
 				}
 				if shares += *r.GPUShare; near {
@@ -123,9 +138,9 @@ func TestLatenciesAreSplitAsTheEngineKnowsThem(t *testing.T) {
 					exact++
 				}
 			}
-			t.Logf("%s, pauses of %v: %d of %d right, %d exact; the skew is %v off", style, think, right, len(run.rows), exact, l.ClockSkew-skew)
-			if 100*right < 95*len(run.rows) || (l.ClockSkew-skew).Abs() > time.Millisecond || (exact > 0) != (style == VLLMStyle) {
-				t.Errorf("%s: %d of %d right and %d exact, with a skew of %v", style, right, len(run.rows), exact, l.ClockSkew)
+			t.Logf("%s, pauses of %v: %d of %d right, %d exact; the skew is %v off", style, think, right, len(run.rows), exact, *l.ClockSkew-skew)
+			if 100*right < 95*len(run.rows) || (*l.ClockSkew-skew).Abs() > time.Millisecond || (exact > 0) != (style == VLLMStyle) {
+				t.Errorf("%s: %d of %d right and %d exact, with a skew of %v", style, right, len(run.rows), exact, *l.ClockSkew)
 			}
 			if busy := d.GPUs[0].Busy; (shares - busy).Abs() > busy/50 {
 				t.Errorf("%s: the shares sum to %v of %v", style, shares, busy)
@@ -142,12 +157,12 @@ func TestAFaultShowsInTheRequestsAndNoLoadDoesNot(t *testing.T) {
 	for i, row := range run.rows[1:] {
 		pauses += time.Duration(row.Time.Sent-run.rows[i].Time.Sent) - run.rows[i].Time.End.Value
 	}
-	if got := d.GPUs[0].Buckets["no_request"]; (got-pauses).Abs() > time.Millisecond || d.Requests.ClockSkew != 0 {
+	if got := d.GPUs[0].Buckets["no_request"]; (got-pauses).Abs() > time.Millisecond || *d.Latency.ClockSkew != 0 {
 		t.Errorf("the client paused for %v, and the ledger has %v", pauses, d.GPUs[0].Buckets)
 	}
 	// A sync is charged no more than it waited, which is half a step of 5 ms.
-	if typical := d.Requests.TPOT.Typical; (typical.Owners["sync_points"]+typical.Owners["host_code"]-3*time.Millisecond).Abs() > 300*time.Microsecond ||
-		typical.Owners["sync_points"] < 2*time.Millisecond || sum(typical.Parts) != typical.Total {
+	if typical := d.Latency.TPOT.Typical; (typical.Owners["sync_points"]+typical.Owners["host_code"]-3*time.Millisecond).Abs() > 300*time.Microsecond ||
+		typical.Owners["sync_points"] < 2*time.Millisecond || sum(maps.Collect(typical.Parts.All())) != typical.Total {
 		t.Errorf("got %+v", typical)
 	}
 }
@@ -157,7 +172,7 @@ func TestAPipelineThatWaitsForRequestsIsHealthy(t *testing.T) {
 	alone := diagnose(t, run.profile, nil)
 	joined, err := explain(t, run.profile, run.rows)
 	testenv.Check(t, err)
-	if len(alone.Findings)+len(joined.Findings) > 0 || len(joined.Requests.List) != len(run.rows) {
+	if len(alone.Findings)+len(joined.Findings) > 0 || len(joined.Requests) != len(run.rows) {
 		t.Errorf("got %+v, and with the run %+v", alone.Findings, joined.Findings)
 	}
 }

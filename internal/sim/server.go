@@ -15,6 +15,9 @@ const maxRequestBytes = 256 << 20
 func (e *Engine) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
+	mux.HandleFunc("GET /metrics", e.serveMetrics)
+	mux.HandleFunc("POST /start_profile", e.startProfile)
+	mux.HandleFunc("POST /stop_profile", e.stopProfile)
 	mux.HandleFunc("GET /v1/models", e.listModels)
 	mux.HandleFunc("POST /v1/chat/completions", func(w http.ResponseWriter, r *http.Request) { e.generate(w, r, true) })
 	mux.HandleFunc("POST /v1/completions", func(w http.ResponseWriter, r *http.Request) { e.generate(w, r, false) })

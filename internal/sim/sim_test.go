@@ -35,7 +35,7 @@ func serve(t *testing.T, change func(*Config), asks []ask) {
 		testenv.Check(t, err)
 		stopped := make(chan struct{})
 		t.Cleanup(func() { <-stopped })
-		go func() { e.Run(t.Context()); close(stopped) }()
+		go func() { _ = e.Run(t.Context()); close(stopped) }()
 		var clients sync.WaitGroup
 		for _, a := range asks {
 			clients.Go(func() {

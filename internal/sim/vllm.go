@@ -22,9 +22,11 @@ func (m *machine) runVLLM(s step) {
 	if s.prefills > 0 {
 		names[attention] = "sim::attention_prefill_kernel"
 	}
-	p := m.newPass(names, s.prefillTokens+s.decodes, s.work/time.Duration(len(m.stages))-copyTime)
-	label := fmt.Sprintf("execute_context_%d(%d)_generation_%d(%d)", s.prefills, s.prefillTokens, s.decodes, s.decodes)
-	for range m.stages {
+	batches := len(m.stages)
+	for batch := range batches {
+		prefilled := (s.prefillTokens + batch) / batches
+		p := m.newPass(names, max(1, prefilled+s.decodes), s.work/time.Duration(batches)-copyTime, s.context/time.Duration(batches))
+		label := fmt.Sprintf("execute_context_%d(%d)_generation_%d(%d)", s.prefills, prefilled, s.decodes, s.decodes)
 		began := make([]time.Duration, len(m.stages)*m.Ranks)
 		m.eachRank(func(r *rank) {
 			m.prepare(r, s)
@@ -34,7 +36,7 @@ func (m *machine) runVLLM(s step) {
 			if stage > 0 {
 				m.handOver(m.stages[stage-1], ranks)
 			}
-			m.forward(ranks, p, p.layers(m.LayerSplit[stage], m.Ranks), s)
+			m.forward(ranks, p, m.layers(p, stage), s)
 		}
 		last := m.stages[len(m.stages)-1]
 		m.eager(last, []kernel{{name: "sim::sampling_kernel", time: p.lastTime, rows: 1}}, 0)

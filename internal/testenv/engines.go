@@ -14,6 +14,9 @@ import (
 // FreeAddress returns a loopback address that was free a moment ago.
 func FreeAddress(tb testing.TB) string {
 	tb.Helper()
+	// A process that another test forks meanwhile would hold the port until it execs.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	listener, err := new(net.ListenConfig).Listen(tb.Context(), "tcp", "127.0.0.1:0")
 	Check(tb, err)
 	Check(tb, listener.Close())
@@ -55,12 +58,21 @@ func LlamaLog(tb testing.TB) string {
 	return startServer(tb, cmd, "http://"+address+"/health")
 }
 
-func llamaCommand(tb testing.TB, address string, flags ...string) *exec.Cmd {
+// LlamaCommand is the words that start llama.cpp's server with the model "tiny".
+func LlamaCommand(tb testing.TB, address string) []string {
 	tb.Helper()
 	_, port, _ := net.SplitHostPort(address)
-	cmd := exec.CommandContext(tb.Context(), Program(tb, "llama-server"), append(flags, "--offline", "--no-webui", "--host", "127.0.0.1", "--port", port,
-		"-t", "1", "-m", Write(tb, "tiny.gguf", tinyModel()), "--alias", "tiny")...)
-	cmd.Env = append(os.Environ(), "OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1")
+	return []string{
+		"env", "OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1", Program(tb, "llama-server"), "--offline", "--no-webui", "--host", "127.0.0.1", "--port", port,
+		"-t", "1", "-m", Write(tb, "tiny.gguf", tinyModel()), "--alias", "tiny",
+	}
+}
+
+func llamaCommand(tb testing.TB, address string, flags ...string) *exec.Cmd {
+	tb.Helper()
+	words := append(LlamaCommand(tb, address), flags...)
+	cmd := exec.CommandContext(tb.Context(), words[0], words[1:]...)
+	cmd.Env = os.Environ()
 	return cmd
 }
 

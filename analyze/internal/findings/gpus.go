@@ -75,18 +75,22 @@ func (in *Input) slowHandover() Finding {
 	return f
 }
 
-// drain is what a step of several micro-batches on several GPUs lost by running them one
-// at a time. It is 0 if they overlapped, or if the engine is not llama.cpp.
 func (in *Input) drain(index int32) int64 {
-	step := in.step(index)
-	if !in.Ledger.Layout.IsGGML() || step.Passes < 2 {
-		return 0
-	}
 	var sum, most int64
 	for _, gpu := range in.GPUs {
 		if use := gpu.Steps[index]; use != nil {
 			sum, most = sum+use.Computing, max(most, use.Computing)
 		}
+	}
+	return Drained(in.Ledger.Layout, in.step(index), sum, most)
+}
+
+// Drained is what a step of several micro-batches on several GPUs lost by running them one
+// at a time. It takes the sum of their loads, and the largest. It is 0 if they overlapped, or
+// if the engine is not llama.cpp.
+func Drained(layout *steps.Layout, step *steps.Step, sum, most int64) int64 {
+	if !layout.IsGGML() || step.Passes < 2 {
+		return 0
 	}
 	pipelined := most + (sum-most)/int64(step.Passes)
 	if sum == most || step.Length() < sum-(sum-pipelined)/4 {

@@ -21,7 +21,7 @@ type Stage struct {
 	// steps that this one waited for other stages.
 	Load, Bubble int64
 
-	busiest *account.GPU
+	Busiest *account.GPU
 }
 
 // Pipeline is the stages that a step passes through.
@@ -59,8 +59,8 @@ func (in *Input) groups() (stages []*Stage) {
 			load += use.Computing
 			bubble += use.Buckets[ledger.PeerWait] + use.Buckets[ledger.DependencyWait] + use.Awaiting
 		}
-		if s := stages[i]; s.busiest == nil || load > s.Load {
-			s.Load, s.Bubble, s.busiest = load, bubble, gpu
+		if s := stages[i]; s.Busiest == nil || load > s.Load {
+			s.Load, s.Bubble, s.Busiest = load, bubble, gpu
 		}
 	}
 	return stages
@@ -81,7 +81,7 @@ func (in *Input) findPipeline(stages []*Stage) (*Pipeline, error) {
 	var computing []timeline.Interval
 	var sum, most int64
 	for _, s := range stages {
-		own := timeline.Overlapping(in.Ledger.Computing(s.busiest.Index), in.Window)
+		own := timeline.Overlapping(in.Ledger.Computing(s.Busiest.Index), in.Window)
 		computing, sum, most = append(computing, own...), sum+timeline.Total(own), max(most, timeline.Total(own))
 	}
 	if sum > most {
@@ -115,16 +115,16 @@ func (p *Pipeline) time(loads []float64) float64 {
 // such as the embedding, the output layer and sampling.
 func (in *Input) fixedLoad(s *Stage, layers int) (fixed int64) {
 	var passes int64
-	for step := range in.uses(s.busiest) {
+	for step := range in.uses(s.Busiest) {
 		passes += int64(in.step(step).Passes)
 	}
-	runs, placement := make([]int64, len(in.Ledger.Kernels)), &in.Ledger.Layout.GPUs[s.busiest.Index]
-	for i, op := range in.Ledger.GPUs[s.busiest.Index].Ops {
-		if op.Kind == timeline.Kernel && s.busiest.Steps[placement.Step[i]] != nil {
+	runs, placement := make([]int64, len(in.Ledger.Kernels)), &in.Ledger.Layout.GPUs[s.Busiest.Index]
+	for i, op := range in.Ledger.GPUs[s.Busiest.Index].Ops {
+		if op.Kind == timeline.Kernel && s.Busiest.Steps[placement.Step[i]] != nil {
 			runs[op.Name]++
 		}
 	}
-	for leaf, ns := range s.busiest.Leaves {
+	for leaf, ns := range s.Busiest.Leaves {
 		// A kernel of only one phase runs in only some steps.
 		if leaf.Bucket == ledger.Kernel && leaf.Phase != steps.Outside && layers > 2 && runs[leaf.Kernel] <= passes &&
 			!in.Ledger.Layout.Traits[leaf.Kernel].Has(kernels.Mixer|kernels.Communicates) {
@@ -170,7 +170,7 @@ func (in *Input) roomForLayers(p *Pipeline, layers []int) (room []int) {
 		return nil
 	}
 	for i, device := range in.Log.Devices {
-		memory := float64(in.Ledger.GPUs[p.Stages[i].busiest.Index].MemoryBytes)
+		memory := float64(in.Ledger.GPUs[p.Stages[i].Busiest.Index].MemoryBytes)
 		if memory <= 0 || device.LayerBytes <= 0 {
 			return nil
 		}
@@ -198,7 +198,7 @@ func (in *Input) unevenStages(p *Pipeline) Finding {
 	for _, s := range p.Stages {
 		loads, sum = append(loads, short(s.Load)), sum+s.Load
 	}
-	f.GPU, f.At = slowest.busiest.Index, in.costliest(slowest.busiest, func(_ *steps.Step, u *account.Use) int64 { return u.Computing }).at
+	f.GPU, f.At = slowest.Busiest.Index, in.costliest(slowest.Busiest, func(_ *steps.Step, u *account.Use) int64 { return u.Computing }).at
 	f.Evidence = "The stages computed for " + strings.Join(loads, ", ") + "."
 	switch proposal := p.Proposal; {
 	case proposal != nil && proposal.FitChecked:

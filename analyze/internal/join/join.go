@@ -150,6 +150,31 @@ func (s *Schedule) Spans() (spans []timeline.Interval) {
 	return spans
 }
 
+// Span is the time that belongs to one step.
+func (s *Schedule) Span(step int) timeline.Interval { return s.steps[step].own }
+
+// Batch is how many requests a decode step served: as its label says, or else as many as were decoding.
+func (s *Schedule) Batch(step int) int64 {
+	if own := &s.steps[step]; own.Labelled {
+		return own.Requests
+	}
+	return s.steps[step].decoding
+}
+
+// DecodeSteps counts those after its first token.
+func (r *Request) DecodeSteps() int { return r.last - r.prefilled }
+
+// Prefilled returns how many tokens of a prompt were left before a step, how many of them it
+// took, and how many it had in all. That is 0 if tokens did not place the prompt.
+func (s *Schedule) Prefilled(r *Request, index int) (left, own, all int64) {
+	if !r.counted {
+		return 0, 0, 0
+	}
+	step, end := &s.steps[index], r.from+r.Uncached
+	from := max(step.from, r.from)
+	return end - from, max(0, min(step.until, end)-from), step.until - step.from + step.decoding
+}
+
 // Visit takes some of a latency. step is None for time in no step.
 type Visit func(part Part, step int, ns int64)
 

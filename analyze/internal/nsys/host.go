@@ -167,3 +167,23 @@ func (r *reader) nameStacks(texts map[int64]string) {
 		r.Stacks[call] = stacks[chain]
 	}
 }
+
+func (r *reader) readSends() error {
+	const table = "OSRT_API"
+	if len(r.GPUs) > 0 || !r.has(table) {
+		return nil
+	}
+	sending := map[int64]bool{}
+	err := r.each("StringIds", "id value", func(found *row) {
+		if name := string(found.texts[1]); name == "send" || name == "sendto" || name == "sendmsg" || name == "writev" {
+			sending[found.ints[0]] = true
+		}
+	})
+	err = errors.Join(err, r.eachTimed(table, "nameId", func(interval timeline.Interval, found *row) {
+		if sending[found.ints[2]] {
+			r.Sends = append(r.Sends, interval.Start)
+		}
+	}))
+	slices.Sort(r.Sends)
+	return err
+}

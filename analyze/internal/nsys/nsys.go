@@ -65,7 +65,7 @@ func read(from source) (*timeline.Timeline, error) {
 	if err := large.Wait(); err != nil {
 		return nil, err
 	}
-	for _, stage := range []func() error{r.readStacks, r.readStrings, r.describeGPUs, r.readWaits} {
+	for _, stage := range []func() error{r.readStacks, r.readStrings, r.describeGPUs, r.readWaits, r.readSends} {
 		if err := stage(); err != nil {
 			return nil, err
 		}

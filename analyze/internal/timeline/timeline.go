@@ -146,6 +146,9 @@ type Timeline struct {
 	// and to a full queue of commands.
 	Overhead, Loading, BackPressure Stalls
 
+	// Sends has when sockets were written to, in order. It is read only if no GPU was at work.
+	Sends []int64
+
 	// Epoch is the Unix time of 0, in nanoseconds, or 0 if it is not known.
 	Epoch int64
 	// Program is the bare name of what was profiled, if known.

@@ -128,9 +128,7 @@ func Start(ctx context.Context, spec Spec, dir string) (*Process, error) {
 
 func (p *Process) command(ctx context.Context, words []string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
-	// The keys of other targets are none of this engine's business.
-	inherited := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "REPRISE_API_KEY") })
-	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = slices.Concat(inherited, p.spec.Env), p.spec.Dir, p.log.input, p.log.input
+	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = slices.Concat(redact.Environment(), p.spec.Env), p.spec.Dir, p.log.input, p.log.input
 	return cmd
 }
 

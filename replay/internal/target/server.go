@@ -137,3 +137,22 @@ func (s *Server) query(ctx context.Context, path string, body []byte) (answer, e
 	text, err := io.ReadAll(io.LimitReader(response.Body, maxQueryBytes))
 	return answer{response.StatusCode, response.Header, text}, err
 }
+
+// Post calls one of the engine's own routes, and copies its reply. It sets no time limit,
+// since an engine may write a large profile before it answers.
+func (s *Server) Post(ctx context.Context, path, body string, reply io.Writer) error {
+	request, err := s.newRequest(http.MethodPost, path, append([]byte{}, body...))
+	if err != nil {
+		return err
+	}
+	response, err := s.transport.RoundTrip(request.WithContext(ctx))
+	if err != nil {
+		return fmt.Errorf("%s got no answer: %s", path, s.Secrets.Error(err.Error()))
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s answered HTTP %d", path, response.StatusCode)
+	}
+	_, err = io.Copy(reply, response.Body)
+	return err
+}

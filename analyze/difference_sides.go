@@ -1,0 +1,139 @@
+package analyze
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/reprise/reprise/analyze/internal/diff"
+	"github.com/reprise/reprise/analyze/internal/join"
+	"github.com/reprise/reprise/analyze/internal/steps"
+	"github.com/reprise/reprise/analyze/internal/timeline"
+)
+
+// sideOfRequests charges a prompt for its own tokens' share of each step. The rest of a step
+// that it shared is queueing.
+func (d *Diagnosis) sideOfRequests(rows []*servedRow) *diff.Side {
+	j := d.joined
+	owners := d.source.ownersOfSteps(j.final, j.schedule.Spans(), j.gpu, true)
+	side := &diff.Side{Leaves: owners.leaves, Steps: owners.byStep}
+	for _, row := range rows {
+		placed := &row.placed
+		r := diff.Request{Input: float64(row.Input), Computed: float64(max(1, cmp.Or(placed.Uncached, row.Computed)))}
+		j.schedule.CutTTFT(placed, func(part join.Part, step int, ns int64) {
+			switch {
+			case part == join.Delivery:
+				r.FirstDelivery += float64(ns)
+			case step == timeline.None:
+				r.Transport += float64(ns)
+			case part != join.OwnPrefill:
+				r.Queued += float64(ns)
+			default:
+				piece := diff.PromptPiece{Step: step, Ns: float64(ns), Left: r.Computed, Tokens: r.Computed}
+				if left, own, all := j.schedule.Prefilled(placed, step); all > 0 {
+					piece = diff.PromptPiece{Step: step, Ns: float64(ns) * float64(own) / float64(all), Left: float64(left), Tokens: float64(own)}
+				}
+				if r.Queued += float64(ns) - piece.Ns; piece.Tokens > 0 {
+					r.Prompt = append(r.Prompt, piece)
+				}
+			}
+		})
+		if r.Decode = float64(placed.LastToken - placed.FirstToken); r.Decode > 0 {
+			r.Tokens = float64(row.output - 1)
+		}
+		// A step gives more than a token with speculation, and less in a pipeline.
+		perStep := r.Tokens / float64(max(1, placed.DecodeSteps()))
+		j.schedule.CutDecode(placed, func(part join.Part, step int, ns int64) {
+			if part == join.Delivery {
+				r.LastDelivery += float64(ns)
+			} else if part == join.DecodeSteps && ns > 0 {
+				span := j.schedule.Span(step).Length()
+				r.Pieces = append(r.Pieces, diff.DecodePiece{Step: step, Batch: int(j.schedule.Batch(step)), Ns: float64(ns), Tokens: perStep * float64(ns) / float64(span)})
+			}
+		})
+		side.Requests = append(side.Requests, r)
+	}
+	return side
+}
+
+// sideOfRun has one step for each phase, of which nothing is known.
+func (*Diagnosis) sideOfRun(rows []*servedRow) *diff.Side {
+	side := &diff.Side{Leaves: []diff.Leaf{{Cause: join.OwnPrefill.String()}, {Cause: join.DecodeSteps.String()}}, Steps: [][]int64{{1}, {0, 1}}}
+	for _, row := range rows {
+		computed := float64(max(1, row.Computed))
+		r := diff.Request{
+			Transport: float64(int64(row.Chunks[0]) - row.Queued - row.Prefill), Queued: float64(row.Queued), Input: float64(row.Input), Computed: computed,
+			Prompt: []diff.PromptPiece{{Ns: float64(row.Prefill), Left: computed, Tokens: computed}}, Decode: float64(row.Chunks[len(row.Chunks)-1] - row.Chunks[0]),
+		}
+		if r.Decode > 0 && row.output > 1 {
+			r.Tokens = float64(row.output - 1)
+			r.Pieces = []diff.DecodePiece{{Step: 1, Ns: r.Decode - float64(row.Stalled), Tokens: r.Tokens}}
+		}
+		side.Requests = append(side.Requests, r)
+	}
+	return side
+}
+
+// sideOfSteps makes one request of all the steps in the window, with a prompt of a thousand tokens.
+func (p *profile) sideOfSteps() (*diff.Side, error) {
+	const promptTokens = 1000
+	if len(p.Layout.Steps) == 0 {
+		return nil, errors.New("one of the profiles has no steps of an engine, so nothing in it can be set against its like; compare their --pprof files with -diff_base")
+	}
+	final, gpu := p.finalSteps()
+	var spans []timeline.Interval
+	var prefilled float64
+	for i, s := range final {
+		if spans = append(spans, s.Interval); i > 0 && (s.Phase.Decodes() || s.Start < final[i-1].End) {
+			spans[i].Start = final[i-1].End
+		}
+		if s.Phase != steps.Decode && s.Clip(p.window) == s.Interval {
+			prefilled += float64(s.Tokens)
+		}
+	}
+	owners, r := p.ownersOfSteps(final, spans, gpu, true), diff.Request{Computed: promptTokens}
+	for i, s := range final {
+		switch ns, batch := float64(spans[i].Length()), float64(max(1, s.Requests)); {
+		case s.Clip(p.window) != s.Interval:
+		case s.Phase == steps.Decode:
+			r.Decode, r.Tokens = r.Decode+batch*ns, r.Tokens+batch
+			r.Pieces = append(r.Pieces, diff.DecodePiece{Step: i, Batch: int(s.Requests), Ns: batch * ns, Tokens: batch})
+		case s.Tokens > 0:
+			r.Prompt = append(r.Prompt, diff.PromptPiece{Step: i, Ns: ns * promptTokens / prefilled, Left: promptTokens, Tokens: promptTokens})
+		}
+	}
+	return &diff.Side{Requests: []diff.Request{r}, Leaves: owners.leaves, Steps: owners.byStep}, nil
+}
+
+// stepMix counts what one token waits for, so that larger batches do not pass for fewer launches.
+func (d *Diagnosis) stepMix() *StepMix {
+	p, mix := d.source, &StepMix{Kinds: d.Steps.Kinds}
+	decodes := func(s *steps.Step) bool { return s.Phase == steps.Decode && s.Clip(p.window) == s.Interval }
+	var launches, kernels, tokens float64
+	final, _ := p.finalSteps()
+	for _, s := range final {
+		if decodes(s) {
+			tokens++
+		}
+	}
+	if d.joined != nil { // with speculation, a step gives each request several
+		var got, took int64
+		for _, r := range d.joined.explained {
+			got, took = got+r.output-1, took+int64(r.placed.DecodeSteps())
+		}
+		tokens *= float64(got) / float64(max(1, took))
+	}
+	for g, gpu := range p.GPUs {
+		launch := int32(timeline.None)
+		for i, op := range gpu.Ops {
+			if step := p.Layout.GPUs[g].Step[i]; op.Kind <= timeline.Graph && step != timeline.None && decodes(&p.Layout.Steps[step]) {
+				if kernels++; op.Launch != launch || launch == timeline.None && !op.InGraph {
+					launches, launch = launches+1, op.Launch
+				}
+			}
+		}
+	}
+	if tokens > 0 {
+		mix.LaunchesPerToken, mix.KernelsPerToken = new(launches/tokens), new(kernels/tokens)
+	}
+	return mix
+}

@@ -1,0 +1,219 @@
+package analyze
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/reprise/reprise/analyze/internal/join"
+	"github.com/reprise/reprise/analyze/internal/symptoms"
+	"github.com/reprise/reprise/analyze/internal/timeline"
+	"github.com/reprise/reprise/internal/link"
+	"github.com/reprise/reprise/traces"
+)
+
+// servedRun is the rows of a run that a diagnosis is about.
+type servedRun struct {
+	trace *traces.Trace
+	// requests are in the order of arrival, and span is that of all the run's rows.
+	requests  []*servedRow
+	span      timeline.Interval
+	simulated bool
+}
+
+// servedRow has times from the Unix epoch.
+type servedRow struct {
+	symptoms.Request
+	id                          string
+	key                         requestKey
+	succeeded                   bool
+	output, lateness            int64
+	cached, reusable            traces.Optional[int64]
+	replayed, profiled, counted bool
+	// placed is on a profile's clock.
+	placed join.Request
+}
+
+func readRun(trace *traces.Trace, keep func(*traces.Row) bool) (*servedRun, error) {
+	run := &servedRun{trace: trace, span: timeline.Interval{Start: math.MaxInt64, End: math.MinInt64}}
+	var cache link.Cache
+	for row, err := range trace.Rows() {
+		if err != nil {
+			return nil, err
+		}
+		reusable, usage, chunks := cache.Add(&row), &row.Reply.Usage, row.Time.Chunks
+		flight := timeline.Interval{Start: row.Time.Sent, End: row.Time.Sent + int64(row.Time.End.Value)}
+		if len(chunks) > 0 {
+			flight.End = max(flight.End, flight.Start+int64(chunks[len(chunks)-1]))
+		}
+		if row.Time.Clock == traces.UTCClock {
+			run.span = run.span.Hull(flight)
+		}
+		if !keep(&row) {
+			continue
+		}
+		r := &servedRow{
+			id: row.ID, key: keyOf(&row), succeeded: row.Succeeded(), output: cmp.Or(usage.Output.Value, int64(len(chunks))),
+			lateness: int64(row.Lateness().Value), replayed: row.Lateness().Valid, cached: usage.Cached, reusable: reusable, profiled: row.Trial.Phase == traces.PhaseProfiled, counted: !usage.InputEstimated,
+			Request: symptoms.Request{Sent: flight.Start, End: flight.End, Chunks: chunks, Input: usage.Input.Value, Reported: int64(row.Reply.Engine.Prefill.Value)},
+		}
+		if usage.Input.Valid {
+			r.Computed = max(1, r.Input-cmp.Or(usage.Cached, reusable).Value)
+		}
+		run.requests, run.simulated = append(run.requests, r), run.simulated || row.Simulated
+	}
+	return run, nil
+}
+
+func (run *servedRun) estimate() {
+	var requests []*symptoms.Request
+	for _, r := range run.requests {
+		requests = append(requests, &r.Request)
+	}
+	symptoms.Estimate(requests)
+}
+
+// storedProfile is a run's latest profiled round. It has no files if that left none.
+type storedProfile struct {
+	dir, log string
+	files    []string
+	manifest traces.Manifest
+}
+
+func findStored(run *traces.Trace) (stored storedProfile, why string) {
+	why = "the run has no profile; `reprise replay --profile` records one"
+	for _, m := range run.Manifests() {
+		if m.Profile == nil {
+			continue
+		}
+		stored = storedProfile{dir: run.ProfileFolder(m.Writer), manifest: m}
+		if launch := m.Engine.Launch; launch != nil && filepath.IsLocal(launch.Log) && (m.Engine.Name == "llama.cpp" || m.Engine.Name == "ollama") {
+			stored.log = filepath.Join(run.Folder(), launch.Log)
+		}
+		if entries, _ := os.ReadDir(stored.dir); len(entries) > 0 {
+			stored.files, _ = expandFolders([]string{stored.dir}) // what holds no profile is said below
+		}
+		switch why = ""; {
+		case len(stored.files) > 0:
+		case m.Profile.Failure != "" || m.Status != traces.Complete:
+			why = "the profiled round left no profile: " + cmp.Or(m.Profile.Failure, string(m.Status))
+		default:
+			why = "the profile is on the engine's side; copy it into " + stored.dir
+		}
+	}
+	return stored, why
+}
+
+// diagnoseRun goes by the measured rounds and the engine's metrics. why says what keeps it from the GPU.
+func diagnoseRun(trace *traces.Trace, why string) (*Diagnosis, error) {
+	if len(trace.Trials()) > 1 {
+		return nil, errors.New("the run has several workloads or loads; choose one with --workload and --load")
+	}
+	run, err := readRun(trace, isMeasured)
+	if err != nil {
+		return nil, err
+	}
+	d := &Diagnosis{
+		Simulated: run.simulated, Findings: []Finding{}, GPUs: []GPU{}, Requests: []RequestLatency{}, Steps: Steps{Kinds: []StepKind{}, Outliers: []Step{}, List: []Step{}},
+		Splits: []Splits{}, Kernels: []Kernel{}, Syncs: []Sync{}, SyncSites: []SyncSite{}, Ranges: []Range{}, APIs: []API{}, Copies: []Copies{},
+		Warnings: []string{why + "; so nothing here is of the GPU, and the parts of each latency are estimates"},
+	}
+	if replay := describeReplay(trace); replay != nil {
+		d.Engine = replay.Engine.Name
+	}
+	if run.simulated {
+		d.Warnings = append(d.Warnings, simulatedReplies)
+	}
+	if d.Warnings = append(d.Warnings, trace.Warnings()...); !slices.ContainsFunc(run.requests, func(r *servedRow) bool { return r.succeeded && len(r.Chunks) > 0 }) {
+		d.Warnings = append(d.Warnings, "no request was streamed to its end, so none can be explained; `reprise inspect` shows what the trace has")
+	}
+	return d, d.addRun(run, nil)
+}
+
+// addRun takes a nil join to go by the run alone.
+func (d *Diagnosis) addRun(run *servedRun, j *joinedRun) (err error) {
+	if d.run, d.joined, d.Simulated, d.Requests = run, j, d.Simulated || run.simulated, []RequestLatency{}; j != nil {
+		d.source.explainBySteps(d, j)
+		run = &servedRun{trace: run.trace, requests: j.requests}
+	}
+	if run.estimate(); j == nil {
+		explainByRun(d, run)
+	}
+	d.contrastRequests(len(d.run.requests))
+	d.Latency.Observations = run.observe(j == nil)
+	d.Latency.Overhead, err = ProfilerOverhead(run.trace)
+	return err
+}
+
+// alignBySends serves a profile without GPU rows, which still shows when the engine sent each token.
+func (d *Diagnosis) alignBySends(t *timeline.Timeline, trace *traces.Trace, keep func(*traces.Row) bool) error {
+	if len(t.Sends) == 0 || t.Epoch == 0 {
+		return nil
+	}
+	window := timeline.Interval{Start: t.Sends[0], End: t.Sends[len(t.Sends)-1]}
+	run, err := readRun(trace, near(t.Epoch, window, keep))
+	if err != nil {
+		return err
+	}
+	chunks, err := run.chunks(t.Epoch, window)
+	if err != nil {
+		return err
+	}
+	if clock, ok := join.AlignSends(t.Sends, chunks); ok {
+		d.Latency.ClockSkew, d.Latency.ClockError = new(time.Duration(clock.Skew)), new(time.Duration(clock.Error))
+	}
+	return nil
+}
+
+// Overhead is what a profiler did to the requests of a profiled round.
+type Overhead struct {
+	// Requests are those that a measured round has too.
+	Requests int64 `json:"requests"`
+	// TTFT and TPOT are the medians of their ratios, profiled over measured, or nil.
+	TTFT *float64 `json:"ttft_ratio"`
+	TPOT *float64 `json:"tpot_ratio"`
+}
+
+// ProfilerOverhead takes one trial of a run. It returns nil unless that has a profiled round.
+func ProfilerOverhead(trial *traces.Trace) (*Overhead, error) {
+	if !slices.ContainsFunc(trial.Manifests(), func(m traces.Manifest) bool { return m.Profile != nil }) || len(trial.Trials()) > 1 {
+		return nil, nil
+	}
+	type latency [2]time.Duration
+	measured, profiled := map[requestKey][]latency{}, map[requestKey]latency{}
+	for row, err := range trial.Rows() {
+		if err != nil {
+			return nil, err
+		}
+		key, own := keyOf(&row), latency{row.TTFT().Value, row.TPOT().Value}
+		if key.round = 0; row.Succeeded() && row.Trial.Phase == traces.PhaseProfiled {
+			profiled[key] = own
+		} else if row.Succeeded() && isMeasured(&row) {
+			measured[key] = append(measured[key], own)
+		}
+	}
+	overhead, ratios := &Overhead{}, [2][]float64{}
+	for key, own := range profiled {
+		overhead.Requests += min(1, int64(len(measured[key])))
+		for _, other := range measured[key] {
+			for i := range own {
+				if own[i] > 0 && other[i] > 0 {
+					ratios[i] = append(ratios[i], float64(own[i])/float64(other[i]))
+				}
+			}
+		}
+	}
+	for i, into := range []**float64{&overhead.TTFT, &overhead.TPOT} {
+		if slices.Sort(ratios[i]); len(ratios[i]) > 0 {
+			*into = new(ratios[i][len(ratios[i])/2])
+		}
+	}
+	if overhead.TTFT == nil {
+		return nil, nil
+	}
+	return overhead, nil
+}

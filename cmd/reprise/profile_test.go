@@ -1,0 +1,196 @@
+//go:build linux && !race
+
+package main
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+	"github.com/tidwall/gjson"
+
+	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/traces"
+)
+
+func smallWorkload(t *testing.T) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "w.parquet")
+	succeed(t, "generate", "requests", "--requests", "12", "--rate", "20", "--input-tokens", "100", "--output-tokens", "24", "-o", path)
+	return path
+}
+
+// marked returns a variable for an engine's environment, and a check that no process has it any more.
+func marked(t *testing.T) (variable string, checkGone func()) {
+	t.Helper()
+	variable = "MARK=" + rand.Text()
+	return variable, func() {
+		t.Helper()
+		environments, _ := filepath.Glob("/proc/[0-9]*/environ")
+		for _, path := range environments {
+			if text, _ := os.ReadFile(path); bytes.Contains(text, []byte(variable)) {
+				t.Errorf("%s is left behind", filepath.Dir(path))
+			}
+		}
+	}
+}
+
+func profiledLlama(t *testing.T, runs string, flags ...string) []string {
+	t.Helper()
+	address := testenv.FreeAddress(t)
+	return slices.Concat([]string{"replay", smallWorkload(t), "--profile", "--target", "a=http://" + address, "-o", runs}, flags, []string{"--"}, testenv.LlamaCommand(t, address))
+}
+
+// sendTimes asks SQLite itself for the Unix time of each call to send.
+func sendTimes(t *testing.T, export string) (times []int64) {
+	t.Helper()
+	db, err := sqlite3.OpenFlags(export, sqlite3.OPEN_READONLY)
+	testenv.Check(t, err)
+	query, _, err := db.Prepare(`SELECT utcEpochNs + start FROM OSRT_API JOIN StringIds ON id = nameId, TARGET_INFO_SESSION_START_TIME WHERE value = 'send' ORDER BY 1`)
+	testenv.Check(t, err)
+	for query.Step() {
+		times = append(times, query.ColumnInt64(0))
+	}
+	testenv.Check(t, errors.Join(query.Err(), query.Close(), db.Close()))
+	return times
+}
+
+func TestNsysAroundLlamaServer(t *testing.T) {
+	testenv.Program(t, "nsys")
+	t.Setenv("REPRISE_API_KEY_B", "SECRET-0123456789")
+	runs := t.TempDir() + "/100%"
+	mark, checkGone := marked(t)
+	log := succeed(t, profiledLlama(t, runs, "--concurrency", "1", "--warmup", "2", "--profile-requests", "8", "--env", mark, "--env", "OWN=SECRET-0123456789")...).stderr
+	checkGone()
+	run := filepath.Join(runs, "a")
+	files, _ := filepath.Glob(filepath.Join(run, "profiles", "*", "*"))
+	for _, file := range files {
+		if info, err := os.Stat(file); err != nil || info.Mode().Perm() != 0o600 || bytes.Contains(testenv.Read(t, file), []byte("SECRET-01")) {
+			t.Errorf("%s can be read by others, or holds a key", file)
+		}
+	}
+	rows := rowsOf(t, run, traces.PhaseProfiled)
+	if len(files) != 1 || len(rows) != 8 || !strings.Contains(log, "(0600)") || !strings.Contains(log, "overhead, against the same 8 requests") || inspected(t, run).Requests != 10 {
+		t.Fatalf("got %q and %d rows:\n%s", files, len(rows), log)
+	}
+
+	// A reply is its headers, its role, a call for each chunk, and then its end.
+	sends, apart := sendTimes(t, files[0]), []int64(nil)
+	for i := range rows {
+		first, _ := slices.BinarySearch(sends, rows[i].Time.Sent)
+		for n, chunk := range rows[i].Time.Chunks {
+			apart = append(apart, int64(time.Duration(rows[i].Time.Sent+int64(chunk)-sends[first+1+n]).Abs()))
+		}
+		rows[i].Time.Sent += int64(5 * time.Millisecond)
+	}
+	slices.Sort(apart)
+	if t.Logf("%d sends and chunks are a median of %d ns apart", len(apart), apart[len(apart)/2]); apart[len(apart)/2] >= int64(time.Millisecond) {
+		t.Error("that is a millisecond or more")
+	}
+	for want, args := range map[time.Duration][]string{0: {run}, 5 * time.Millisecond: {files[0], "--run", testenv.Record(t, rows...)}} {
+		got := succeed(t, append([]string{"analyze", "--json"}, args...)...)
+		skew := gjson.Get(got.stdout, "latency.clock_skew_ns")
+		if t.Logf("a shift of %v came back as %s ns", want, skew); skew.Type != gjson.Number || (time.Duration(skew.Int())-want).Abs() > time.Millisecond/2 || !strings.Contains(got.stderr, "no GPU activity") {
+			t.Errorf("got %s and %s", skew, got.stderr)
+		}
+	}
+}
+
+func TestTroubleWithNsysKeepsTheRun(t *testing.T) {
+	nsys := testenv.Program(t, "nsys")
+	failing := filepath.Join(t.TempDir(), "nsys")
+	testenv.Check(t, os.WriteFile(failing, []byte("#!/bin/sh\nif [ $1 = export ]; then echo disk full; exit 1; fi\nexec '"+nsys+"' \"$@\"\n"), 0o700))
+	for program, want := range map[string]string{failing + "-missing": "no nsys is installed", failing: "(disk full); the report is kept", nsys: "interrupted"} {
+		t.Run(want, func(t *testing.T) {
+			t.Parallel()
+			runs := t.TempDir()
+			mark, checkGone := marked(t)
+			replayer := launch(t, profiledLlama(t, runs, "--nsys", program, "--env", mark)...)
+			if program == nsys {
+				replayer.await(regexp.MustCompile(`profiled round: sending`))
+				eventually(t, "a request is profiled", func() bool { return len(rowsOf(t, filepath.Join(runs, "a"), traces.PhaseProfiled)) > 0 })
+				replayer.signal(os.Interrupt)
+			}
+			if status := replayer.wait(); status != exitFailed || !strings.Contains(replayer.log, want) {
+				t.Errorf("got status %d and:\n%s", status, replayer.log)
+			}
+			checkGone()
+			got := succeed(t, "analyze", filepath.Join(runs, "a"), "--json")
+			if gjson.Get(got.stdout, "requests.#").Int() != 12 || !strings.Contains(got.stderr, "nothing here is of the GPU") ||
+				gjson.Get(succeed(t, "inspect", filepath.Join(runs, "a"), "--json").stdout, "replay.status").Str != "complete" {
+				t.Errorf("got %+v", got)
+			}
+		})
+	}
+}
+
+func TestAProfiledRoundAttachesToASession(t *testing.T) {
+	t.Parallel()
+	nsys, address, session, runs := testenv.Program(t, "nsys"), testenv.FreeAddress(t), "test"+rand.Text(), t.TempDir()
+	t.Cleanup(func() { testenv.Check(t, exec.Command(nsys, "shutdown", "--session", session).Run()) })
+	engine := exec.Command(nsys, append([]string{"launch", "--session-new", session, "--trace", "osrt"}, testenv.LlamaCommand(t, address)...)...)
+	testenv.Check(t, engine.Start())
+	go func() { _ = engine.Wait() }()
+	args := []string{"replay", smallWorkload(t), "--target", "a=http://" + address, "-o", runs, "--resume"}
+	eventually(t, "the engine serves", func() bool { return reprise(t, args...).status == exitDone })
+
+	got := reprise(t, append(args, "--profile")...)
+	if got.status != exitFailed || !strings.Contains(got.stderr, "nsys start --session=reprise") || !strings.Contains(got.stderr, " --duration 30s -o "+runs+"-profiled") {
+		t.Errorf("without a session, got %+v", got)
+	}
+	succeed(t, append(args, "--profile", "--nsys-session", session)...)
+	exports, _ := filepath.Glob(filepath.Join(runs, "a", "profiles", "*", "profile.sqlite"))
+	if len(exports) != 1 || len(sendTimes(t, exports[0])) < 12*24 {
+		t.Errorf("got %q", exports)
+	}
+}
+
+func TestAnEnginesOwnRoutesBoundTheRound(t *testing.T) {
+	t.Parallel()
+	upstream, err := url.Parse(launch(t, "sim", "--listen", "127.0.0.1:0").url)
+	testenv.Check(t, err)
+	proxy := httputil.NewSingleHostReverseProxy(upstream)
+	var calls lockedBuffer
+	var enabled atomic.Bool
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body) // the proxy may not read it while it answers
+		if r.Body = io.NopCloser(bytes.NewReader(body)); r.Method == http.MethodPost {
+			_, _ = fmt.Fprint(&calls, r.URL.Path)
+		}
+		if !strings.HasSuffix(r.URL.Path, "_profile") {
+			proxy.ServeHTTP(w, r)
+		} else if !enabled.Load() {
+			http.NotFound(w, r)
+		}
+	}))
+	defer front.Close()
+	runs := t.TempDir()
+	args := []string{"replay", smallWorkload(t), "--target", "a=" + front.URL, "--engine", "vllm", "--profile", "--profile-requests", "3", "-o", runs, "--resume"}
+	if got := reprise(t, args...); got.status != exitFailed || !strings.Contains(got.stderr, "--capture-range=cudaProfilerApi") || !strings.Contains(got.stderr, "ENGINE_COMMAND --profiler-config.profiler cuda") {
+		t.Errorf("got %+v", got)
+	}
+	enabled.Store(true)
+	said := succeed(t, args...).stderr
+	if want := "/start_profile" + strings.Repeat("/v1/chat/completions", 3) + "/stop_profile"; !strings.HasSuffix(calls.String(), want) || !strings.Contains(said, "Copy that into") {
+		t.Errorf("got %s and:\n%s", calls.String(), said)
+	}
+	if got := succeed(t, "analyze", filepath.Join(runs, "a")).stderr; !strings.Contains(got, "on the engine's side") {
+		t.Errorf("got %s", got)
+	}
+}

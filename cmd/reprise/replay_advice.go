@@ -1,0 +1,114 @@
+package main
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/reprise/reprise/analyze"
+	"github.com/reprise/reprise/internal/engine"
+	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/report"
+	"github.com/reprise/reprise/replay"
+	"github.com/reprise/reprise/traces"
+)
+
+// profile says where a round's profile is, or how to get one.
+func (n *narrator) profile(r replay.Result) {
+	p, name := r.Profile, n.name(r.Trial)
+	next := shellWords("reprise", "analyze", r.Dir)
+	if len(n.plan.Workloads) > 1 || slices.ContainsFunc(n.plan.Workloads, sweeps) {
+		next += " " + shellWords("--workload", r.Workload, "--load", r.Load)
+	}
+	list := func(heading string, commands ...string) {
+		n.say("  " + heading)
+		for _, command := range commands {
+			n.say("    " + command)
+		}
+	}
+	switch {
+	case p.Dir != "" && p.ByRoutes:
+		n.say(name + ": the engine's own profiler recorded it, so the profile is on the engine's side")
+		list("There, once it is written, run this, or take the PyTorch profiler's traces:", p.After...)
+		list("Copy that into "+p.Dir+", and run:", next)
+	case p.Dir != "":
+		if n.say(name + ": the profile is in " + p.Dir + "; next: " + next); p.Private {
+			n.say(name + ": it holds the environment of the engine, and its report that of other processes too, so only you can read it (0600); mind that before you share it")
+		}
+	case p.Failure != "" && n.stopping.Err() == nil:
+		n.warn(name + ": no profile: " + p.Failure)
+	}
+	if p.Dir != "" {
+		n.overhead(r)
+	}
+	if len(p.Before) == 0 || slices.Contains(n.advised, r.Target) {
+		return
+	}
+	n.advised = append(n.advised, r.Target)
+	list("In the engine's container or on its host, with its own command for ENGINE_COMMAND, run:", p.Before...)
+	if p.ByRoutes {
+		list("Then run this replay again, with --resume. On this machine, --nsys-session attaches to an engine under `nsys launch` instead.")
+		return
+	}
+	words, _ := withoutFlags(n.arguments, "--profile", "--profile-requests", "--duration", "--rounds", "--stop", "--env", "--ready-timeout", "--nsys")
+	dir := filepath.Dir(r.Dir) + "-profiled"
+	list("Here:", shellLine(append(words, "--duration", "30s", "-o", dir)))
+	list("There:", p.After...)
+	list("Copy the export here, and run:", shellWords("reprise", "analyze", "profile.sqlite", "--run", filepath.Join(dir, r.Target)))
+	list("If the engine is on this machine, run only the first command, and give --nsys-session reprise.")
+}
+
+// overhead leaves any error for whoever reads the run next.
+func (n *narrator) overhead(r replay.Result) {
+	run, err := traces.Open(r.Dir)
+	if err != nil {
+		return
+	}
+	defer func() { _ = run.Close() }()
+	trials, _ := chooseTrials(run, trialChoice{r.Workload, r.Load}, false)
+	for _, trial := range trials {
+		if overhead, _ := analyze.ProfilerOverhead(trial); overhead != nil {
+			n.say(n.name(r.Trial) + ": " + report.Overhead(overhead))
+		}
+	}
+}
+
+// causalCommand is a replay's command line with causal timing and a new folder.
+func causalCommand(args []string, dir string) string {
+	words, launch := withoutFlags(args, "--timing")
+	return shellLine(slices.Concat(words, []string{"--timing", "causal", "-o", filepath.Clean(dir) + "-causal"}, launch))
+}
+
+// withoutFlags parts a replay's arguments at "--". It takes out the flags named, the output
+// folder and any key.
+func withoutFlags(args []string, unwanted ...string) (words, launch []string) {
+	var secrets redact.Secrets
+	unwanted = append(unwanted, "--output", "--api-key", "--resume")
+	if dash := slices.Index(args, "--"); dash >= 0 {
+		args, launch = args[:dash], secrets.Command(args[dash:])
+	}
+	words = []string{"replay"}
+	for i := 0; i < len(args); i++ {
+		name, value, joined := strings.Cut(args[i], "=")
+		if !joined && i+1 < len(args) && name != "--resume" && name != "--profile" && (name == "-o" || name == "--target" || slices.Contains(unwanted, name)) {
+			i, value = i+1, args[i+1]
+		}
+		switch {
+		case name == "--target":
+			words = append(words, name, shownTarget(value))
+		case !strings.HasPrefix(name, "-o") && !slices.Contains(unwanted, name):
+			words = append(words, secrets.Command(args[i:i+1])...)
+		}
+	}
+	return words, launch
+}
+
+// shownTarget leaves out the parts of a URL in which gateways put keys.
+func shownTarget(target string) string {
+	name, address, _ := strings.Cut(target, "=")
+	u, err := engine.ParseURL(address)
+	if err != nil || u.User != nil || u.RawQuery != "" || !slices.Contains([]string{"", "v1"}, strings.Trim(u.Path, "/")) {
+		return name + "=URL"
+	}
+	return target
+}
