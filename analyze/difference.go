@@ -46,18 +46,15 @@ func (d *Diagnosis) Against(baseline *Diagnosis) error {
 		difference.TTFT = explain(diff.TTFT(sides[0], sides[1]), both)
 	}
 	if e, ok := diff.TimePerToken(sides[0], sides[1]); ok {
-		if difference.TPOT = explain(e, both); e.Unmatched > 0.5 {
-			d.Warnings = append(d.Warnings, fmt.Sprintf("%.0f%% of the tokens were decoded in batches of a size that the baseline never had, and are compared at the nearest that it did", 100*e.Unmatched))
-		}
+		difference.TPOT, difference.UnlikeBatches = explain(e, both), e.Unmatched
 	}
 	if difference.Basis != "runs" {
 		difference.Baseline, difference.Candidate, difference.SharedKernels = baseline.stepMix(), d.stepMix(), sharedKernels(both)
-	} else {
-		for _, e := range []*Explanation{difference.TTFT, difference.TPOT} {
-			if e != nil {
-				e.Like = []Like{}
-			}
-		}
+	} else if difference.TPOT != nil {
+		difference.TPOT.Like = []Like{}
+	}
+	if difference.Basis != "requests" && difference.TTFT != nil {
+		difference.TTFT.Like = []Like{}
 	}
 	for _, warning := range baseline.Warnings {
 		if !slices.Contains(d.Warnings, warning) {
@@ -70,18 +67,27 @@ func (d *Diagnosis) Against(baseline *Diagnosis) error {
 
 // pairRuns takes the measured rounds, even of a side that has a profile.
 func (d *Diagnosis) pairRuns(baseline *Diagnosis) (sides [2]*diff.Side, err error) {
-	var rows [2][]*servedRow
+	var runs [2]*servedRun
+	reported := true
 	for i, side := range []*Diagnosis{baseline, d} {
-		run := side.run
-		if side.joined != nil {
-			if run, err = readRun(run.trace, isMeasured); err != nil {
-				return sides, err
-			}
-			run.estimate()
+		if runs[i], err = readRun(side.run.trace, isMeasured); err != nil {
+			return sides, err
 		}
-		rows[i] = slices.DeleteFunc(slices.Clone(run.requests), func(r *servedRow) bool { return !r.succeeded || len(r.Chunks) == 0 })
+		reported = reported && runs[i].sum(func(r *servedRow) int64 { return 1 - min(1, r.Reported) }) == 0
 	}
-	return d.pairSides(baseline, rows, (*Diagnosis).sideOfRun)
+	var rows [2][]*servedRow
+	crowded := false
+	for i, run := range runs {
+		for _, r := range run.requests {
+			if !reported { // both sides must be estimated alike
+				r.Reported = 0
+			}
+		}
+		run.estimate()
+		crowded = crowded || run.shareOfTTFT(run.sum(func(r *servedRow) int64 { return r.Queued })) > 5
+		rows[i] = slices.DeleteFunc(run.requests, func(r *servedRow) bool { return !r.succeeded || len(r.Chunks) == 0 })
+	}
+	return d.pairSides(baseline, rows, func(_ *Diagnosis, rows []*servedRow) *diff.Side { return sideOfRun(rows, reported || !crowded) })
 }
 
 // pairSides keeps the requests that both have, and warns if their work was unequal.

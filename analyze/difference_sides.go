@@ -3,18 +3,55 @@ package analyze
 import (
 	"cmp"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/reprise/reprise/analyze/internal/diff"
 	"github.com/reprise/reprise/analyze/internal/join"
+	"github.com/reprise/reprise/analyze/internal/ledger"
 	"github.com/reprise/reprise/analyze/internal/steps"
 	"github.com/reprise/reprise/analyze/internal/timeline"
 )
 
-// sideOfRequests charges a prompt for its own tokens' share of each step. The rest of a step
-// that it shared is queueing.
+// setDecodeApart takes out of the kernels of a step that also prefills what it would have cost
+// to decode alone. Otherwise smaller chunks would pass for slower kernels.
+func (o *stepOwners) setDecodeApart(final []*steps.Step, decoding func(step int) int64) {
+	kernelsOf := func(step int) (kernels []int64, sum int64) {
+		for leaf, ns := range o.byStep[step] {
+			if o.leaves[leaf].Kernel == "" && o.leaves[leaf].Cause != ledger.GraphOpaque.String() {
+				ns = 0
+			}
+			kernels, sum = append(kernels, ns), sum+ns
+		}
+		return kernels, sum
+	}
+	alone := map[int64]sample{}
+	for i, s := range final {
+		if _, sum := kernelsOf(i); s.Phase == steps.Decode {
+			alone[decoding(i)] = append(alone[decoding(i)], sum)
+		}
+	}
+	sizes, usual := slices.Sorted(maps.Keys(alone)), map[int64]int64{}
+	for size, times := range alone {
+		usual[size] = times.distribution().P50
+	}
+	for i, s := range final {
+		if batch := decoding(i); s.Phase != steps.Decode && s.Phase != steps.UnknownPhase && batch > 0 && len(sizes) > 0 {
+			nearest := slices.MinFunc(sizes, func(a, b int64) int { return cmp.Compare(max(a-batch, batch-a), max(b-batch, batch-b)) })
+			kernels, sum := kernelsOf(i)
+			apart := min(sum, usual[nearest])
+			apportion(apart, kernels, func(leaf int, ns int64) { o.byStep[i][leaf] -= ns })
+			addAt(&o.byStep[i], o.index(diff.Leaf{Cause: diff.StepMix}), apart)
+		}
+	}
+}
+
+// sideOfRequests charges a prompt for its share of each step's prefilled tokens. That of other
+// prompts is queueing.
 func (d *Diagnosis) sideOfRequests(rows []*servedRow) *diff.Side {
 	j := d.joined
 	owners := d.source.ownersOfSteps(j.final, j.schedule.Spans(), j.gpu, true)
+	owners.setDecodeApart(j.final, j.schedule.Batch)
 	side := &diff.Side{Leaves: owners.leaves, Steps: owners.byStep}
 	for _, row := range rows {
 		placed := &row.placed
@@ -46,8 +83,9 @@ func (d *Diagnosis) sideOfRequests(rows []*servedRow) *diff.Side {
 			if part == join.Delivery {
 				r.LastDelivery += float64(ns)
 			} else if part == join.DecodeSteps && ns > 0 {
-				span := j.schedule.Span(step).Length()
-				r.Pieces = append(r.Pieces, diff.DecodePiece{Step: step, Batch: int(j.schedule.Batch(step)), Ns: float64(ns), Tokens: perStep * float64(ns) / float64(span)})
+				// The step after the first token began while that was on its way.
+				whole := float64(j.schedule.Span(step).Length())
+				r.Pieces, r.LastDelivery = append(r.Pieces, diff.DecodePiece{Step: step, Batch: int(j.schedule.Batch(step)), Ns: whole, Tokens: perStep}), r.LastDelivery-whole+float64(ns)
 			}
 		})
 		side.Requests = append(side.Requests, r)
@@ -55,14 +93,19 @@ func (d *Diagnosis) sideOfRequests(rows []*servedRow) *diff.Side {
 	return side
 }
 
-// sideOfRun has one step for each phase, of which nothing is known.
-func (*Diagnosis) sideOfRun(rows []*servedRow) *diff.Side {
+// sideOfRun has one step for each phase, of which nothing is known. Unless apart is set, it does
+// not tell prefill from queueing.
+func sideOfRun(rows []*servedRow, apart bool) *diff.Side {
 	side := &diff.Side{Leaves: []diff.Leaf{{Cause: join.OwnPrefill.String()}, {Cause: join.DecodeSteps.String()}}, Steps: [][]int64{{1}, {0, 1}}}
 	for _, row := range rows {
 		computed := float64(max(1, row.Computed))
 		r := diff.Request{
 			Transport: float64(int64(row.Chunks[0]) - row.Queued - row.Prefill), Queued: float64(row.Queued), Input: float64(row.Input), Computed: computed,
 			Prompt: []diff.PromptPiece{{Ns: float64(row.Prefill), Left: computed, Tokens: computed}}, Decode: float64(row.Chunks[len(row.Chunks)-1] - row.Chunks[0]),
+		}
+		if !apart {
+			r.Transport, r.Queued, r.Computed, r.Prompt[0] = 0, 0, 1, diff.PromptPiece{Ns: float64(row.Chunks[0]), Left: 1, Tokens: 1}
+			side.Leaves[0].Cause = "prefill_and_queueing"
 		}
 		if r.Decode > 0 && row.output > 1 {
 			r.Tokens = float64(row.output - 1)
@@ -82,22 +125,26 @@ func (p *profile) sideOfSteps() (*diff.Side, error) {
 	final, gpu := p.finalSteps()
 	var spans []timeline.Interval
 	var prefilled float64
+	decoding := func(step int) int64 { // of the requests of a mixed step, one is taken to prefill
+		return map[steps.Phase]int64{steps.Decode: final[step].Requests, steps.Mixed: final[step].Requests - 1}[final[step].Phase]
+	}
 	for i, s := range final {
 		if spans = append(spans, s.Interval); i > 0 && (s.Phase.Decodes() || s.Start < final[i-1].End) {
 			spans[i].Start = final[i-1].End
 		}
 		if s.Phase != steps.Decode && s.Clip(p.window) == s.Interval {
-			prefilled += float64(s.Tokens)
+			prefilled += float64(max(0, s.Tokens-decoding(i)))
 		}
 	}
 	owners, r := p.ownersOfSteps(final, spans, gpu, true), diff.Request{Computed: promptTokens}
+	owners.setDecodeApart(final, decoding)
 	for i, s := range final {
 		switch ns, batch := float64(spans[i].Length()), float64(max(1, s.Requests)); {
 		case s.Clip(p.window) != s.Interval:
 		case s.Phase == steps.Decode:
 			r.Decode, r.Tokens = r.Decode+batch*ns, r.Tokens+batch
 			r.Pieces = append(r.Pieces, diff.DecodePiece{Step: i, Batch: int(s.Requests), Ns: batch * ns, Tokens: batch})
-		case s.Tokens > 0:
+		case s.Tokens > 0 && prefilled > 0:
 			r.Prompt = append(r.Prompt, diff.PromptPiece{Step: i, Ns: ns * promptTokens / prefilled, Left: promptTokens, Tokens: promptTokens})
 		}
 	}

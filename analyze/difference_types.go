@@ -10,12 +10,15 @@ type Difference struct {
 	// Requests counts those that both sides explain.
 	Requests int64 `json:"requests"`
 	// TTFT and TPOT are means over those. With only steps, TTFT is the time to prefill 1,000
-	// tokens. Either is nil if a side has nothing to go by.
+	// tokens, and TPOT that of a decode step. Either is nil if a side has nothing to go by.
 	TTFT *Explanation `json:"ttft"`
 	TPOT *Explanation `json:"tpot"`
 	// Baseline and Candidate are nil without GPU profiles.
 	Baseline  *StepMix `json:"baseline"`
 	Candidate *StepMix `json:"candidate"`
+	// UnlikeBatches is the share of the tokens that were decoded in batches larger or smaller
+	// than any of the baseline's, and so could not be set against their like.
+	UnlikeBatches float64 `json:"unlike_batch_share"`
 	// SharedKernels is the share of the kernel time that is in kernels which both run.
 	SharedKernels float64 `json:"shared_kernel_share"`
 }
@@ -35,7 +38,7 @@ type Explanation struct {
 // Cause is one reason for a difference.
 type Cause struct {
 	// Name is an owner of a [Breakdown], or transport, queueing, cache_hits, delivery,
-	// behind_prefill or batch_sizes. The kinds of attention count as one, and so do those of
+	// behind_prefill, step_mix or batch_sizes. The kinds of attention count as one, and so do those of
 	// matrix product, since engines divide them differently. For a kernel, it is its short name.
 	Name      string        `json:"name"`
 	Baseline  time.Duration `json:"baseline_ns"`

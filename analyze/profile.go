@@ -38,6 +38,9 @@ type ProfileOptions struct {
 	// Run, unless nil, is the run or capture of the requests that the engine served meanwhile.
 	// It must stay open while the diagnosis is set against another.
 	Run *traces.Trace
+	// Request, unless empty, is the id of one that must be explained. If the stored profile is of
+	// another round, it is left out.
+	Request string
 }
 
 // profile is a diagnosis in the making.
@@ -67,8 +70,11 @@ func Profile(ctx context.Context, paths []string, options ProfileOptions) (*Diag
 	source := profileSource{paths: paths, ProfileOptions: options, keep: func(*traces.Row) bool { return true }}
 	if source.stored = len(paths) == 0 && options.Run != nil; source.stored {
 		stored, why := findStored(options.Run)
+		if options.Request != "" && why == "" && isMeasuredRequest(options.Run, options.Request) {
+			why = "that request is not of the profiled round"
+		}
 		if why != "" || len(options.Run.Trials()) > 1 {
-			return diagnoseRun(options.Run, why)
+			return source.diagnoseRun(why)
 		}
 		source.paths, source.keep = stored.files, func(row *traces.Row) bool { return row.Trial.Phase == traces.PhaseProfiled }
 		if kind := engine.Named(stored.manifest.Engine.Name); kind != nil && kind != engine.Generic && !kind.Wraps && !kind.Profiler.Returns {
@@ -81,7 +87,7 @@ func Profile(ctx context.Context, paths []string, options ProfileOptions) (*Diag
 	}
 	t, err := readProfiles(ctx, source.paths, options.Nsys)
 	if err != nil && source.stored && ctx.Err() == nil {
-		return diagnoseRun(options.Run, "the stored profile cannot be read: "+err.Error())
+		return source.diagnoseRun("the stored profile cannot be read: " + err.Error())
 	} else if err != nil {
 		return nil, err
 	}
@@ -110,11 +116,14 @@ func (s *profileSource) diagnose(t *timeline.Timeline, rules kernels.Rules, log 
 		if s.stored && len(t.Calls) == 0 {
 			why = "no GPU activity, as with an engine on the CPU"
 		}
-		if d, err = diagnoseRun(s.Run, "the profile has "+why); err != nil {
+		if d, err = s.diagnoseRun("the profile has " + why); err != nil {
 			return nil, err
 		}
 		if err := d.alignBySends(t, s.Run, s.keep); err != nil && !s.stored {
 			return nil, fmt.Errorf(unjoined, err)
+		}
+		if d.Latency.ClockSkew == nil && !s.stored {
+			d.Warnings = append(d.Warnings, "nothing in the profile shows that it is of this run")
 		}
 		return d, nil
 	}

@@ -22,6 +22,8 @@ type joinedRun struct {
 	// final are the schedule's steps, and gpu the index of the one on which they end.
 	final []*steps.Step
 	gpu   int
+	// overlapping counts the requests that were in flight during the profile.
+	overlapping int
 	// whole is set if the profile is known to cover every request.
 	whole bool
 }
@@ -94,6 +96,9 @@ func (p *profile) joinRun(run *servedRun) (*joinedRun, error) {
 	var requests []*join.Request
 	for _, r := range run.requests {
 		sent := r.Sent - p.Epoch - j.clock.Skew
+		if sent <= p.Window.End && sent+r.End-r.Sent >= p.Window.Start {
+			j.overlapping++
+		}
 		if inFlight = append(inFlight, timeline.Interval{Start: sent, End: sent + r.End - r.Sent}); len(r.Chunks) == 0 {
 			continue
 		}

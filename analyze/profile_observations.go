@@ -12,18 +12,15 @@ import (
 
 // observe leaves out what a profile tells better, unless the run is all that there is.
 func (run *servedRun) observe(alone bool) []Observation {
-	if len(run.requests) == 0 {
-		return []Observation{}
-	}
 	metrics := &Replay{}
 	during := timeline.Interval{Start: run.requests[0].Sent - int64(time.Second)}
 	for _, r := range run.requests {
 		during.End = max(during.End, r.End+int64(time.Second))
 	}
 	metrics.readMetrics(run.trace, func(m *traces.Manifest) bool { return (m.Profile != nil) == run.requests[0].profiled }, during)
-	all := []Observation{run.cacheMisses(metrics), preemption(metrics)}
+	all := []Observation{run.cacheMisses(metrics), preemption(metrics), run.queueing(metrics)}
 	if alone {
-		all = append(all, run.queueing(metrics), run.stalls())
+		all = append(all, run.stalls())
 	}
 	if run.requests[0].replayed {
 		all = append(all, run.clientLateness())
@@ -50,6 +47,9 @@ func (run *servedRun) queueing(metrics *Replay) Observation {
 	text := fmt.Sprintf("About %.0f%% of the time to first tokens was spent waiting for other requests.", run.shareOfTTFT(queued))
 	if metrics.PeakQueued != nil && metrics.PeakRunning != nil {
 		text += fmt.Sprintf(" In readings a second apart, the engine had up to %.0f waiting and %.0f running.", *metrics.PeakQueued, *metrics.PeakRunning)
+	}
+	if metrics.PeakQueued != nil && *metrics.PeakQueued > 1 {
+		text += " Its batch or its KV cache may have been full."
 	}
 	return Observation{ID: "queueing", Text: text, Cost: new(time.Duration(queued))}
 }

@@ -3,6 +3,7 @@ package analyze
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/analyze/internal/join"
+	"github.com/reprise/reprise/analyze/internal/steps"
 	"github.com/reprise/reprise/analyze/internal/symptoms"
 	"github.com/reprise/reprise/analyze/internal/timeline"
 	"github.com/reprise/reprise/internal/link"
@@ -108,8 +110,15 @@ func findStored(run *traces.Trace) (stored storedProfile, why string) {
 	return stored, why
 }
 
+// isMeasuredRequest leaves any error to the next reader.
+func isMeasuredRequest(run *traces.Trace, id string) bool {
+	row, found, _ := run.Find(id)
+	return found && isMeasured(&row)
+}
+
 // diagnoseRun goes by the measured rounds and the engine's metrics. why says what keeps it from the GPU.
-func diagnoseRun(trace *traces.Trace, why string) (*Diagnosis, error) {
+func (s *profileSource) diagnoseRun(why string) (*Diagnosis, error) {
+	trace := s.Run
 	if len(trace.Trials()) > 1 {
 		return nil, errors.New("the run has several workloads or loads; choose one with --workload and --load")
 	}
@@ -125,6 +134,9 @@ func diagnoseRun(trace *traces.Trace, why string) (*Diagnosis, error) {
 	if replay := describeReplay(trace); replay != nil {
 		d.Engine = replay.Engine.Name
 	}
+	if s.From != nil || s.To != nil || len(s.GPUs)+len(s.LayerSplit) > 0 {
+		d.Warnings = append(d.Warnings, "--from, --to, --gpu and --layer-split narrow a GPU profile, so they did nothing")
+	}
 	if run.simulated {
 		d.Warnings = append(d.Warnings, simulatedReplies)
 	}
@@ -138,23 +150,39 @@ func diagnoseRun(trace *traces.Trace, why string) (*Diagnosis, error) {
 func (d *Diagnosis) addRun(run *servedRun, j *joinedRun) (err error) {
 	if d.run, d.joined, d.Simulated, d.Requests = run, j, d.Simulated || run.simulated, []RequestLatency{}; j != nil {
 		d.source.explainBySteps(d, j)
-		run = &servedRun{trace: run.trace, requests: j.requests}
-	}
-	if run.estimate(); j == nil {
+		run = &servedRun{trace: run.trace, requests: j.explained}
+		run.estimate()
+		for i, r := range j.explained {
+			parts := d.Requests[i].TTFT
+			r.Prefill, r.Queued = int64(parts.Parts.OwnPrefill), int64(parts.Total-parts.Parts.OwnPrefill-parts.Owners[steps.Outside.String()])
+		}
+		if d.contrastRequests(j.overlapping); time.Duration(j.clock.Skew).Abs() > time.Second {
+			d.Warnings = append(d.Warnings, fmt.Sprintf("the run fits only if the clocks are %v apart; if they are not, this is another run of the same trace", time.Duration(j.clock.Skew).Abs().Round(time.Millisecond)))
+		}
+	} else {
+		run.estimate()
 		explainByRun(d, run)
+		d.contrastRequests(len(run.requests))
 	}
-	d.contrastRequests(len(d.run.requests))
-	d.Latency.Observations = run.observe(j == nil)
+	if d.Latency.Observations = []Observation{}; len(d.Requests) > 0 {
+		d.Latency.Observations = run.observe(j == nil)
+	}
 	d.Latency.Overhead, err = ProfilerOverhead(run.trace)
 	return err
 }
 
 // alignBySends serves a profile without GPU rows, which still shows when the engine sent each token.
 func (d *Diagnosis) alignBySends(t *timeline.Timeline, trace *traces.Trace, keep func(*traces.Row) bool) error {
-	if len(t.Sends) == 0 || t.Epoch == 0 {
+	if t.Epoch == 0 {
 		return nil
 	}
-	window := timeline.Interval{Start: t.Sends[0], End: t.Sends[len(t.Sends)-1]}
+	var window timeline.Interval
+	for _, call := range t.Calls {
+		window.End = max(window.End, call.End)
+	}
+	if len(t.Sends) > 0 {
+		window.End = t.Sends[len(t.Sends)-1]
+	}
 	run, err := readRun(trace, near(t.Epoch, window, keep))
 	if err != nil {
 		return err

@@ -52,7 +52,7 @@ func (p *profile) leadSteps() (lead []measuredStep) {
 
 func (s measuredStep) describe() Step {
 	step := Step{
-		At: time.Duration(s.Start), Time: time.Duration(s.time()), Phase: s.Phase.String(), Labelled: s.Labelled, Mode: s.Mode.String(), GraphLaunches: int64(s.Graphs),
+		At: time.Duration(s.Start), Time: time.Duration(s.time()), Span: time.Duration(s.Length()), Phase: s.Phase.String(), Labelled: s.Labelled, Mode: s.Mode.String(), GraphLaunches: int64(s.Graphs),
 	}
 	if s.Requests > 0 {
 		step.Requests = new(s.Requests)

@@ -192,8 +192,10 @@ type StepKind struct {
 
 // Step is one forward pass, with its sampling and the idle time before it.
 type Step struct {
-	At    time.Duration `json:"at_ns"`
-	Time  time.Duration `json:"time_ns"`
+	At   time.Duration `json:"at_ns"`
+	Time time.Duration `json:"time_ns"`
+	// Span runs from At, its first operation, to the end of its last.
+	Span  time.Duration `json:"span_ns"`
 	Phase string        `json:"phase"`
 	// Labelled is set if the engine gave the phase and the counts, and not if they are inferred.
 	Labelled      bool   `json:"labelled"`

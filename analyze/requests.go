@@ -17,6 +17,10 @@ type Request struct {
 	ID        string       `json:"id"`
 	Simulated bool         `json:"simulated"`
 	Phase     traces.Phase `json:"phase"`
+	// In a run, SourceID is the row that it replays, Copy its clone from 1, and Round from 1.
+	SourceID string `json:"source_id,omitempty"`
+	Copy     int    `json:"copy,omitempty"`
+	Round    int64  `json:"round,omitempty"`
 	// SentAt is nil unless the trace has dates. Offset is from the first row.
 	SentAt *time.Time     `json:"sent_at"`
 	Offset *time.Duration `json:"offset_ns"`
@@ -76,7 +80,7 @@ func Requests(trace *traces.Trace) iter.Seq2[Request, error] {
 			}
 			links, reply, usage := linker.Add(&row), &row.Reply, &row.Reply.Usage
 			r := Request{
-				ID: row.ID, Simulated: row.Simulated, Phase: row.Trial.Phase,
+				ID: row.ID, Simulated: row.Simulated, Phase: row.Trial.Phase, SourceID: row.Trial.SourceID, Copy: row.Trial.Copy, Round: row.Trial.Round.Value,
 				Session: links.Session, Agent: links.Agent, DependsOn: append([]string{}, links.DependsOn...), ThinkTime: known(links.Think),
 				Model: row.Request.Model, Path: row.Request.Path,
 				Status: reply.Status, Outcome: reply.Outcome, Error: reply.Error, FinishReason: reply.FinishReason,

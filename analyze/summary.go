@@ -45,6 +45,8 @@ type Summary struct {
 	IdealReuseTokens *int64 `json:"ideal_reuse_tokens"`
 	// EstimatedRequests counts those with a token count that the engine did not give.
 	EstimatedRequests int64 `json:"estimated_requests"`
+	// SyntheticRequests counts those whose prompts were made up.
+	SyntheticRequests int64 `json:"synthetic_requests"`
 	// IdealReuseEstimated is set when the reuse was derived from hashes of text.
 	IdealReuseEstimated bool `json:"ideal_reuse_estimated"`
 
@@ -88,7 +90,7 @@ type Goodput struct {
 	Share *float64 `json:"share"`
 }
 
-// Options tunes [Summarize] and [Compare].
+// Options tunes [Summarize].
 type Options struct {
 	// SLO, unless zero, adds goodput.
 	SLO traces.SLO
@@ -97,7 +99,7 @@ type Options struct {
 // Summarize reads a trace once. Of a run, it takes only the measured phase, and
 // pools the rounds. It refuses a run of several [traces.Trace.Trials].
 func Summarize(trace *traces.Trace, options Options) (*Summary, error) {
-	return summarize(trace, options, func(*traces.Row) {})
+	return summarize(trace, options, func(*traces.Row, link.Links) {})
 }
 
 // tally is a summary in the making.
@@ -120,7 +122,7 @@ type tally struct {
 	caveats caveats
 }
 
-func summarize(trace *traces.Trace, options Options, observe func(*traces.Row)) (*Summary, error) {
+func summarize(trace *traces.Trace, options Options, observe func(*traces.Row, link.Links)) (*Summary, error) {
 	t := &tally{options: options, shape: newShape()}
 	var first traces.Trial
 	var rounds roundJoiner
@@ -141,8 +143,7 @@ func summarize(trace *traces.Trace, options Options, observe func(*traces.Row)) 
 				describeTrial(first), describeTrial(*trial))
 		}
 		rounds.place(&row)
-		t.add(&row)
-		observe(&row)
+		observe(&row, t.add(&row))
 	}
 	t.finish()
 	t.Replay = describeReplay(trace)
@@ -161,7 +162,7 @@ func describeTrial(trial traces.Trial) string {
 	return fmt.Sprintf("a replay of %q at %s", trial.Workload, trial.Load)
 }
 
-func (t *tally) add(row *traces.Row) {
+func (t *tally) add(row *traces.Row) link.Links {
 	t.addTimes(row)
 	t.Requests++
 	t.Simulated = t.Simulated || row.Simulated
@@ -183,6 +184,7 @@ func (t *tally) add(row *traces.Row) {
 	default:
 		t.addSuccess(row)
 	}
+	return links
 }
 
 func (t *tally) addTimes(row *traces.Row) {
@@ -273,6 +275,7 @@ func (t *tally) finish() {
 	t.PrefillSpeed, t.UncachedPrefillSpeed = t.prefill.distribution(), t.uncachedPrefill.distribution()
 	t.Lateness, t.ThinkTime = t.lateness.distribution(), t.think.distribution()
 
+	t.SyntheticRequests = t.caveats.synthetic
 	t.Failures = append([]Failure{}, t.Failures...)
 	slices.SortStableFunc(t.Failures, func(a, b Failure) int { return cmp.Compare(b.Count, a.Count) })
 

@@ -118,7 +118,11 @@ func TestEqualWork(t *testing.T) {
 	}{
 		{"", func(_ int, row *traces.Row) { row.Reply.Usage.Input.Value, row.Time.End.Value = 1020, time.Minute }},
 		{"", func(_ int, row *traces.Row) { row.ID, row.Trial = row.Trial.SourceID, traces.Trial{} }}, // the capture itself
-		{"input tokens differ by 2.1%", func(_ int, row *traces.Row) { row.Reply.Usage.Input.Value = 979 }},
+		{"", func(_ int, row *traces.Row) { row.Reply.Usage.Input.Value = 940 }},                      // another template
+		{"input tokens differ by 2.1%", func(n int, row *traces.Row) { row.Reply.Usage.Input.Value -= int64(n / 51 * 42) }},
+		{"input tokens differ by 20.0%", func(_ int, row *traces.Row) { row.Reply.Usage.Input.Value = 800 }},
+		{"1 of 100 prompts were over a quarter shorter on b", func(n int, row *traces.Row) { row.Reply.Usage.Input.Value -= int64(n / 100 * 500) }},
+		{"b was not sent on schedule", func(n int, row *traces.Row) { row.Time.Due = traces.Some(-time.Duration(n) * time.Millisecond) }},
 		{"output tokens differ by 9.1%", func(n int, row *traces.Row) { row.Reply.Usage.Output.Value += int64(n%2*2 - 1) }},
 		{"1 of 100 requests succeeded on only one", func(n int, row *traces.Row) {
 			row.Reply.Outcome = []traces.Outcome{traces.Failed, traces.OK}[min(1, n-1)]
@@ -129,7 +133,7 @@ func TestEqualWork(t *testing.T) {
 		{"cannot be shown", func(_ int, row *traces.Row) { row.Reply.Usage.InputEstimated = true }},
 	} {
 		other := testenv.Open(t, testenv.Record(t, replayed(test.change)...))
-		c, err := analyze.Compare([]analyze.Run{{Name: "a", Trace: baseline}, {Name: "b", Trace: other}}, analyze.Options{})
+		c, err := analyze.Compare([]analyze.Run{{Name: "a", Trace: baseline}, {Name: "b", Trace: other}}, analyze.CompareOptions{})
 		if testenv.Check(t, err); c.EqualWork != (test.difference == "") || !c.EqualWork && !mentions(c.Warnings, test.difference) {
 			t.Errorf("got %v and %q, want %q", c.EqualWork, c.Warnings, test.difference)
 		}

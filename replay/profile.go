@@ -116,6 +116,8 @@ func (t *trial) playProfiled(ctx context.Context) {
 			_, p.After = commandsThere(kind)
 			p.ByRoutes = true
 		}
+	case handProfiler:
+		_, p.After = commandsThere(engine.Generic)
 	case *nsysSession:
 		if len(recorder.keys) > 0 {
 			p.Warnings = append(p.Warnings, "only the export is kept, since nsys's own report would hold the targets' API keys")

@@ -41,11 +41,25 @@ type profiler interface {
 	stop(ctx context.Context, dir string) error
 }
 
+// ByHand, as a target's NsysSession, means that the user starts and stops the recording.
+const ByHand = "by-hand"
+
+// handProfiler leaves it all to the user.
+type handProfiler struct{}
+
+func (handProfiler) start(context.Context, string) error { return nil }
+func (handProfiler) stop(context.Context, string) error  { return nil }
+
+var errInterrupted = errors.New("it was cut short")
+
 // errOutOfReach is for an engine that this machine's nsys cannot follow, and that has no routes for it.
 var errOutOfReach = errors.New("the engine runs where nsys was not put around it")
 
 // chooseProfiler takes the kind of an engine that has been seen at work.
 func (h *host) chooseProfiler(kind *engine.Kind) (profiler, error) {
+	if h.NsysSession == ByHand {
+		return handProfiler{}, nil
+	}
 	routes := routeProfiler{h.server, kind.Profiler}
 	if kind.Profiler.Returns || h.NsysSession == "" && !h.runsHere() {
 		if kind.Profiler.Start == "" {
@@ -115,11 +129,11 @@ func withFlags(command []string, needs *engine.Profiler, version string) []strin
 }
 
 func (s *nsysSession) start(ctx context.Context, dir string) error {
+	if s.attached && s.program.Lacks(ctx, s.name) { // nsys start would make an empty one
+		return fmt.Errorf("nsys has no session %q; `nsys sessions list` has those that there are", s.name)
+	}
 	// Sampling needs privileges, and would slow the host.
 	err := s.run(ctx, "start", "--sample=none", "--cpuctxsw=none", "--output="+nsight.Literal(filepath.Join(dir, reportFile)))
-	if err != nil && s.attached {
-		return fmt.Errorf("%w; `nsys sessions list` has the sessions", err)
-	}
 	if err == nil && len(s.routes.Flags) > 0 {
 		s.unlabelled = s.routes.start(ctx, dir)
 		s.labelling = s.unlabelled == nil
@@ -132,7 +146,10 @@ func (s *nsysSession) stop(ctx context.Context, dir string) error {
 		s.labelling, s.unlabelled = false, s.routes.stop(ctx, dir)
 	}
 	if ctx.Err() != nil {
-		return errors.Join(ctx.Err(), afterwards(ctx, func(ctx context.Context) error { return s.run(ctx, "cancel") }))
+		if s.attached { // any other is shut down with its engine
+			_ = afterwards(ctx, func(ctx context.Context) error { return s.run(ctx, "cancel") })
+		}
+		return errInterrupted
 	}
 	err, report := s.run(ctx, "stop"), filepath.Join(dir, reportFile)
 	written, _ := os.ReadDir(dir) // what is missing shows below
@@ -198,7 +215,7 @@ func (p routeProfiler) start(ctx context.Context, _ string) error {
 func (p routeProfiler) stop(ctx context.Context, dir string) error {
 	switch {
 	case ctx.Err() != nil:
-		return errors.Join(ctx.Err(), afterwards(ctx, func(ctx context.Context) error { return p.server.Post(ctx, p.Stop, "", io.Discard) }))
+		return errors.Join(errInterrupted, afterwards(ctx, func(ctx context.Context) error { return p.server.Post(ctx, p.Stop, "", io.Discard) }))
 	case !p.Returns:
 		return p.server.Post(ctx, p.Stop, "", io.Discard)
 	}

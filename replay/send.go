@@ -8,6 +8,7 @@ import (
 
 	"github.com/reprise/reprise/internal/wire"
 	"github.com/reprise/reprise/replay/internal/compose"
+	"github.com/reprise/reprise/replay/internal/grade"
 	"github.com/reprise/reprise/replay/internal/schedule"
 	"github.com/reprise/reprise/replay/internal/target"
 	"github.com/reprise/reprise/traces"
@@ -64,6 +65,9 @@ func (t *trial) build(turn *schedule.Turn, earlier []*compose.Conversation) (*ou
 	if turn.Reply.Outcome == traces.Cancelled && turn.Time.End.Valid {
 		o.limits.CancelAfter, o.limits.CancelChunks = max(1, turn.Time.End.Value), len(turn.Time.Chunks)
 	}
+	if t.workload.NoPin && !request.Synthetic {
+		o.row.Trial.SourceAnswer = grade.Answer(&turn.Row)
+	}
 	o.post, err = t.host.server.NewRequest(&o.row.Request)
 	return o, err
 }
@@ -85,6 +89,9 @@ func (t *trial) send(ctx context.Context, o *outgoing, departure schedule.Depart
 		t.suspect()
 	}
 
+	if t.workload.NoPin && !row.Request.Synthetic {
+		row.Reply.Answer = grade.Answer(row)
+	}
 	enginesWords := secrets.Error(row.Reply.Error)
 	if t.workload.KeepText {
 		row.Reply.Error, row.Reply.Message = enginesWords, secrets.Text(row.Reply.Message)

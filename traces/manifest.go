@@ -75,6 +75,8 @@ type Engine struct {
 	// URL has no credentials, path or query.
 	URL   string `json:"url,omitempty"`
 	Model string `json:"model,omitempty"`
+	// Quantization is as the engine reports it.
+	Quantization string `json:"quantization,omitempty"`
 	// ContextTokens is the most that a prompt and its reply may hold together.
 	ContextTokens int64 `json:"context_tokens,omitzero"`
 	// Launch is nil unless the replay started the engine.

@@ -45,6 +45,8 @@ type Trial struct {
 	Round Optional[int64]
 	Shard Optional[int64]
 	Phase Phase
+	// SourceAnswer is what the recorded reply was, where [Reply.Answer] is known.
+	SourceAnswer Answer
 }
 
 // Phase says what a replayed request was sent for.
@@ -219,6 +221,8 @@ type Reply struct {
 	ToolCalls Optional[int64]
 	// InvalidToolCalls counts those whose arguments are not JSON.
 	InvalidToolCalls Optional[int64]
+	// Answer is known only in a replay whose replies ended by themselves.
+	Answer Answer
 	// TextBytes is the size of the content, reasoning and tool calls together.
 	TextBytes Optional[int64]
 	// Message is the assembled reply as a JSON chat message. It is nil when not
@@ -230,6 +234,20 @@ type Reply struct {
 	TokensHidden bool
 	Engine       EngineTimings
 }
+
+// Answer is what a successful reply turned out to be.
+type Answer string
+
+// The kinds of answer. A reply is the first of them that it fits.
+const (
+	AnswerCutOff          Answer = "cut_off"
+	AnswerInvalidToolCall Answer = "invalid_tool_call" // not JSON, not offered, or against the tool's schema
+	AnswerToolCall        Answer = "tool_call"
+	AnswerEmpty           Answer = "empty"
+	AnswerSchemaValid     Answer = "schema_valid"
+	AnswerSchemaInvalid   Answer = "schema_invalid"
+	AnswerText            Answer = "text"
+)
 
 // Usage is the token counts of a request.
 type Usage struct {

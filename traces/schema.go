@@ -49,6 +49,7 @@ var columns = []column{
 	countColumn("choices", func(r *record) *int { return &r.Reply.Choices }),
 	optionalColumn("tool_calls", func(r *record) *Optional[int64] { return &r.Reply.ToolCalls }),
 	optionalColumn("invalid_tool_calls", func(r *record) *Optional[int64] { return &r.Reply.InvalidToolCalls }),
+	stringColumn("answer", func(r *record) *Answer { return &r.Reply.Answer }),
 	optionalColumn("reply_bytes", func(r *record) *Optional[int64] { return &r.Reply.TextBytes }),
 	optionalColumn("input_tokens", func(r *record) *Optional[int64] { return &r.Reply.Usage.Input }),
 	optionalColumn("output_tokens", func(r *record) *Optional[int64] { return &r.Reply.Usage.Output }),
@@ -70,6 +71,7 @@ var columns = []column{
 	optionalColumn("round", func(r *record) *Optional[int64] { return &r.Trial.Round }),
 	optionalColumn("shard", func(r *record) *Optional[int64] { return &r.Trial.Shard }),
 	stringColumn("phase", func(r *record) *Phase { return &r.Trial.Phase }),
+	stringColumn("source_answer", func(r *record) *Answer { return &r.Trial.SourceAnswer }),
 
 	stringColumn("session", func(r *record) *string { return &r.Order.Session }),
 	stringColumn("agent", func(r *record) *string { return &r.Order.Agent }),

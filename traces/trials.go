@@ -41,6 +41,17 @@ func (t *Trace) Trials() []*Trace {
 	return trials
 }
 
+// JoinTrials makes one run again of some of its [Trace.Trials].
+func JoinTrials(trials []*Trace) *Trace {
+	joined := *trials[0]
+	for _, trial := range trials[1:] {
+		joined.groups, joined.manifests = slices.Concat(joined.groups, trial.groups), slices.Concat(joined.manifests, trial.manifests)
+	}
+	joined.files, joined.groups = nil, slices.Clone(joined.groups)
+	joined.sortGroups()
+	return &joined
+}
+
 // SetAside moves all that a writer stored in dir to a trace folder of its own
 // below dir, which it returns. Readers of dir no longer see those rows. It fails
 // if the writer is alive. If it is cut short, it can be called again.

@@ -40,7 +40,8 @@ one run.`,
 
 type analyzeFlags struct {
 	analyze.ProfileOptions
-	asJSON, force         bool
+	reports               reportFlags
+	asJSON                bool
 	pprof, perfetto       string
 	runPath, request      string
 	top                   int
@@ -55,7 +56,7 @@ func defineAnalyze(flags *pflag.FlagSet) action {
 	defineMoment(flags, "to", "end the window at this `time`", &f.To)
 	defineList(flags, "gpu", "report only the GPUs with these `ids`, such as 0,1", &f.GPUs, parseWhole[int])
 	flags.StringVar(&f.runPath, "run", "", "the `folder` of the run or capture that the engine served meanwhile, to explain its requests")
-	flags.StringVar(&f.request, "request", "", "explain only the request with this `id`")
+	flags.StringVar(&f.Request, "request", "", "explain only the request with this `id`")
 	flags.StringVar(&f.baseline, "baseline", "", "explain the difference from the run or profile at this `path`")
 	flags.StringVar(&f.baselineRun, "baseline-run", "", "the `folder` of the baseline's run, if that is a profile")
 	f.trial.define(flags)
@@ -67,7 +68,7 @@ func defineAnalyze(flags *pflag.FlagSet) action {
 	flags.StringVar(&f.pprof, "pprof", "", "also write the ledger to this `file`, for go tool pprof")
 	flags.StringVar(&f.perfetto, "perfetto", "", "also write a timeline to this `file`, for ui.perfetto.dev; as JSON if it ends in .json")
 	flags.IntVar(&f.top, "top", 10, "how many rows each list of the text has; JSON has them all")
-	flags.BoolVar(&f.force, "force", false, "replace the --pprof and --perfetto files if they exist")
+	f.reports.define(flags)
 	return f.run
 }
 
@@ -91,29 +92,23 @@ func (f *analyzeFlags) check(profiles []string) error {
 		return usageError{err}
 	case len(profiles) == 0:
 		return usage("give a run or a profile")
-	case f.request != "" && f.runPath == "" && !isRun(profiles):
+	case f.Request != "" && f.runPath == "" && !isRun(profiles):
 		return usage("--request needs a run")
 	case f.runPath != "" && isRun(profiles), f.baselineRun != "" && (f.baseline == "" || isRun([]string{f.baseline})):
 		return usage("--run and --baseline-run go with a profile, and not with a run")
-	case f.request != "" && f.baseline != "":
+	case len(profiles) > 1 && analyze.IsRun(profiles[0]):
+		return usage("give one run; --baseline takes another to explain the difference from")
+	case f.Request != "" && f.baseline != "":
 		return usage("choose one of --request and --baseline")
 	case f.top < 0:
 		return usage("--top cannot be negative")
-	case f.pprof != "" && filepath.Clean(f.pprof) == filepath.Clean(f.perfetto):
-		return usage("--pprof and --perfetto name the same file")
 	}
-	for _, output := range slices.DeleteFunc([]string{f.pprof, f.perfetto}, func(path string) bool { return path == "" }) {
-		if slices.ContainsFunc(append([]string{f.Log, f.Rules, f.runPath, f.baseline, f.baselineRun}, profiles...), func(input string) bool { return sameFile(input, output) }) {
-			return usage(output + " is the profile itself, or another input")
-		}
-		if _, err := os.Stat(output); err == nil && slices.ContainsFunc(profiles, func(input string) bool { return sameFile(input, filepath.Dir(output)) }) {
+	for _, output := range []string{f.pprof, f.perfetto} {
+		if _, err := os.Stat(output); err == nil && !isRun(profiles) && slices.ContainsFunc(profiles, func(input string) bool { return sameFile(input, filepath.Dir(output)) }) {
 			return usage(output + " is in the profiles' folder, and may be one of them")
 		}
-		if err := checkOutput(output, f.force); err != nil {
-			return err
-		}
 	}
-	return nil
+	return f.reports.check(append([]string{f.Log, f.Rules, f.runPath, f.baseline, f.baselineRun}, profiles...), f.pprof, f.perfetto)
 }
 
 func isRun(paths []string) bool { return len(paths) == 1 && analyze.IsRun(paths[0]) }
@@ -133,7 +128,8 @@ func (f *analyzeFlags) diagnose(ctx context.Context, paths []string) (d *analyze
 			if options.Run = runs[0].Trace; len(runs) > 1 {
 				return nil, fmt.Errorf("%s has %d runs; give one, such as %s", runPath, len(runs), filepath.Join(runPath, runs[0].Name))
 			}
-			if paths == nil || f.trial != (trialChoice{}) { // a profile picks its requests by their times
+			// A profile picks its requests by their times, and a baseline of one trial needs no choice.
+			if chosen := f.trial != (trialChoice{}); (paths == nil || chosen) && (d == nil || len(options.Run.Trials()) > 1) {
 				trials, err := chooseTrials(options.Run, f.trial, false)
 				if err != nil {
 					return nil, fmt.Errorf("%s: %w", runPath, err)
@@ -153,16 +149,21 @@ func (f *analyzeFlags) diagnose(ctx context.Context, paths []string) (d *analyze
 	return d, d.Against(baseline)
 }
 
-func (f *analyzeFlags) explainRequest(c *console, d *analyze.Diagnosis) error {
-	i := slices.IndexFunc(d.Requests, func(r analyze.RequestLatency) bool { return r.ID == f.request })
-	switch {
-	case i < 0:
-		return fmt.Errorf("the run has no request %q that was streamed to its end within the window; --json without --request lists those that were", f.request)
-	case f.asJSON:
-		return report.JSON(c.stdout, d.Requests[i])
-	default:
-		return report.RequestLatency(c.stdout, d, d.Requests[i], c.style)
+// show writes the reports, and prints the diagnosis or the part of it that was asked for.
+func (f *analyzeFlags) show(c *console, name string, d *analyze.Diagnosis) error {
+	if f.Request == "" {
+		return present(c, f.reports, f.asJSON, d, func(w io.Writer, style report.Style) error {
+			if d.Difference != nil {
+				return report.Difference(w, [2]string{f.baseline, name}, d, max(1, f.top), style)
+			}
+			return report.Diagnosis(w, name, d, f.top, style)
+		})
 	}
+	i := slices.IndexFunc(d.Requests, func(r analyze.RequestLatency) bool { return r.ID == f.Request })
+	if i < 0 {
+		return fmt.Errorf("the run has no request %q that was streamed to its end within the window; --json without --request lists those that were", f.Request)
+	}
+	return present(c, f.reports, f.asJSON, d.Requests[i], func(w io.Writer, style report.Style) error { return report.RequestLatency(w, d, d.Requests[i], style) })
 }
 
 func (f *analyzeFlags) run(ctx context.Context, c *console, args []string) error {
@@ -185,25 +186,16 @@ func (f *analyzeFlags) run(ctx context.Context, c *console, args []string) error
 	}
 	for path, write := range map[string]func(io.Writer, *analyze.Diagnosis) error{f.pprof: report.Pprof, f.perfetto: timeline} {
 		if path != "" {
-			err = errors.Join(err, writeOutput(path, f.force, func(w io.Writer) error { return write(w, d) }))
+			err = errors.Join(err, writeOutput(path, f.reports.force, func(w io.Writer) error { return write(w, d) }))
 		}
 	}
 	if err != nil {
 		return err
 	}
 	defer c.warn(d.Warnings...)
-	if f.request != "" {
-		return f.explainRequest(c, d)
-	}
-	if f.asJSON {
-		return report.JSON(c.stdout, d)
-	}
 	name := args[0]
 	if len(args) > 1 {
 		name += " and " + report.Counted(int64(len(args)-1), "other profile")
 	}
-	if d.Difference != nil {
-		return report.Difference(c.stdout, [2]string{f.baseline, name}, d, max(1, f.top), c.style)
-	}
-	return report.Diagnosis(c.stdout, name, d, f.top, c.style)
+	return f.show(c, name, d)
 }

@@ -1,51 +1,114 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/reprise/reprise/analyze"
 	"github.com/reprise/reprise/internal/report"
+	"github.com/reprise/reprise/traces"
 )
 
 func compareCommand() command {
 	return command{
 		name: "compare", arguments: "RUN RUN... | FOLDER [FLAGS]",
-		summary: "set runs side by side, and check that they did equal work",
-		details: "The first run is the baseline. A folder of runs is taken in the order in which\nthey were made. A capture can be one of the runs.",
-		examples: `  reprise compare runs/
-  reprise compare prod/ runs/vllm --slo ttft=500ms`,
+		summary: "say which run is better, if they did equal work",
+		details: `The first run is the baseline. A folder of runs is taken in the order in which they were
+made. A capture can be one of the runs. A MEASURE is ttft, ttfo, tpot, chunk_gap, e2e,
+session_time, prefill_speed or user_speed, with .p50, .p90, .p99 or .mean; or throughput,
+goodput, within_slo, cost, cache_hits or failures. A gate can also limit max_load.`,
+		examples: `  reprise compare runs/ --html report.html
+  reprise compare prod/ runs/vllm --slo ttft=500ms --price 4.50
+  reprise compare runs/old runs/new --gate 'ttft.p99<=+10%' --markdown comment.md`,
 		define: defineCompare,
 	}
 }
 
+type compareFlags struct {
+	analyze.CompareOptions
+	asJSON, asCSV bool
+	trial         trialChoice
+	reports       reportFlags
+}
+
 func defineCompare(flags *pflag.FlagSet) action {
-	var options analyze.Options
-	var asJSON bool
-	defineJSON(flags, &asJSON)
-	defineSLO(flags, &options.SLO)
+	f := &compareFlags{CompareOptions: analyze.CompareOptions{Prices: map[string]float64{}}}
+	defineJSON(flags, &f.asJSON)
+	flags.BoolVar(&f.asCSV, "csv", false, "print every measure of every run as CSV instead")
+	f.reports.define(flags)
+	flags.StringVar(&f.By, "by", "", "the `MEASURE` that names a winner (default e2e.p50)")
+	flags.StringArrayVar(&f.Gates, "gate", nil, "exit with 3 unless every later run keeps this `limit`, such as 'ttft.p99<=+10%' or 'tpot.p50<=40ms'")
+	defineSLO(flags, &f.SLO)
+	definePositive(flags, "slo-share", "the `share` of requests that must meet them for a load to count (default 0.9)", &f.SLOShare)
+	flags.Func("price", "what an hour of an engine costs, as `[NAME=]PRICE`, for the cost of a million tokens", f.setPrice)
+	f.trial.define(flags)
 	in := defineInput(flags)
 	return func(_ context.Context, c *console, args []string) error {
-		if len(args) == 0 {
+		switch err := f.Check(); {
+		case err != nil:
+			return usageError{err}
+		case len(args) == 0:
 			return usage("give two or more runs, or a folder of them")
+		case f.asJSON && f.asCSV:
+			return usage("choose one of --json and --csv")
+		}
+		if err := f.reports.check(args); err != nil {
+			return err
 		}
 		runs, err := analyze.OpenRuns(args, in.Options)
 		if err != nil {
 			return err
 		}
-		comparison, err := analyze.Compare(runs, options)
-		for _, run := range runs {
-			err = errors.Join(err, run.Trace.Close())
-		}
-		if err != nil {
-			return err
-		}
-		defer c.warn(comparison.Warnings...)
-		if asJSON {
-			return report.JSON(c.stdout, comparison)
-		}
-		return report.Comparison(c.stdout, comparison, c.style)
+		return cmp.Or(f.compare(c, runs), closeRuns(runs))
 	}
+}
+
+func (f *compareFlags) setPrice(text string) error {
+	split := strings.LastIndex(text, "=")
+	price, err := strconv.ParseFloat(strings.TrimLeft(text[split+1:], "$€£ "), 64)
+	if f.Prices[text[:max(0, split)]] = price; err != nil || !(price > 0 && price < 1e12) {
+		return errors.New("give a number above 0, such as 4.50 or vllm=4.50")
+	}
+	return nil
+}
+
+func (f *compareFlags) compare(c *console, runs []analyze.Run) error {
+	if f.trial != (trialChoice{}) {
+		var chosen []analyze.Run
+		for _, run := range runs {
+			trials, err := chooseTrials(run.Trace, f.trial, true)
+			if err != nil && analyze.TrialName(run.Trace) != "" {
+				return fmt.Errorf("%s: %w", run.Name, err)
+			} else if err == nil { // a capture has only itself
+				run.Trace = traces.JoinTrials(trials)
+			}
+			chosen = append(chosen, run)
+		}
+		runs = chosen
+	}
+	comparison, err := analyze.Compare(runs, f.CompareOptions)
+	if err != nil {
+		return err
+	}
+	err = present(c, f.reports, f.asJSON, comparison, func(w io.Writer, style report.Style) error {
+		if f.asCSV && style.Format == report.Text {
+			return report.ComparisonCSV(w, comparison)
+		}
+		return report.Comparison(w, comparison, style)
+	})
+	if c.warn(comparison.Warnings...); err != nil || comparison.Gate == nil || comparison.Gate.Passed {
+		return err
+	}
+	var reasons []string
+	for _, failure := range comparison.Gate.Failures {
+		reasons = append(reasons, strings.ReplaceAll(failure.Reason, "_", " ")+": "+failure.Text)
+	}
+	return gateError{errors.New("the gate failed: " + strings.Join(reasons, "; "))}
 }

@@ -92,7 +92,7 @@ func (d *demo) perform() {
 	d.run("demo", "--traffic", "http://"+proxy)
 	stopProxy()
 	stopProduction()
-	d.run("inspect", path("prod"))
+	d.run("inspect", path("prod"), "--html", path("workload.html"))
 
 	d.narrate("2. Replay it against two simulated engines, and profile each. One has a planted fault: a sync after every step.")
 	stopHealthy := d.start("sim", "--listen", healthy)
@@ -102,15 +102,15 @@ func (d *demo) perform() {
 	stopHealthy()
 
 	d.narrate("3. Which engine serves it better?")
-	d.run("compare", path("runs"))
+	d.run("compare", path("runs"), "--html", path("report.html"))
 
 	healthyRun, faultyRun := filepath.Join(path("runs"), "healthy"), filepath.Join(path("runs"), "faulty")
 	d.narrate("4. What did the other one's requests wait for?")
-	d.run("analyze", faultyRun, "--top", "5", "--pprof", path("faulty.pb.gz"))
+	d.run("analyze", faultyRun, "--top", "5", "--pprof", path("faulty.pb.gz"), "--html", path("diagnosis.html"))
 
 	d.narrate("5. Why is it slower than the first?")
-	d.run("analyze", faultyRun, "--baseline", healthyRun, "--top", "4")
-	d.narrate("Every figure above is simulated. The files are in " + d.dir + ". To repeat the steps, enter them one at a time, with a new folder.")
+	d.run("analyze", faultyRun, "--baseline", healthyRun, "--top", "4", "--html", path("difference.html"))
+	d.narrate("Every figure above is simulated. The files are in " + d.dir + "; open report.html there. To repeat the steps, enter them one at a time, with a new folder.")
 }
 
 // findFreeAddresses holds each port until it has them all, so that they differ.

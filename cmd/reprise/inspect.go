@@ -3,8 +3,9 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
+	"io"
 	"math"
+	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -20,6 +21,7 @@ type inspectFlags struct {
 	asJSON, asCSV, list bool
 	top                 int
 	request             string
+	reports             reportFlags
 	trial               trialChoice
 }
 
@@ -30,6 +32,7 @@ func inspectCommand() command {
 		details: "TRACE is a folder written by capture or replay, even one that is still being written,\nor anything that convert reads.",
 		examples: `  reprise inspect prod/
   reprise inspect runs/vllm --slo ttft=500ms,tpot=50ms --json
+  reprise inspect prod/ --html workload.html
   reprise inspect prod/ --requests
   reprise inspect prod/ --requests --csv > requests.csv`,
 		define: defineInspect,
@@ -44,6 +47,7 @@ func defineInspect(flags *pflag.FlagSet) action {
 	flags.IntVar(&f.top, "top", 0, "how many to list (default 20, or all with --json)")
 	flags.BoolVar(&f.asCSV, "csv", false, "list every request as CSV, in arrival order")
 	flags.StringVar(&f.request, "request", "", "show the request with this `id` whole, with its text")
+	f.reports.define(flags)
 	f.trial.define(flags)
 	in := defineInput(flags)
 	return func(_ context.Context, c *console, args []string) error {
@@ -54,6 +58,11 @@ func defineInspect(flags *pflag.FlagSet) action {
 			return usage("choose one of --requests, --requests --csv and --request ID")
 		case f.top < 0 || f.top > 0 && !f.list:
 			return usage("--top takes a number above 0, and goes with --requests")
+		case f.asCSV && f.reports.html+f.reports.markdown != "":
+			return usage("--csv goes without --html and --markdown")
+		}
+		if err := f.reports.check(args); err != nil {
+			return err
 		}
 		trace, err := in.open(args[0])
 		if err != nil {
@@ -85,34 +94,22 @@ func (f *inspectFlags) show(c *console, name string, trace *traces.Trace) error 
 	if err != nil {
 		return err
 	}
-	if f.asJSON {
-		return report.JSON(c.stdout, detail)
-	}
-	return report.RequestDetail(c.stdout, detail, c.style)
+	return present(c, f.reports, f.asJSON, detail, func(w io.Writer, style report.Style) error { return report.RequestDetail(w, detail, style) })
 }
 
 func (f *inspectFlags) showSummaries(c *console, name string, trials []*traces.Trace) error {
-	for i, trial := range trials {
-		if i > 0 {
-			_, _ = fmt.Fprintln(c.stdout) // the next write reports any error
-		}
-		if err := f.showSummary(c, name, trial); err != nil {
+	var all []report.Inspected
+	var warnings []string
+	for _, trial := range trials {
+		summary, err := analyze.Summarize(trial, f.Options)
+		if err != nil {
 			return err
 		}
+		all = append(all, report.Inspected{Summary: summary, Trace: trial})
+		warnings = append(warnings, slices.DeleteFunc(slices.Clone(summary.Warnings), func(w string) bool { return slices.Contains(warnings, w) })...)
 	}
-	return nil
-}
-
-func (f *inspectFlags) showSummary(c *console, name string, trace *traces.Trace) error {
-	summary, err := analyze.Summarize(trace, f.Options)
-	if err != nil {
-		return err
-	}
-	defer c.warn(summary.Warnings...)
-	if f.asJSON {
-		return report.JSON(c.stdout, summary)
-	}
-	return report.Summary(c.stdout, name, summary, c.style)
+	defer c.warn(warnings...)
+	return present(c, f.reports, f.asJSON, all[0].Summary, func(w io.Writer, style report.Style) error { return report.Summaries(w, name, all, warnings, style) })
 }
 
 func (f *inspectFlags) showSlowest(c *console, name string, trace *traces.Trace) error {
@@ -126,9 +123,6 @@ func (f *inspectFlags) showSlowest(c *console, name string, trace *traces.Trace)
 	if err != nil {
 		return err
 	}
-	if f.asJSON {
-		return report.JSON(c.stdout, requests)
-	}
 	total, _ := trace.Extent()
-	return report.Requests(c.stdout, name, requests, total, c.style)
+	return present(c, f.reports, f.asJSON, requests, func(w io.Writer, style report.Style) error { return report.Requests(w, name, requests, total, style) })
 }

@@ -21,6 +21,7 @@ const (
 	exitDone   = 0
 	exitFailed = 1
 	exitUsage  = 2
+	exitGate   = 3
 )
 
 // command is one subcommand.
@@ -82,6 +83,9 @@ func watchSignals() (stop, hurry context.Context) {
 // usageError is a mistake in the command line.
 type usageError struct{ error }
 
+// gateError is a job that was done, and a gate that failed.
+type gateError struct{ error }
+
 func usage(message string) error { return usageError{errors.New(message)} }
 
 // run returns the exit status.
@@ -108,6 +112,9 @@ func run(ctx context.Context, c *console, args []string) int {
 	}
 	if err != nil {
 		c.say(fmt.Sprintf("reprise %s: %s", cmd.name, strings.ReplaceAll(err.Error(), "\n", "; ")))
+		if _, ok := errors.AsType[gateError](err); ok {
+			return exitGate
+		}
 		return exitFailed
 	}
 	return exitDone

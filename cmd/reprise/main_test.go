@@ -4,11 +4,14 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -19,7 +22,13 @@ import (
 )
 
 // TestMain puts this binary on PATH as reprise.
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"reprise": main}) }
+func TestMain(m *testing.M) {
+	// The parallel tests here mostly wait for simulated engines, so they need no core each.
+	if parallel := flag.Lookup("test.parallel"); parallel != nil {
+		_ = parallel.Value.Set(strconv.Itoa(max(4, runtime.NumCPU())))
+	}
+	testscript.Main(m, map[string]func(){"reprise": main})
+}
 
 type outcome struct {
 	status         int

@@ -151,8 +151,11 @@ func TestAProfiledRoundAttachesToASession(t *testing.T) {
 	eventually(t, "the engine serves", func() bool { return reprise(t, args...).status == exitDone })
 
 	got := reprise(t, append(args, "--profile")...)
-	if got.status != exitFailed || !strings.Contains(got.stderr, "nsys start --session=reprise") || !strings.Contains(got.stderr, " --duration 30s -o "+runs+"-profiled") {
+	if got.status != exitFailed || !strings.Contains(got.stderr, "nsys start --session=reprise") || !strings.Contains(got.stderr, " --profile --nsys-session a=by-hand --resume -o "+runs) {
 		t.Errorf("without a session, got %+v", got)
+	}
+	if got := reprise(t, append(args, "--profile", "--nsys-session", session+"x")...); !strings.Contains(got.stderr, "has no session") {
+		t.Errorf("with the wrong one, got %+v", got)
 	}
 	succeed(t, append(args, "--profile", "--nsys-session", session)...)
 	exports, _ := filepath.Glob(filepath.Join(runs, "a", "profiles", "*", "profile.sqlite"))
@@ -187,7 +190,7 @@ func TestAnEnginesOwnRoutesBoundTheRound(t *testing.T) {
 	}
 	enabled.Store(true)
 	said := succeed(t, args...).stderr
-	if want := "/start_profile" + strings.Repeat("/v1/chat/completions", 3) + "/stop_profile"; !strings.HasSuffix(calls.String(), want) || !strings.Contains(said, "Copy that into") {
+	if want := "/start_profile" + strings.Repeat("/v1/chat/completions", 3) + "/stop_profile"; !strings.HasSuffix(calls.String(), want) || !strings.Contains(said, "Copy the export") {
 		t.Errorf("got %s and:\n%s", calls.String(), said)
 	}
 	if got := succeed(t, "analyze", filepath.Join(runs, "a")).stderr; !strings.Contains(got, "on the engine's side") {

@@ -27,10 +27,10 @@ func (n *narrator) profile(r replay.Result) {
 		}
 	}
 	switch {
-	case p.Dir != "" && p.ByRoutes:
-		n.say(name + ": the engine's own profiler recorded it, so the profile is on the engine's side")
-		list("There, once it is written, run this, or take the PyTorch profiler's traces:", p.After...)
-		list("Copy that into "+p.Dir+", and run:", next)
+	case p.Dir != "" && len(p.After) > 0:
+		n.say(name + ": the profile is on the engine's side")
+		list("There, run:", p.After...)
+		list("Copy the export, or the PyTorch profiler's traces, into "+p.Dir+", and run:", next)
 	case p.Dir != "":
 		if n.say(name + ": the profile is in " + p.Dir + "; next: " + next); p.Private {
 			n.say(name + ": it holds the environment of the engine, and its report that of other processes too, so only you can read it (0600); mind that before you share it")
@@ -50,11 +50,12 @@ func (n *narrator) profile(r replay.Result) {
 		list("Then run this replay again, with --resume. On this machine, --nsys-session attaches to an engine under `nsys launch` instead.")
 		return
 	}
-	words, _ := withoutFlags(n.arguments, "--profile", "--profile-requests", "--duration", "--rounds", "--stop", "--env", "--ready-timeout", "--nsys")
-	dir := filepath.Dir(r.Dir) + "-profiled"
-	list("Here:", shellLine(append(words, "--duration", "30s", "-o", dir)))
-	list("There:", p.After...)
-	list("Copy the export here, and run:", shellWords("reprise", "analyze", "profile.sqlite", "--run", filepath.Join(dir, r.Target)))
+	words, launch := withoutFlags(n.arguments, "--stop", "--env", "--ready-timeout", "--nsys")
+	again := []string{"--resume", "-o", filepath.Dir(r.Dir)}
+	if len(launch) > 0 { // without its command it is another target
+		again = []string{"-o", filepath.Dir(r.Dir) + "-profiled"}
+	}
+	list("Then, here:", shellLine(slices.Concat(words, []string{"--nsys-session", r.Target + "=" + replay.ByHand}, again)))
 	list("If the engine is on this machine, run only the first command, and give --nsys-session reprise.")
 }
 

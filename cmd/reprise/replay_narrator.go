@@ -64,7 +64,9 @@ func (n *narrator) name(trial replay.Trial) string {
 	return strings.Join(parts, ", ")
 }
 
-func sweeps(w replay.Workload) bool { return len(w.Loads)+len(w.Speeds) > 1 || searches(w) }
+func sweeps(w replay.Workload) bool {
+	return max(len(w.Loads), len(w.Speeds), len(w.Concurrencies)) > 1 || searches(w)
+}
 
 func searches(w replay.Workload) bool { return w.SLO != traces.SLO{} }
 

@@ -23,7 +23,7 @@ type Kind struct {
 	// Ready answers 200 once the model is loaded, and makes the engine do no work.
 	Ready string
 	// Of these, the first that the engine has counts.
-	Version, Context []Fact
+	Version, Context, Quantization []Fact
 
 	// Routes are those that it serves beside OpenAI's chat, completions and embeddings.
 	Routes []traces.Dialect

@@ -71,8 +71,9 @@ var Kinds = []*Kind{
 	{
 		Name: "sglang", owner: "sglang", Marker: Fact{"/model_info", "is_generation"}, Ready: "/ready",
 		Version: []Fact{{"/server_info", "version"}, {"/get_server_info", "version"}}, Context: listedContext,
-		Routes: dialects{responses, messages, traces.SGLangGenerate, traces.OllamaChat, traces.OllamaGenerate},
-		Pins:   dialects{chat, completions, traces.SGLangGenerate}, MinTokens: true, SaltField: "cache_salt",
+		Quantization: []Fact{{"/server_info", "quantization"}},
+		Routes:       dialects{responses, messages, traces.SGLangGenerate, traces.OllamaChat, traces.OllamaGenerate},
+		Pins:         dialects{chat, completions, traces.SGLangGenerate}, MinTokens: true, SaltField: "cache_salt",
 		Tokenizer: Tokenizer{"/tokenize", "prompt", "count"},
 		Metrics: Metrics{
 			Routes: words("/metrics"), Queued: words("sglang:num_queue_reqs"), Running: words("sglang:num_running_reqs"), KVUse: words("sglang:token_usage"),
@@ -131,8 +132,9 @@ var Kinds = []*Kind{
 	{
 		Name: "ollama", Marker: Fact{"/api/version", "version"}, Ready: "/",
 		Version: []Fact{{"/api/version", "version"}}, Context: []Fact{{"/api/ps", "models.#(name==MODEL).context_length"}},
-		Routes:    dialects{responses, messages, traces.OllamaChat, traces.OllamaGenerate, traces.OllamaEmbed},
-		Truncates: true, FeignsNoneCached: true,
+		Quantization: []Fact{{"/api/ps", "models.#(name==MODEL).details.quantization_level"}},
+		Routes:       dialects{responses, messages, traces.OllamaChat, traces.OllamaGenerate, traces.OllamaEmbed},
+		Truncates:    true, FeignsNoneCached: true,
 		Settings: Settings{LongerContext: "OLLAMA_CONTEXT_LENGTH"},
 	},
 	{

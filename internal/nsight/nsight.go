@@ -45,6 +45,12 @@ func Find(chosen string) (Program, error) {
 	return "", ErrMissing
 }
 
+// Lacks reports whether nsys lists its sessions, and that one is not among them.
+func (p Program) Lacks(ctx context.Context, session string) bool {
+	list, err := exec.CommandContext(ctx, string(p), "sessions", "list").Output()
+	return err == nil && !strings.Contains(strings.Join(strings.Fields(string(list)), " ")+" ", " "+session+" ")
+}
+
 // Run fails with the last line that nsys wrote, since that has the cause.
 func (p Program) Run(ctx context.Context, args ...string) error {
 	cmd := exec.CommandContext(ctx, string(p), args...)

@@ -1,134 +1,201 @@
 package report
 
 import (
-	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/reprise/reprise/analyze"
 	"github.com/reprise/reprise/traces"
 )
 
-// Comparison writes the runs of each trial side by side as text, with ratios to the first.
+// Comparison writes the verdict, and then the figures: side by side for one trial, and as
+// matrices for several.
 func Comparison(w io.Writer, c *analyze.Comparison, style Style) error {
-	p := &page{Style: style}
-	for rest := c.Runs; len(rest) > 0; {
-		n := 1
-		for n < len(rest) && rest[n].Trial == rest[0].Trial {
-			n++
-		}
-		p.comparison(&analyze.Comparison{Simulated: c.Simulated, Runs: rest[:n], EqualWork: rest[0].EqualWork})
-		rest = rest[n:]
+	p, trials := &page{Style: style, warnings: c.Warnings}, slices.Collect(c.Trials())
+	for _, setup := range c.Setups {
+		p.engines = append(p.engines, Printable(setup.Name))
+	}
+	title, verdict := "Comparison against "+baselineOf(c.Runs).Name, trialVerdict(trials[0], c.By)
+	if len(trials) > 1 {
+		title, verdict = "Comparison against "+c.Setups[0].Name, planVerdict(c)
+	} else if c.Runs[0].Trial != "" {
+		title += ": " + c.Runs[0].Trial
+	}
+	p.title(title, c.Simulated)
+	p.lead(verdict)
+	if p.gate(c.Gate); len(c.Setups) > 1 {
+		p.equalWork(c.Runs)
+	}
+	if p.setups(c.Setups); len(trials) == 1 {
+		p.trial(trials[0], c.By, true)
+	} else {
+		p.plan(c, trials)
 	}
 	return p.writeTo(w)
 }
 
-func (p *page) comparison(c *analyze.Comparison) {
-	title := "Comparison against " + c.Runs[0].Name
-	if trial := c.Runs[0].Trial; trial != "" {
-		title += ": " + trial
-	}
-	switch p.title(title, c.Simulated); {
-	case len(c.Runs) == 1:
-		p.line("  No other run has this trial.")
-	case c.EqualWork:
-		p.line("  Equal work: yes. The same requests, with token counts within 2%.")
-	default:
-		p.line("  Equal work: NO, so these figures are not like for like. The warnings say what differed.")
-	}
-	for _, run := range c.Runs {
-		if r := run.Replay; r != nil && r.Engine.Name != "" {
-			p.line("  " + run.Name + ": " + Engine(r.Engine))
+// shownMeasures has "" for a gap.
+var shownMeasures = strings.Split("ttft.p50,ttft.p90,ttft.p99,ttfo.p50,ttfo.p99,tpot.p50,tpot.p90,tpot.p99,chunk_gap.p50,chunk_gap.p99,e2e.p50,e2e.p90,e2e.p99,session_time.p50,session_time.p90,"+
+	",prefill_speed.p50,user_speed.p50,throughput,goodput,within_slo,cost,cache_hits", ",")
+
+func (p *page) trial(runs []analyze.RunSummary, by string, charts bool) {
+	var drawn []charted
+	for i := range runs {
+		if r := &runs[i]; p.Format == HTML && charts && statusOf(r) == traces.Complete {
+			name := Printable(r.Name)
+			requests, began := p.timedRequests(r.Trace)
+			drawn = append(drawn, charted{name, p.colourOf(name), requests, began, r.Trace})
 		}
 	}
-
-	t := &sideBySide{}
-	for i := range c.Runs {
-		t.runs = append(t.runs, &c.Runs[i].Summary)
+	if p.heading("Latency and speed"); len(drawn) > 0 {
+		p.draw(func() []*chart { return append(distributionCharts(drawn), ratioChart(p, runs)) })
 	}
-	t.addText("requests", func(s *analyze.Summary) string { return Count(s.Requests) })
-	t.addText("failed", func(s *analyze.Summary) string { return Count(s.Failed) })
-	t.addText("cancelled", func(s *analyze.Summary) string { return Count(s.Cancelled) })
-	t.addText("input tokens", func(s *analyze.Summary) string { return tokenTotal(s.InputTokens, s.EstimatedRequests > 0) })
-	t.addText("cached tokens", func(s *analyze.Summary) string { return optional(s.CachedTokens, Count) })
-	t.addText("output tokens", func(s *analyze.Summary) string { return tokenTotal(s.OutputTokens, s.EstimatedRequests > 0) })
-	t.rows = append(t.rows, nil)
-	for _, m := range shownLatencies(t.runs...) {
-		t.addPercentile(m, "p50", func(d *analyze.Distribution) int64 { return d.P50 })
-		t.addPercentile(m, "p90", func(d *analyze.Distribution) int64 { return d.P90 })
-		t.addPercentile(m, "p99", func(d *analyze.Distribution) int64 { return d.P99 })
+	t := &sideBySide{runs: runs}
+	t.addText("requests", func(r *analyze.RunSummary) string { return Count(r.Requests) })
+	t.addText("failed", func(r *analyze.RunSummary) string { return Count(r.Failed) })
+	if slices.ContainsFunc(runs, func(r analyze.RunSummary) bool { return r.Cancelled > 0 }) {
+		t.addText("cancelled", func(r *analyze.RunSummary) string { return Count(r.Cancelled) })
 	}
-	t.rows = append(t.rows, nil)
-	before := len(t.rows)
-	for _, m := range prefillMetrics {
-		t.addPercentile(m, "p50", func(d *analyze.Distribution) int64 { return d.P50 })
-	}
-	hasPrefill := len(t.rows) > before
-	t.addRatio("output tokens/s", number, func(s *analyze.Summary) *float64 { return s.OutputTokensPerSecond })
-	if c.Runs[0].Goodput != nil {
-		t.addRatio("goodput, requests/s", number, func(s *analyze.Summary) *float64 { return s.Goodput.PerSecond })
-		t.addText("within the SLO", func(s *analyze.Summary) string { return optional(s.Goodput.Share, percent) })
-	}
-	t.addText("replayer lateness p99", func(s *analyze.Summary) string {
-		if s.Lateness == nil {
+	t.addText("input tokens", func(r *analyze.RunSummary) string { return tokenTotal(r.InputTokens, r.EstimatedRequests > 0) })
+	t.addText("output tokens", func(r *analyze.RunSummary) string { return tokenTotal(r.OutputTokens, r.EstimatedRequests > 0) })
+	t.addText("replayer lateness p99", func(r *analyze.RunSummary) string {
+		if r.Lateness == nil {
 			return unknown
 		}
-		return nanoseconds(s.Lateness.P99)
+		return nanoseconds(r.Lateness.P99)
 	})
-
-	header := []string{""}
-	for _, run := range c.Runs {
-		name := run.Name
-		if run.Simulated {
-			name += " [simulated]"
+	t.rows = append(t.rows, nil)
+	reasoned := slices.ContainsFunc(runs, func(r analyze.RunSummary) bool { return hasReasoning(&r.Summary) })
+	for _, id := range shownMeasures {
+		if id == "" {
+			t.rows = append(t.rows, nil)
+		} else if reasoned || !strings.HasPrefix(id, "ttfo") {
+			t.addMeasure(id)
 		}
-		if r := run.Replay; r != nil && r.Status != traces.Complete {
-			name += " [" + string(r.Status) + "]"
-		}
-		header = append(header, name, "")
 	}
-	p.gap()
-	p.table("l"+strings.Repeat("rl", len(c.Runs)), header, t.rows)
-	if hasPrefill {
-		p.line(prefillFootnote)
+	if !slices.Contains(shownMeasures, by) {
+		t.addMeasure(by)
+	}
+	t.writeTo(p)
+	p.paragraph("  ", "Ratios are to "+baselineOf(runs).Name+", with 95% intervals. Prefill speed is input tokens over TTFT, so it includes queueing.")
+	p.rounds(runs, by)
+	p.answers(runs)
+	if p.breakdownsOf(runs); len(drawn) > 0 {
+		p.heading("Over time, and request by request")
+		p.draw(func() []*chart { return append(p.overTime(drawn), pairedCharts(drawn)...) })
 	}
 }
 
-// sideBySide has two cells for each run: a value and its ratio to the baseline's.
+// sideBySide has two cells for each run: a value, and how it stands against the baseline's.
 type sideBySide struct {
-	runs []*analyze.Summary
+	runs []analyze.RunSummary
 	rows [][]string
 }
 
-func (t *sideBySide) addText(name string, text func(*analyze.Summary) string) {
+func (t *sideBySide) addText(name string, text func(*analyze.RunSummary) string) {
 	row := []string{name}
 	for i := range t.runs {
-		row = append(row, text(t.runs[i]), "")
+		row = append(row, text(&t.runs[i]), "")
 	}
 	t.rows = append(t.rows, row)
 }
 
-// addRatio leaves out a figure that no run has.
-func (t *sideBySide) addRatio(name string, format func(float64) string, of func(*analyze.Summary) *float64) {
-	row, known := []string{name}, false
-	baseline := of(t.runs[0])
+// addMeasure leaves out one that no run has.
+func (t *sideBySide) addMeasure(id string) {
+	row, known := []string{measureName(id)}, false
 	for i := range t.runs {
-		value, ratio := of(t.runs[i]), ""
-		if i > 0 && value != nil && baseline != nil && *baseline > 0 {
-			ratio = fmt.Sprintf("%.2fx", *value / *baseline)
-		}
-		row, known = append(row, optional(value, format), ratio), known || value != nil
+		m := t.runs[i].Measure(id)
+		row, known = append(row, measureValue(m), judgement(m, true)), known || m != nil
 	}
 	if known {
 		t.rows = append(t.rows, row)
 	}
 }
 
-func (t *sideBySide) addPercentile(m metric, label string, pick func(*analyze.Distribution) int64) {
-	t.addRatio(m.name+" "+label, func(v float64) string { return m.format(int64(v)) }, func(s *analyze.Summary) *float64 {
-		if d := m.of(s); d != nil {
-			return new(float64(pick(d)))
+func (t *sideBySide) writeTo(p *page) {
+	header := []string{""}
+	for i := range t.runs {
+		r := &t.runs[i]
+		header = append(header, r.Name, "")
+		if statusOf(r) != traces.Complete {
+			header[len(header)-2] += " [" + string(statusOf(r)) + "]"
+		} else if r.Simulated && slices.ContainsFunc(t.runs, func(r analyze.RunSummary) bool { return !r.Simulated && r.Requests > 0 }) {
+			header[len(header)-2] += " [simulated]"
 		}
-		return nil
-	})
+	}
+	p.table("l"+strings.Repeat("rl", len(t.runs)), header, t.rows)
+}
+
+func roundsText(m *analyze.Measure) string {
+	if m == nil || m.MedianRound == nil {
+		return unknown
+	}
+	return inUnit(m.Unit, *m.MedianRound) + " / " + inUnit(m.Unit, *m.BestRound)
+}
+
+func hasRounds(runs []analyze.RunSummary) bool {
+	return slices.ContainsFunc(runs, func(r analyze.RunSummary) bool { return r.Replay != nil && r.Replay.Rounds > 1 })
+}
+
+func (p *page) rounds(runs []analyze.RunSummary, by string) {
+	if !hasRounds(runs) {
+		return
+	}
+	t := &sideBySide{runs: runs}
+	for _, id := range matrixMeasures(by) {
+		t.addText(measureName(id), func(r *analyze.RunSummary) string { return roundsText(r.Measure(id)) })
+	}
+	p.heading("The median round / the best")
+	t.writeTo(p)
+}
+
+func (p *page) answers(runs []analyze.RunSummary) {
+	first := slices.IndexFunc(runs, func(r analyze.RunSummary) bool { return r.Answers != nil })
+	if first < 0 {
+		return
+	}
+	header, columns := []string{"share of the replies", "the capture"}, []map[traces.Answer]int64{runs[first].Answers.Source}
+	var faults []string
+	for _, r := range runs {
+		if r.Answers != nil {
+			header, columns, faults = append(header, r.Name), append(columns, r.Answers.Own), append(faults, r.Answers.Faults...)
+		}
+	}
+	var rows [][]string
+	for _, kind := range []traces.Answer{
+		traces.AnswerToolCall, traces.AnswerInvalidToolCall, traces.AnswerSchemaValid, traces.AnswerSchemaInvalid, traces.AnswerText, traces.AnswerEmpty, traces.AnswerCutOff,
+	} {
+		row := []string{strings.ReplaceAll(string(kind), "_", " ")}
+		for _, counts := range columns {
+			var all int64
+			for _, n := range counts {
+				all += n
+			}
+			if row = append(row, unknown); all > 0 {
+				row[len(row)-1] = percent(share(counts[kind], all))
+			}
+		}
+		rows = append(rows, row)
+	}
+	p.heading("Were the answers sound?")
+	p.table("l"+strings.Repeat("r", len(columns)), header, rows)
+	for _, fault := range faults {
+		p.paragraph("  • ", fault+", so it cannot win.")
+	}
+}
+
+// breakdownsOf leaves out a part that is all of the requests.
+func (p *page) breakdownsOf(runs []analyze.RunSummary) {
+	t, baseline := &sideBySide{runs: runs}, baselineOf(runs)
+	for _, m := range baseline.Measures {
+		if _, whole, isPart := strings.Cut(m.ID, ":"); isPart && !strings.HasPrefix(whole, "e2e") && baseline.Measure(whole) != nil && m.Samples < baseline.Measure(whole).Samples {
+			t.addMeasure(m.ID)
+			t.rows[len(t.rows)-1][0] += " (" + Count(m.Samples) + ")"
+		}
+	}
+	if len(t.rows) > 0 {
+		p.heading("By prompt length and turn (and how many requests)")
+		t.writeTo(p)
+	}
 }

@@ -10,21 +10,26 @@ import (
 	"github.com/reprise/reprise/analyze"
 )
 
-// Diagnosis writes a profile's verdict and findings as text, and then the tables behind
+// Diagnosis writes a profile's verdict and findings, and then the tables behind
 // them. top is how many rows a list has.
 func Diagnosis(w io.Writer, name string, d *analyze.Diagnosis, top int, style Style) error {
-	p := &page{Style: style}
-	p.title(name, d.Simulated)
-	if len(d.GPUs) == 0 {
-		p.latencies(d)
-		return p.writeTo(w)
+	p := &page{Style: style, warnings: d.Warnings}
+	if p.title(name, d.Simulated); len(d.GPUs) > 0 {
+		p.verdict(d)
+	} else if d.Latency.TTFT != nil && p.Format != Text {
+		p.lead(contrastText("TTFT", d.Latency.TTFT) + ". There is no GPU profile to say more.")
 	}
-	p.verdict(d)
 	for i, f := range d.Findings {
 		p.finding(i+1, f)
 	}
 	p.latencies(d)
-	p.steps(d.Steps)
+	if p.steps(d); len(d.GPUs) == 0 {
+		return p.writeTo(w)
+	}
+	if p.Format == HTML {
+		p.heading("The ledger of each GPU and phase")
+		p.draw(func() []*chart { return []*chart{ledgerChart(d.GPUs)} })
+	}
 	for _, gpu := range d.GPUs {
 		p.ledger(gpu)
 	}
@@ -52,10 +57,13 @@ func (p *page) verdict(d *analyze.Diagnosis) {
 		}
 	}
 	if len(d.Findings) == 0 {
-		p.paragraph("  ", "Verdict: nothing significant. No fault that reprise knows costs 2% of the working time.")
+		p.lead("Verdict: nothing significant. No fault that reprise knows costs 2% of the working time.")
 	} else {
 		f := d.Findings[0]
-		p.paragraph("  ", fmt.Sprintf("Verdict: %s. Curing that would save at most %s of the working time.", f.Title, percent(f.MaxGain)))
+		p.lead(fmt.Sprintf("Verdict: %s. Curing that would save at most %s of the working time.", f.Title, percent(f.MaxGain)))
+	}
+	if d.Latency != nil && d.Latency.TTFT != nil {
+		p.lead(contrastText("TTFT", d.Latency.TTFT) + ".")
 	}
 	const mostlyOpaque, muchIdle = 0.5, 0.2
 	whole := (d.To - d.From) * time.Duration(len(d.GPUs))
@@ -93,7 +101,8 @@ func (p *page) finding(rank int, f analyze.Finding) {
 	}
 }
 
-func (p *page) steps(s analyze.Steps) {
+func (p *page) steps(d *analyze.Diagnosis) {
+	s := d.Steps
 	if s.Count == 0 {
 		return
 	}
@@ -101,7 +110,9 @@ func (p *page) steps(s analyze.Steps) {
 	if !s.List[0].Labelled {
 		heading += "; their phases are inferred"
 	}
-	p.heading(heading)
+	if p.heading(heading); d.Latency == nil && s.Count > 1 {
+		p.draw(func() []*chart { return []*chart{timelineChart(d)} })
+	}
 	span := func(d *analyze.Distribution) string {
 		switch {
 		case d == nil:

@@ -13,18 +13,20 @@ import (
 
 // causeMeanings explains the causes that are no bucket of the ledger.
 var causeMeanings = map[string]string{
-	"queueing":         "waiting while other requests were served",
-	"transport":        "before its first step: transport and tokenizing",
-	"delivery":         "from the end of a step until the token arrived",
-	"cache_hits":       "prompt tokens that the other side had cached",
-	"behind_prefill":   "what others' prefill added to decode",
-	"batch_sizes":      "decoding in batches of other sizes",
-	"sync_points":      "the GPU idled after the host had waited for it",
-	"graph_splits":     "idle time and copies where a graph is split",
-	"pipeline_drained": "GPUs worked one at a time, with the CPU in between",
-	"uneven_stages":    "quicker stages waited for the slowest",
-	"own_prefill":      "prefilling the same tokens",
-	"decode_steps":     "decoding, at whatever batch size",
+	"queueing":             "waiting while other requests were served",
+	"transport":            "before its first step: transport and tokenizing",
+	"delivery":             "from the end of a step until the token arrived",
+	"cache_hits":           "prompt tokens that the other side had cached",
+	"behind_prefill":       "what others' prefill added to decode",
+	"batch_sizes":          "decoding in batches of other sizes",
+	"sync_points":          "the GPU idled after the host had waited for it",
+	"graph_splits":         "idle time and copies where a graph is split",
+	"pipeline_drained":     "GPUs worked one at a time, with the CPU in between",
+	"uneven_stages":        "quicker stages waited for the slowest",
+	"step_mix":             "decoding for others in the steps of its prefill",
+	"prefill_and_queueing": "the two cannot be told apart without a profile",
+	"own_prefill":          "prefilling the same tokens",
+	"decode_steps":         "decoding, at whatever batch size",
 }
 
 func causeMeaning(name string) string { return cmp.Or(causeMeanings[name], bucketMeanings[name]) }
@@ -46,7 +48,7 @@ type explanation struct {
 func explanations(d *analyze.Difference) []explanation {
 	all := []explanation{{d.TTFT, "Mean TTFT", "context depth"}, {d.TPOT, "Mean time per token", "batch size"}}
 	if d.Basis == "steps" {
-		all[0].name = "The prefill of 1,000 tokens"
+		all[0].name, all[1].name = "The prefill of 1,000 tokens", "A decode step"
 	}
 	all = slices.DeleteFunc(all, func(e explanation) bool { return e.Explanation == nil || e.Baseline <= 0 || e.Candidate <= 0 })
 	apart := func(e explanation) float64 { return math.Abs(math.Log(share(e.Candidate, e.Baseline))) }
@@ -88,28 +90,42 @@ func largestCauses(causes []analyze.Cause, top int) (shown []analyze.Cause) {
 }
 
 func differenceBasis(d *analyze.Difference) string {
+	const fewSteps = 10
+	text, decode := "By the steps of the two profiles.", " Decode is compared at equal batch size."
 	switch d.Basis {
-	case "requests":
-		return "Over the same " + Counted(d.Requests, "request") + ", under the profiler. Prefill is compared token by token, and decode at equal batch size."
 	case "runs":
 		return "Over the same " + Counted(d.Requests, "request") + ". Without two GPU profiles, the causes are estimates from the runs."
-	default:
-		return "By the steps of the two profiles. Decode is compared at equal batch size."
+	case "requests":
+		text = "Over the same " + Counted(d.Requests, "request") + ", under the profiler. Prefill is compared token by token."
 	}
+	if d.UnlikeBatches > 0.25 {
+		decode = fmt.Sprintf(" Decode is NOT like for like: %s of the tokens came in batches of a size that the baseline never had.", percent(d.UnlikeBatches))
+	}
+	for _, mix := range []*analyze.StepMix{d.Baseline, d.Candidate} {
+		var steps int64
+		for _, kind := range mix.Kinds {
+			steps += kind.Count
+		}
+		if steps < fewSteps {
+			return text + decode + " One profile has only " + Counted(steps, "step") + ", so a single pause, or the profile's own start, can decide this."
+		}
+	}
+	return text + decode
 }
 
 // Difference writes why a candidate differs from its baseline. names has the baseline's first.
 func Difference(w io.Writer, names [2]string, d *analyze.Diagnosis, top int, style Style) error {
-	p, difference := &page{Style: style}, d.Difference
+	p, difference := &page{Style: style, warnings: d.Warnings, engines: []string{Printable(names[0]), Printable(names[1])}}, d.Difference
 	p.title(names[1]+" against "+names[0], d.Simulated)
 	for _, e := range explanations(difference) {
-		p.paragraph("  ", e.headline()+".")
+		p.lead(e.headline() + ".")
 	}
 	if p.paragraph("  ", differenceBasis(difference)); len(explanations(difference)) == 0 {
 		p.line("  The two have no kind of step in common.")
 	}
 	for _, e := range explanations(difference) {
 		p.heading(e.name)
+		p.draw(func() []*chart { return []*chart{p.waterfall(e, top)} })
 		p.causes(append(largestCauses(e.Causes, top), analyze.Cause{Name: "in all", Baseline: e.Baseline, Candidate: e.Candidate, Extra: e.Candidate - e.Baseline}), "cause")
 		if p.like(e, top); difference.SharedKernels > 0.5 && len(largestCauses(e.Kernels, top)) > 1 {
 			p.gap()
@@ -193,6 +209,8 @@ func (p *page) stepMix(d *analyze.Difference) {
 	if d.Baseline != nil {
 		p.heading("The mix of steps")
 		p.table("lllrrr", stepMixHeader, stepMixRows(d))
-		p.paragraph("  ", launchesText(d))
+		if d.Baseline.LaunchesPerToken != nil && d.Candidate.LaunchesPerToken != nil {
+			p.paragraph("  ", launchesText(d))
+		}
 	}
 }

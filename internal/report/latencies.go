@@ -1,8 +1,10 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,13 +33,36 @@ func (p *page) latencies(d *analyze.Diagnosis) {
 		p.line(fmt.Sprintf("  The other %s failed, were not streamed, or lie partly outside the window.", Count(l.Unexplained)))
 	}
 	p.paragraph("  ", latencyBasis(d))
+	p.draw(func() []*chart { return []*chart{timelineChart(d)} })
 	p.contrast("TTFT", l.TTFT)
-	if p.contrast("Time per token", l.TPOT); len(l.Observations) > 0 {
+	p.contrast("Time per token", l.TPOT)
+	if p.slowest(d.Requests); len(l.Observations) > 0 {
 		p.heading("What the run and the engine's metrics show")
 	}
 	for _, o := range l.Observations {
 		p.paragraph(fmt.Sprintf("  %-17s", strings.ReplaceAll(o.ID, "_", " ")), o.Text)
 	}
+}
+
+func (p *page) slowest(requests []analyze.RequestLatency) {
+	const shown = 3
+	var rows [][]string
+	for _, r := range slowestToStart(requests, shown) {
+		parts := partsOf(r.TTFT.Parts)
+		rows = append(rows, []string{r.ID, Duration(r.TTFT.Total), Duration(r.EndToEnd), partTexts[slices.Index(parts, slices.Max(parts))]})
+	}
+	if rows != nil {
+		p.heading("The longest waits for a first token (--request ID explains one)")
+		p.table("lrrl", []string{"id", "TTFT", "end-to-end", "mostly"}, rows)
+	}
+}
+
+func slowestToStart(requests []analyze.RequestLatency, n int) (slowest []*analyze.RequestLatency) {
+	for i := range requests {
+		slowest = append(slowest, &requests[i])
+	}
+	slices.SortStableFunc(slowest, func(a, b *analyze.RequestLatency) int { return cmp.Compare(b.TTFT.Total, a.TTFT.Total) })
+	return slowest[:min(n, len(slowest))]
 }
 
 // latencyBasis says how far the parts can be trusted.
@@ -93,6 +118,7 @@ func (p *page) contrast(name string, c *analyze.Contrast) {
 		return
 	}
 	p.heading(contrastText(name, c))
+	p.draw(func() []*chart { return []*chart{contrastChart(name, c)} })
 	more := map[string]time.Duration{}
 	for owner, ns := range c.Tail.Owners {
 		more[owner] = ns - c.Typical.Owners[owner]
@@ -145,7 +171,7 @@ func (p *page) breakdowns(header []string, columns ...analyze.Breakdown) {
 
 // RequestLatency writes where one request's time went.
 func RequestLatency(w io.Writer, d *analyze.Diagnosis, r analyze.RequestLatency, style Style) error {
-	p := &page{Style: style}
+	p := &page{Style: style, warnings: d.Warnings}
 	p.title("Request "+r.ID, d.Simulated)
 	p.paragraph("  ", fmt.Sprintf("It was sent at %s, and got %s. Its batch membership is %s. %s",
 		clockTime(r.At), Counted(r.OutputTokens, "token"), r.Membership, clockText(d.Latency)))

@@ -47,7 +47,7 @@ func Pprof(w io.Writer, d *analyze.Diagnosis) error {
 
 func (b *stackBuilder) addRequests(requests []analyze.RequestLatency) {
 	b.profile.SampleType = append(b.profile.SampleType, &profile.ValueType{Type: "request_time", Unit: "nanoseconds"})
-	b.profile.DefaultSampleType = b.profile.SampleType[0].Type
+	b.profile.DefaultSampleType = b.profile.SampleType[1-min(1, len(b.profile.Sample))].Type
 	for _, sample := range b.profile.Sample {
 		sample.Value = append(sample.Value, 0)
 	}

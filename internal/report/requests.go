@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/analyze"
+	"github.com/reprise/reprise/traces"
 )
 
 func estimatedCount(tokens *int64, r *analyze.Request) string {
@@ -37,10 +38,10 @@ func Requests(w io.Writer, name string, requests []analyze.Request, total int64,
 		rows = append(rows, []string{
 			r.ID, optional(r.Offset, Duration), optional(r.EndToEnd, Duration), optional(r.TTFT, Duration), optional(r.TPOT, Duration),
 			estimatedCount(r.InputTokens, &r), optional(r.CachedTokens, Count), estimatedCount(r.OutputTokens, &r),
-			cmp.Or(string(r.Outcome), unknown), shorten(cmp.Or(r.Session, unknown), 36),
+			cmp.Or(string(r.Outcome), unknown), cmp.Or(strings.TrimSuffix(string(r.Phase), string(traces.PhaseMeasured)), unknown), shorten(cmp.Or(r.Session, unknown), 36),
 		})
 	}
-	alignment, header := "lrrrrrrrll", []string{"id", "sent", "end-to-end", "TTFT", "TPOT", "input", "cached", "output", "outcome", "session"}
+	alignment, header := "lrrrrrrrlll", []string{"id", "sent", "end-to-end", "TTFT", "TPOT", "input", "cached", "output", "outcome", "phase", "session"}
 	for column := len(header) - 1; column > 0; column-- { // what no row has takes no room
 		if !slices.ContainsFunc(rows, func(row []string) bool { return row[column] != unknown }) {
 			alignment, header = alignment[:column]+alignment[column+1:], slices.Delete(header, column, column+1)
@@ -89,7 +90,7 @@ func (p *page) jsonText(title string, text json.RawMessage) {
 		indented.WriteString("not kept")
 	}
 	for line := range strings.SplitSeq("  "+indented.String(), "\n") {
-		p.line(line)
+		p.add(codeBlock, line)
 	}
 }
 

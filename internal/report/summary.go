@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/reprise/reprise/analyze"
 	"github.com/reprise/reprise/traces"
@@ -33,20 +34,60 @@ const prefillFootnote = "  * input tokens over TTFT, so it includes queueing"
 
 const ttfo = "TTFO"
 
-// shownLatencies leaves out TTFO where no trace had reasoning to set it apart from TTFT.
-func shownLatencies(summaries ...*analyze.Summary) []metric {
-	reasoned := slices.ContainsFunc(summaries, func(s *analyze.Summary) bool {
-		return s.TTFO != nil && s.TTFT != nil && *s.TTFO != *s.TTFT
-	})
-	return slices.DeleteFunc(slices.Clone(latencyMetrics), func(m metric) bool { return m.name == ttfo && !reasoned })
+// hasReasoning reports whether TTFO is worth showing beside TTFT.
+func hasReasoning(s *analyze.Summary) bool {
+	return s.TTFO != nil && s.TTFT != nil && *s.TTFO != *s.TTFT
 }
 
-// Summary writes one trace's summary as text.
-func Summary(w io.Writer, name string, s *analyze.Summary, style Style) error {
-	p := &page{Style: style}
-	p.title(name, s.Simulated)
+// Inspected is a trial of a trace, and its summary.
+type Inspected struct {
+	*analyze.Summary
+	Trace *traces.Trace
+}
+
+// Summaries writes the summary of each trial of one trace.
+func Summaries(w io.Writer, name string, trials []Inspected, warnings []string, style Style) error {
+	const mostCharted = 8
+	p := &page{Style: style, warnings: warnings}
+	for i, trial := range trials {
+		run := charted{colour: workloadColour, trace: trial.Trace}
+		if p.Format == HTML && i < mostCharted {
+			run.requests, run.began = p.timedRequests(trial.Trace)
+		}
+		p.summary(name, trial.Summary, run)
+	}
+	return p.writeTo(w)
+}
+
+// workloadLead says what the traffic is like.
+func workloadLead(s *analyze.Summary) string {
+	text := Counted(s.Requests, "request")
+	if s.Sessions != nil && *s.Sessions < s.Requests {
+		text += " in " + Counted(*s.Sessions, "session")
+	}
+	if s.Span != nil && *s.Span > 0 {
+		text += " over " + Duration(*s.Span)
+	}
+	if s.InputLength != nil && s.OutputLength != nil {
+		text += fmt.Sprintf(", typically %s tokens in and %s out", Count(s.InputLength.P50), Count(s.OutputLength.P50))
+	}
+	if text += "."; s.IdealReuseTokens != nil && s.InputTokens != nil {
+		text += " A prefix cache could serve " + percent(share(*s.IdealReuseTokens, *s.InputTokens)) + " of the input."
+	}
+	if s.TTFT != nil && s.OutcomesRecorded {
+		text += fmt.Sprintf(" TTFT was %s at the median and %s at p99, and %s failed.", nanoseconds(s.TTFT.P50), nanoseconds(s.TTFT.P99), Count(s.Failed))
+	}
+	return text
+}
+
+func (p *page) summary(name string, s *analyze.Summary, run charted) {
+	if p.title(name, s.Simulated); p.Format != Text {
+		p.lead(workloadLead(s))
+	}
 	p.table("ll", nil, append(replayRows(s.Replay), workloadRows(s)...))
-	p.load(s.Arrivals)
+	if p.load(s.Arrivals); s.Arrivals != nil {
+		p.draw(func() []*chart { return append(arrivalCharts(s.Arrivals), sessionLanes(run.requests)) })
+	}
 	p.cacheCurve(s)
 
 	var rows [][]string
@@ -60,8 +101,10 @@ func Summary(w io.Writer, name string, s *analyze.Summary, style Style) error {
 	add("requests a session", s.Turns, Count)
 	add("think time", s.ThinkTime, nanoseconds)
 	title, before := "Sizes", len(rows)
-	for _, m := range append(shownLatencies(s), prefillMetrics...) {
-		add(m.name, m.of(s), m.format)
+	for _, m := range slices.Concat(latencyMetrics, prefillMetrics) {
+		if m.name != ttfo || hasReasoning(s) {
+			add(m.name, m.of(s), m.format)
+		}
 	}
 	if len(rows) > before && !s.OutcomesRecorded {
 		title = "Sizes and latency"
@@ -70,6 +113,7 @@ func Summary(w io.Writer, name string, s *analyze.Summary, style Style) error {
 	}
 	if add("replayer lateness", s.Lateness, nanoseconds); len(rows) > 0 {
 		p.heading(title)
+		p.draw(func() []*chart { return slices.Concat(lengthCharts(run.requests), distributionCharts([]charted{run})) })
 		p.table("lrrrrr", []string{"", "p50", "p90", "p99", "max", "samples"}, rows)
 	}
 	if s.PrefillSpeed != nil {
@@ -77,9 +121,11 @@ func Summary(w io.Writer, name string, s *analyze.Summary, style Style) error {
 	}
 	if len(s.Failures) > 0 {
 		p.heading("Failures")
-		p.table("rll", []string{"count", "kind", "the first"}, failureRows(s.Failures))
+		p.table("rll", []string{"count", "kind", "the first"}, p.failureRows(s.Failures))
 	}
-	return p.writeTo(w)
+	if s.TTFT != nil && s.Span != nil {
+		p.draw(func() []*chart { return p.overTime([]charted{run}) })
+	}
 }
 
 func workloadRows(s *analyze.Summary) [][]string {
@@ -131,9 +177,13 @@ func tokenTotal(tokens *int64, estimated bool) string {
 	return optional(tokens, Count)
 }
 
-func failureRows(failures []analyze.Failure) (rows [][]string) {
+// failureRows keeps an engine's words, which may quote a prompt, out of what is shared.
+func (p *page) failureRows(failures []analyze.Failure) (rows [][]string) {
 	for _, f := range failures {
 		kind := string(f.Kind)
+		if p.Format != Text {
+			f.Example = strings.TrimSuffix(fmt.Sprint("HTTP ", f.Status), "HTTP 0")
+		}
 		if f.Status != 0 && f.Kind != traces.ErrorHTTPStatus {
 			kind += fmt.Sprint(", after HTTP ", f.Status)
 		}

@@ -22,10 +22,16 @@ func (p *page) load(a *analyze.Arrivals) {
 		}, []string{"", fmt.Sprintf("mean %s, at most %s", number(*a.MeanInFlight), Count(*a.PeakInFlight))})
 	}
 	title := "Load over time"
-	if !p.Terminal {
+	if !p.Terminal && p.Format != HTML {
 		title += ", by tenth of the span"
 	}
 	p.heading(fmt.Sprintf("%s (burstiness %.2f; constant is 0 and Poisson 1)", title, a.Burstiness))
+	if p.Format == HTML { // its charts take the place of the series
+		rows = slices.DeleteFunc(rows, func(row []string) bool { return row[0] != "" })
+		for i := range rows {
+			rows[i][0] = [...]string{"requests/s", "in flight"}[i]
+		}
+	}
 	p.table("ll", nil, rows)
 }
 
@@ -76,6 +82,7 @@ func (p *page) cacheCurve(s *analyze.Summary) {
 		sizes, rates = append(sizes, tokenSize(curve[0].CacheTokens<<octave)), append(rates, percent(share(reused, *s.InputTokens)))
 	}
 	p.heading(fmt.Sprintf("LRU cache needed: %s tokens for half the reuse, %s for 90%%, %s for 99%%", sizeFor(0.5), sizeFor(0.9), sizeFor(0.99)))
+	p.draw(func() []*chart { return []*chart{cacheChart(s)} })
 	p.table("l"+strings.Repeat("r", len(sizes)-1), nil, [][]string{sizes, rates})
 }
 

@@ -91,6 +91,9 @@ func TestAnEvenSplitOverUnlikeGPUsIsNamedFirstAndCured(t *testing.T) {
 		for i := range even.rows {
 			gain += even.rows[i].Time.End.Value - better.rows[i].Time.End.Value
 		}
+		if unaided := diagnose(t, even.profile, nil).Findings[0]; (unaided.Cost - gain).Abs() > gain*15/100 {
+			t.Errorf("%s: gained %v, and without the split got %+v", style, gain, unaided)
+		}
 		t.Logf("%s: %v promised %v, and gained %v", style, proposal.Layers, proposal.Gain, gain)
 		if causes := differ(t, better, even, []int{14, 14}).Difference.TTFT.Causes; causes[0].Name != "uneven_stages" || (proposal.Gain-gain).Abs() > gain*15/100 {
 			t.Errorf("%s: gained %v by %+v; the causes are %+v", style, gain, proposal, causes)
@@ -135,6 +138,13 @@ func TestTwoVersionsAreComparedKernelByKernel(t *testing.T) {
 	testenv.Check(t, bare.Against(diagnose(t, before.profile, nil)))
 	if top := bare.Difference.TTFT.Kernels[0]; bare.Difference.Basis != "steps" || math.Abs(float64(top.Extra)/(1000*want/all)-1) > 0.02 {
 		t.Errorf("without the runs, got %+v", top)
+	}
+}
+
+func TestSmallerChunksAreNotTakenForSlowerKernels(t *testing.T) {
+	e := differ(t, crowd.serve(t, configured(func(*Config) {})), crowd.serve(t, configured(func(c *Config) { c.ChunkTokens = 256 })), nil).Difference.TTFT
+	if mix := extraOf(e, "step_mix"); mix < 10*time.Millisecond || extraOf(e, "gemm").Abs() > mix/20 || (*e.Like[0].Candidate-25*time.Microsecond).Abs() > time.Microsecond {
+		t.Errorf("got %+v, and %v a token", e.Causes, *e.Like[0].Candidate)
 	}
 }
 

@@ -16,22 +16,29 @@ const (
 )
 
 // runVLLM has a process for each GPU, which labels its steps and launches each before it
-// waits for the one before. A pipeline keeps as many micro-batches in flight as it has stages.
+// waits for the one before. A pipeline keeps as many micro-batches in flight as it has stages,
+// unless too few requests are decoding.
 func (m *machine) runVLLM(s step) {
 	names := [layerKernels]string{"sim::rms_norm_kernel", "sim::gemm_qkv", "sim::rotary_embedding_kernel", "sim::attention_decode_kernel", "sim::gemm_mlp", "sim::silu_and_mul_kernel"}
 	if s.prefills > 0 {
 		names[attention] = "sim::attention_prefill_kernel"
 	}
 	batches := len(m.stages)
+	if s.prefills == 0 && s.decodes < batches {
+		batches = 1
+	}
 	for batch := range batches {
-		prefilled := (s.prefillTokens + batch) / batches
-		p := m.newPass(names, max(1, prefilled+s.decodes), s.work/time.Duration(batches)-copyTime, s.context/time.Duration(batches))
-		label := fmt.Sprintf("execute_context_%d(%d)_generation_%d(%d)", s.prefills, prefilled, s.decodes, s.decodes)
+		prefilled, decodes := (s.prefillTokens+batch)/batches, (s.decodes+batch)/batches
+		p := m.newPass(names, max(1, prefilled+decodes), s.work/time.Duration(batches)-copyTime, s.context/time.Duration(batches))
+		label := fmt.Sprintf("execute_context_%d(%d)_generation_%d(%d)", s.prefills, prefilled, decodes, decodes)
 		began := make([]time.Duration, len(m.stages)*m.Ranks)
 		m.eachRank(func(r *rank) {
 			m.prepare(r, s)
 			began[r.gpu] = r.now
 		})
+		if batches < len(m.stages) { // its input is the token that the last stage has sampled
+			m.handOver(m.stages[len(m.stages)-1], m.stages[0])
+		}
 		for stage, ranks := range m.stages {
 			if stage > 0 {
 				m.handOver(m.stages[stage-1], ranks)

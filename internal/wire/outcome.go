@@ -141,7 +141,7 @@ func (r *Reply) hidesTokens(offeredTools bool) bool {
 	if withheldReasoning || tooLittleText {
 		return true
 	}
-	if !offeredTools || !cutByLimit(r.finishReason) {
+	if !offeredTools || !CutByLimit(r.finishReason) {
 		return false
 	}
 	// The limit was reached inside a tool parser: after a whole call, or in a
@@ -153,7 +153,8 @@ func (r *Reply) hidesTokens(offeredTools bool) bool {
 	return chunks > 1 && r.finishedAt-last > 5*(last-r.chunks[0])/time.Duration(chunks-1)
 }
 
-func cutByLimit(finishReason string) bool {
+// CutByLimit reports whether a reply ended at its limit, in any dialect.
+func CutByLimit(finishReason string) bool {
 	return finishReason == "length" || finishReason == "max_tokens" || finishReason == "max_output_tokens"
 }
 

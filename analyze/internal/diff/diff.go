@@ -17,6 +17,7 @@ const (
 	CacheHits = "cache_hits"
 	Stalls    = "behind_prefill"
 	BatchSize = "batch_sizes"
+	StepMix   = "step_mix"
 )
 
 // Leaf is a cause, and the kernel if it is the category of one.
@@ -93,6 +94,17 @@ type Like struct {
 
 // spent is time in each step.
 type spent map[int]float64
+
+// shareOf is the part of a step that a cause has.
+func (s *Side) shareOf(step int, cause string) float64 {
+	var part, whole int64
+	for leaf, ns := range s.Steps[step] {
+		if whole += ns; s.Leaves[leaf].Cause == cause {
+			part += ns
+		}
+	}
+	return float64(part) / float64(max(1, whole))
+}
 
 // cost divides the time in a step as the whole step is divided.
 func (s *Side) cost(in spent) Cost {

@@ -20,6 +20,7 @@ func TTFT(baseline, candidate *Side) Explanation {
 				inSteps[piece.Step] += each * perToken * shared
 				rest[Leaf{Cause: CacheHits}] += each * perToken * (piece.Tokens - shared)
 
+				perToken *= 1 - side.shareOf(piece.Step, StepMix)
 				end := baseline.Requests[n].Input - (piece.Left - piece.Tokens)
 				for band, from := 0, end-shared; from < end; band++ {
 					if band == len(bands[i]) {

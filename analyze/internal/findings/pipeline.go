@@ -3,6 +3,7 @@ package findings
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -193,10 +194,10 @@ func layerSetting(engine string, layers []int) string {
 func (in *Input) unevenStages(p *Pipeline) Finding {
 	f := Finding{ID: unevenStages}
 	var loads []string
-	var sum int64
+	var before []float64
 	slowest := slices.MaxFunc(p.Stages, func(a, b *Stage) int { return cmp.Compare(a.Load, b.Load) })
 	for _, s := range p.Stages {
-		loads, sum = append(loads, short(s.Load)), sum+s.Load
+		loads, before = append(loads, short(s.Load)), append(before, float64(s.Load))
 	}
 	f.GPU, f.At = slowest.Busiest.Index, in.costliest(slowest.Busiest, func(_ *steps.Step, u *account.Use) int64 { return u.Computing }).at
 	f.Evidence = "The stages computed for " + strings.Join(loads, ", ") + "."
@@ -206,7 +207,29 @@ func (in *Input) unevenStages(p *Pipeline) Finding {
 	case proposal != nil:
 		f.Cost, f.Advice = proposal.Gain, proposal.Setting+". Its fit in each card's memory was not checked."
 	case len(in.LayerSplit) == 0:
-		f.Cost = int64(p.Overlap * (float64(slowest.Load) - float64(sum)/float64(len(p.Stages))))
+		f.Cost = int64(p.time(before) - p.time(slices.Repeat([]float64{in.balancedLoad(p)}, len(before))))
 	}
 	return f
+}
+
+// balancedLoad is each stage's if the layers could be divided at will. A stage's runs of attention
+// stand for its layers, so that a slower GPU is told from a larger share.
+func (in *Input) balancedLoad(p *Pipeline) float64 {
+	var layers, speed, mean float64
+	for _, s := range p.Stages {
+		runs, placement := 0.0, &in.Ledger.Layout.GPUs[s.Busiest.Index]
+		for i, op := range in.Ledger.GPUs[s.Busiest.Index].Ops {
+			if op.Kind == timeline.Kernel && in.Ledger.Layout.Traits[op.Name].Has(kernels.Mixer) && s.Busiest.Steps[placement.Step[i]] != nil {
+				runs++
+			}
+		}
+		if mean += float64(s.Load) / float64(len(p.Stages)); runs == 0 || s.Load == 0 {
+			speed = math.NaN()
+		}
+		layers, speed = layers+runs, speed+runs/float64(s.Load)
+	}
+	if math.IsNaN(speed) {
+		return mean
+	}
+	return layers / speed
 }

@@ -153,26 +153,27 @@ func (s *Schedule) Spans() (spans []timeline.Interval) {
 // Span is the time that belongs to one step.
 func (s *Schedule) Span(step int) timeline.Interval { return s.steps[step].own }
 
-// Batch is how many requests a decode step served: as its label says, or else as many as were decoding.
+// Batch is how many requests were decoding at a step. A label also counts those of other clients.
 func (s *Schedule) Batch(step int) int64 {
-	if own := &s.steps[step]; own.Labelled {
-		return own.Requests
+	own := &s.steps[step]
+	if own.Labelled && own.Phase == steps.Decode {
+		return max(own.Requests, own.decoding)
 	}
-	return s.steps[step].decoding
+	return own.decoding
 }
 
 // DecodeSteps counts those after its first token.
 func (r *Request) DecodeSteps() int { return r.last - r.prefilled }
 
 // Prefilled returns how many tokens of a prompt were left before a step, how many of them it
-// took, and how many it had in all. That is 0 if tokens did not place the prompt.
+// took, and how many it prefilled in all. That is 0 if tokens did not place the prompt.
 func (s *Schedule) Prefilled(r *Request, index int) (left, own, all int64) {
 	if !r.counted {
 		return 0, 0, 0
 	}
 	step, end := &s.steps[index], r.from+r.Uncached
 	from := max(step.from, r.from)
-	return end - from, max(0, min(step.until, end)-from), step.until - step.from + step.decoding
+	return end - from, max(0, min(step.until, end)-from), step.until - step.from
 }
 
 // Visit takes some of a latency. step is None for time in no step.

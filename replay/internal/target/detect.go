@@ -46,9 +46,14 @@ func (s *Server) Detect(ctx context.Context) error {
 			return err
 		}
 	}
-	s.Kind, s.version = kind, s.Secrets.String(s.lookUp(ctx, kind.Version, "").String())
-	s.version = strings.ToValidUTF8(s.version[:min(len(s.version), maxFactBytes)], "")
+	s.Kind, s.version = kind, s.fact(ctx, kind.Version, "")
 	return ctx.Err()
+}
+
+// fact is fit to be stored.
+func (s *Server) fact(ctx context.Context, facts []engine.Fact, model string) string {
+	text := s.Secrets.String(s.lookUp(ctx, facts, model).String())
+	return strings.ToValidUTF8(text[:min(len(text), maxFactBytes)], "")
 }
 
 func (s *Server) checkReady(ctx context.Context, route string) (answer, error) {

@@ -69,6 +69,7 @@ func (s *Server) Check(ctx context.Context, needs Needs) (*Preflight, error) {
 	// Ollama knows its context only once the model is loaded.
 	p.Context = max(0, s.lookUp(ctx, s.Kind.Context, p.Engine.Model).Int())
 	p.Engine.ContextTokens = p.Context
+	p.Engine.Quantization = s.fact(ctx, s.Kind.Quantization, p.Engine.Model)
 	p.findMetrics(ctx)
 	return p, ctx.Err()
 }

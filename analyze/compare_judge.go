@@ -1,0 +1,254 @@
+package analyze
+
+import (
+	"cmp"
+	"math"
+	"math/bits"
+	"slices"
+	"sync"
+
+	"github.com/reprise/reprise/analyze/internal/stats"
+)
+
+// The ways in which requests are grouped for resampling. The one that gives the wider interval counts.
+const (
+	byTime = iota
+	bySession
+	groupings
+)
+
+const (
+	// timeBlocks are long beside a burst, and still enough for an interval.
+	timeBlocks, fewestGroups = 12, 5
+	// smallestDifference is the least that is ever called one. Runs drift by as much.
+	smallestDifference = 0.01
+)
+
+// judge weighs the complete sides of a trial. The first is the baseline.
+type judge struct {
+	sides  []*side
+	groups [groupings]int
+}
+
+func newJudge(sides []*side) *judge {
+	j, baseline := &judge{sides: sides}, sides[0]
+	var firstRound []*request
+	sessions := map[int32]int{}
+	for i := range baseline.requests {
+		if r := &baseline.requests[i]; baseline.partner(r.key.anyRound()) == r {
+			if firstRound = append(firstRound, r); !r.laterTurn {
+				sessions[r.session] = len(sessions)
+			}
+		}
+	}
+	if j.groups[byTime] = min(timeBlocks, len(firstRound)); len(sessions) < len(firstRound) {
+		j.groups[bySession] = min(stats.MostGroups, len(sessions))
+	}
+	for i, r := range firstRound {
+		r.groups, r.length = [groupings]uint8{uint8(i * j.groups[byTime] / len(firstRound)), uint8(sessions[r.session] % stats.MostGroups)}, r.input
+	}
+	for _, s := range sides {
+		for i := range s.requests {
+			if r, first := &s.requests[i], baseline.partner(s.requests[i].key.anyRound()); first != nil {
+				r.groups, r.length, r.laterTurn = first.groups, first.length, first.laterTurn
+			} else {
+				r.groups, r.length = [groupings]uint8{uint8(i * j.groups[byTime] / len(s.requests)), uint8(i % max(1, j.groups[bySession]))}, r.input
+			}
+		}
+	}
+	return j
+}
+
+// observed is one value, and the request that it is of.
+type observed struct {
+	value, per float64
+	*request
+}
+
+// observe has the values of a distribution in order.
+func (s *side) observe(m measure) (all []observed) {
+	for i := range s.requests {
+		switch r := &s.requests[i]; {
+		case m.subset != nil && !m.subset.has(r):
+		case m.rate != nil:
+			if value, per := m.rate(s, r); !math.IsNaN(value) {
+				all = append(all, observed{value, per, r})
+			}
+		case !r.succeeded:
+		case m.name == chunkGap:
+			for _, gap := range r.gaps {
+				all = append(all, observed{float64(gap), 1, r})
+			}
+		default:
+			if value := m.value(r); !math.IsNaN(value) && !math.IsInf(value, 0) {
+				all = append(all, observed{value, 1, r})
+			}
+		}
+	}
+	if m.rate == nil {
+		slices.SortFunc(all, func(a, b observed) int { return cmp.Compare(a.value, b.value) })
+	}
+	return all
+}
+
+// estimate is a measure on one side, ready to be resampled.
+type estimate struct {
+	Measure
+	grouped [groupings]stats.Statistic
+	rounds  []float64
+	// present counts the groups that have any value.
+	present [groupings]int
+}
+
+func statisticOf(m measure, values []observed, group func(*request) uint8) stats.Statistic {
+	points := make([]stats.Point, len(values))
+	for i, o := range values {
+		points[i] = stats.Point{Value: o.value, Per: o.per, Group: group(o.request)}
+	}
+	if m.percent > 0 {
+		return stats.Percentile(points, float64(m.percent))
+	}
+	return stats.Rate(points)
+}
+
+// estimate returns nil if the side has no value.
+func (s *side) estimate(m measure, values []observed) *estimate {
+	whole := func(values []observed) float64 {
+		return statisticOf(m, values, func(*request) uint8 { return 0 })(&stats.Weights{1})
+	}
+	e := &estimate{Measure: Measure{ID: m.id(), Unit: m.unit, HigherIsBetter: m.higher, Value: whole(values), Samples: int64(len(values))}}
+	if math.IsNaN(e.Value) || math.IsInf(e.Value, 0) {
+		return nil
+	}
+	if d := s.ChunkGap; m.name == chunkGap { // the requests keep only a sample of theirs
+		e.Value = float64(map[int]int64{0: d.Mean, 50: d.P50, 90: d.P90, 99: d.P99}[m.percent])
+		e.Samples = int64(d.Count)
+	}
+	for g := range groupings {
+		var seen uint64
+		e.grouped[g] = statisticOf(m, values, func(r *request) uint8 {
+			seen |= 1 << r.groups[g]
+			return r.groups[g]
+		})
+		e.present[g] = bits.OnesCount64(seen)
+	}
+	if e.rounds = []float64{e.Value}; len(s.rounds) > 1 {
+		e.rounds = nil
+		byRound := map[int64][]observed{}
+		for _, o := range values {
+			byRound[o.key.round] = append(byRound[o.key.round], o)
+		}
+		for _, own := range byRound {
+			if value := whole(own); !math.IsNaN(value) && !math.IsInf(value, 0) {
+				e.rounds = append(e.rounds, value)
+			}
+		}
+	}
+	if slices.Sort(e.rounds); len(e.rounds) > 1 && m.name != chunkGap {
+		n := len(e.rounds)
+		if e.MedianRound, e.BestRound = new((e.rounds[(n-1)/2]+e.rounds[n/2])/2), new(e.rounds[0]); m.higher {
+			e.BestRound = new(e.rounds[n-1])
+		}
+	}
+	return e
+}
+
+// margin is half the width of the interval of the log of b over a, or infinite if the samples cannot tell.
+func (j *judge) margin(m measure, a, b *estimate) float64 {
+	const fewestRounds = 3
+	margin, known := 0.0, false
+	for g := range groupings {
+		if min(j.groups[g], a.present[g], b.present[g]) >= fewestGroups && (g == byTime || !m.overTime) {
+			margin, known = max(margin, stats.GroupMargin(a.grouped[g], b.grouped[g], j.groups[g])), true
+		}
+	}
+	if len(a.rounds)+len(b.rounds) > 2 {
+		margin, known = max(margin, stats.RoundMargin(a.rounds, b.rounds)), true
+	}
+	if byRounds := min(len(a.rounds), len(b.rounds)) >= fewestRounds && m.percent <= 50; !known || min(a.Samples, b.Samples) < m.fewest() && !byRounds {
+		return math.Inf(1)
+	}
+	return margin
+}
+
+// weigh sets b against a. sides and estimates are in that order.
+func (j *judge) weigh(m measure, sides [2]*side, a, b *estimate) Measure {
+	weighed := b.Measure
+	if a.Value <= 0 || m.name == failures {
+		return weighed
+	}
+	ratio, margin := b.Value/a.Value, j.margin(m, a, b)
+	if weighed.Ratio = &ratio; ratio == 0 {
+		return weighed
+	}
+	if margin < math.Log(1e6) {
+		weighed.Low, weighed.High = new(ratio/math.Exp(margin)), new(ratio*math.Exp(margin))
+	}
+	ahead, verdict := sides[0], Worse
+	if (ratio > 1) == m.higher {
+		ahead, verdict = sides[1], Better
+	}
+	switch {
+	case max(sides[0].doubtful, sides[1].doubtful) >= m.doubtedBy:
+		verdict = UnequalWork
+	case weighed.Low == nil:
+		verdict = TooFewSamples
+	case math.Abs(math.Log(ratio)) <= max(margin, smallestDifference):
+		verdict = NoClearDifference
+	case !ahead.sound():
+		verdict = UnsoundAnswers
+	}
+	weighed.Verdict = verdict
+	return weighed
+}
+
+func (j *judge) judgeAll(measures []measure, by measure) {
+	values := make([][]observed, len(j.sides))
+	var last measure
+	var done []string
+	for _, m := range append(measures, by) {
+		if slices.Contains(done, m.id()) {
+			continue
+		}
+		estimates := make([]*estimate, len(j.sides))
+		var working sync.WaitGroup
+		for i, s := range j.sides {
+			working.Go(func() {
+				if m.metric != last.metric || m.subset != last.subset {
+					values[i] = s.observe(m)
+				}
+				estimates[i] = s.estimate(m, values[i])
+			})
+		}
+		working.Wait()
+		last, done = m, append(done, m.id())
+		for i, s := range j.sides {
+			if e := estimates[i]; e != nil && i > 0 && estimates[0] != nil {
+				s.Measures = append(s.Measures, j.weigh(m, [2]*side{j.sides[0], s}, estimates[0], e))
+			} else if e != nil {
+				s.Measures = append(s.Measures, e.Measure)
+			}
+		}
+		if m.id() == by.id() {
+			j.nameWinner(m, estimates)
+		}
+	}
+}
+
+// nameWinner wants one that beats some side, and every side that did equal work and gave sound answers.
+func (j *judge) nameWinner(m measure, estimates []*estimate) {
+	for i, s := range j.sides {
+		beaten, unbeaten := 0, 0
+		for k, other := range j.sides {
+			if k == i || estimates[i] == nil || estimates[k] == nil {
+				continue
+			}
+			if verdict := j.weigh(m, [2]*side{other, s}, estimates[k], estimates[i]).Verdict; verdict == Better {
+				beaten++
+			} else if verdict != UnequalWork && other.sound() {
+				unbeaten++
+			}
+		}
+		s.Winner = beaten > 0 && unbeaten == 0
+	}
+}

@@ -1,0 +1,130 @@
+package analyze
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/reprise/reprise/traces"
+)
+
+var (
+	quantizationFlag = regexp.MustCompile(`--quantiz(?:ation|e)[= ](\S+)`)
+	quantizationName = regexp.MustCompile(`(?i)(?:^|[-_.:/])(i?q\d_[0-9a-z]+(?:_[sml])?|(?:nv|mx)?fp(?:4|8|16)|bf16|f16|awq|gptq|int[48]|w\da\d+)(?:$|[-_.:])`)
+)
+
+// quantizationOf says where it learned what the engine did not report.
+func quantizationOf(e traces.Engine, command string) string {
+	if e.Quantization != "" {
+		return e.Quantization
+	}
+	if found := quantizationFlag.FindStringSubmatch(command); found != nil {
+		return found[1] + " (by its command)"
+	}
+	if found := quantizationName.FindStringSubmatch(e.Model); found != nil {
+		return found[1] + " (by the model's name)"
+	}
+	return ""
+}
+
+// gpusOf lists the cards that the engine put memory on, or all if that is not known.
+func gpusOf(cards []traces.GPU) string {
+	const used = 256 << 20
+	counts := map[string]int64{}
+	some := slices.ContainsFunc(cards, func(gpu traces.GPU) bool { return gpu.PeakBytes-gpu.BeforeBytes > used })
+	for _, gpu := range cards {
+		if !some || gpu.PeakBytes-gpu.BeforeBytes > used {
+			counts[gpu.Name]++
+		}
+	}
+	var kinds []string
+	for _, kind := range ranked(counts) {
+		kinds = append(kinds, fmt.Sprintf("%d x %s", kind.Requests, kind.Name))
+	}
+	return strings.Join(kinds, ", ")
+}
+
+func describeSetups(runs []Run, summaries []RunSummary) (setups []Setup) {
+	for _, run := range runs {
+		setup := Setup{Name: run.Name}
+		for _, m := range slices.DeleteFunc(run.Trace.Manifests(), func(m traces.Manifest) bool { return m.Profile != nil }) {
+			e := m.Engine
+			if e.Launch != nil {
+				setup.Command, setup.GPUs = cmp.Or(setup.Command, strings.Join(slices.Concat(e.Launch.Env, e.Launch.Command), " ")), cmp.Or(setup.GPUs, gpusOf(e.Launch.GPUs))
+			}
+			setup.Engine, setup.Version, setup.Model = cmp.Or(setup.Engine, e.Name), cmp.Or(setup.Version, e.Version), cmp.Or(setup.Model, e.Model)
+			setup.Quantization = cmp.Or(setup.Quantization, quantizationOf(e, setup.Command))
+		}
+		for _, s := range summaries {
+			if s.Name == run.Name {
+				if setup.SyntheticText = setup.SyntheticText || s.SyntheticRequests > 0; len(s.Models) > 0 {
+					setup.Model = cmp.Or(setup.Model, s.Models[0].Name)
+				}
+			}
+		}
+		setups = append(setups, setup)
+	}
+	return setups
+}
+
+// Level is the load of a replay's settings as one number: the product of its load, speed and concurrency.
+func (r *Replay) Level() float64 {
+	level := 1.0
+	for part := range strings.SplitSeq(r.Settings.Load, ",") {
+		_, text, _ := strings.Cut(part, "=")
+		if factor, err := strconv.ParseFloat(text, 64); err == nil && factor > 0 && factor <= 1e6 {
+			level *= factor
+		}
+	}
+	return level
+}
+
+// withinSLO is by the comparison's SLO, or else by that of the search that made the run. It is nil without either.
+func (r *RunSummary) withinSLO() *float64 {
+	if r.Goodput != nil {
+		return cmp.Or(r.Goodput.Share, new(float64))
+	}
+	var shares []float64
+	for _, m := range r.Trace.Manifests() {
+		if m.WithinSLO != nil {
+			shares = append(shares, *m.WithinSLO)
+		}
+	}
+	if len(shares) == 0 {
+		return nil
+	}
+	return new(slices.Min(shares))
+}
+
+func findCapacities(c *Comparison, share float64) []Capacity {
+	type key struct{ name, workload string }
+	var order []key
+	sweeps, capacities := map[key][]*RunSummary{}, []Capacity{}
+	for i := range c.Runs {
+		if r := &c.Runs[i]; r.Replay != nil {
+			k := key{r.Name, r.Replay.Settings.Workload}
+			if sweeps[k] = append(sweeps[k], r); len(sweeps[k]) == 1 {
+				order = append(order, k)
+			}
+		}
+	}
+	for _, k := range order {
+		sweep, capacity := sweeps[k], Capacity{Name: k.name, Workload: k.workload}
+		if len(sweep) < 2 || !slices.ContainsFunc(sweep, func(r *RunSummary) bool { return r.withinSLO() != nil }) {
+			continue
+		}
+		slices.SortStableFunc(sweep, func(a, b *RunSummary) int { return cmp.Compare(a.Replay.Level(), b.Replay.Level()) })
+		for _, r := range sweep {
+			if met := r.withinSLO(); met == nil || *met < share || r.Replay.Status != traces.Complete {
+				capacity.Missed = r.Replay.Settings.Load
+				break
+			}
+			capacity.Load, capacity.Level = r.Replay.Settings.Load, r.Replay.Level()
+		}
+		capacities = append(capacities, capacity)
+	}
+	return capacities
+}

@@ -1,0 +1,272 @@
+package report
+
+import (
+	"cmp"
+	"hash/fnv"
+	"iter"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/reprise/reprise/analyze"
+	"github.com/reprise/reprise/traces"
+)
+
+// chart is what assets/charts.js draws: series over two axes, or bars in lanes. Each builder
+// bounds what it puts in, so that a page stays small however large its source.
+type chart struct {
+	Index int    `json:"-"`
+	Title string `json:"-"`
+	Note  string `json:"-"`
+	Wide  bool   `json:"-"`
+
+	Height int      `json:"height"`
+	X      axis     `json:"x"`
+	Y      axis     `json:"y"`
+	Series []series `json:"series"`
+	// Charts with one Sync zoom together.
+	Sync string `json:"sync,omitempty"`
+
+	Lanes     int            `json:"lanes"`
+	LaneNames map[int]string `json:"laneNames,omitempty"`
+	// A bar is its first lane, its lanes, its start and end, and the indices of its series and item.
+	Bars  [][6]figure `json:"bars,omitempty"`
+	Items []item      `json:"items,omitempty"`
+	// Chosen is the item whose tables show at first, and Words has the names of their rows.
+	Chosen int      `json:"chosen"`
+	Words  []string `json:"words,omitempty"`
+}
+
+// figure is a number that is written with no more digits than a chart can show.
+type figure float64
+
+func (f figure) MarshalJSON() ([]byte, error) {
+	return strconv.AppendFloat(nil, float64(f), 'g', 9, 64), nil
+}
+
+type axis struct {
+	// Label has the unit.
+	Label string `json:"label,omitempty"`
+	Min   figure `json:"min"`
+	Max   figure `json:"max"`
+	Log   bool   `json:"log,omitempty"`
+	Whole bool   `json:"whole,omitempty"`
+}
+
+type series struct {
+	Name   string `json:"name"`
+	Colour string `json:"colour"`
+	// Mark is line, points, path (both) or bars, which have one more X for the last one's end.
+	Mark   string   `json:"mark,omitempty"`
+	Dashed bool     `json:"dashed,omitempty"`
+	X      []figure `json:"x,omitempty"`
+	Y      []figure `json:"y,omitempty"`
+	Labels []string `json:"labels,omitempty"`
+}
+
+func (s *series) add(x, y float64) { s.X, s.Y = append(s.X, figure(x)), append(s.Y, figure(y)) }
+
+// item is what bars stand for.
+type item struct {
+	Text   string      `json:"text,omitempty"`
+	Beside string      `json:"beside,omitempty"`
+	Tables [][]itemRow `json:"tables,omitempty"`
+}
+
+type itemRow struct {
+	Word    int    `json:"word"`
+	Time    string `json:"time"`
+	Colour  string `json:"colour,omitempty"`
+	Percent int    `json:"percent,omitempty"`
+}
+
+// timeUnit suits durations of up to so many nanoseconds.
+func timeUnit(longest float64) (name string, ns float64) {
+	switch {
+	case longest >= float64(3*time.Hour):
+		return "h", float64(time.Hour)
+	case longest >= float64(10*time.Minute):
+		return "min", float64(time.Minute)
+	case longest >= float64(2*time.Second):
+		return "s", 1e9
+	default:
+		return "ms", 1e6
+	}
+}
+
+// quantity says how to make an axis of some values.
+type quantity struct {
+	name string
+	// inTime marks nanoseconds, which get a unit that suits them.
+	inTime bool
+	// wideRange allows a logarithmic scale. It is certain for a ratio.
+	wideRange, ratio, whole bool
+	// upTo, unless zero, is the least that the axis reaches.
+	upTo float64
+}
+
+func (q quantity) fit(lists [][]figure, margin float64) axis {
+	low, high, unit := math.Inf(1), q.upTo, 1.0
+	for _, list := range lists {
+		low, high = min(low, float64(slices.Min(list))), max(high, float64(slices.Max(list)))
+	}
+	a := axis{Label: q.name, Whole: q.whole, Log: low > 0 && (q.ratio || q.wideRange && high > 30*low)}
+	var notes []string
+	if q.inTime {
+		notes = make([]string, 1)
+		notes[0], unit = timeUnit(high)
+	}
+	if a.Log {
+		notes = append(notes, "log scale")
+	}
+	if notes != nil {
+		a.Label += " (" + strings.Join(notes, ", ") + ")"
+	}
+	for _, list := range lists {
+		for i := range list {
+			list[i] /= figure(unit)
+		}
+	}
+	if a.Max = figure(cmp.Or(high, unit) / unit * (1 + margin)); a.Log {
+		a.Min, a.Max = figure(low/unit/(1+3*margin)), figure(high/unit*(1+3*margin))
+	}
+	return a
+}
+
+// xyChart leaves out empty series, and is nil without any.
+func xyChart(title string, x, y quantity, all ...series) *chart {
+	c := &chart{Title: title, Height: 250, Series: slices.DeleteFunc(all, func(s series) bool { return len(s.Y) == 0 })}
+	if len(c.Series) == 0 {
+		return nil
+	}
+	var xs, ys [][]figure
+	margin := 0.0
+	for _, s := range c.Series {
+		if xs, ys = append(xs, s.X), append(ys, s.Y); s.Mark == "points" || s.Mark == "path" {
+			margin = 0.03
+		}
+	}
+	c.X, c.Y = x.fit(xs, margin), y.fit(ys, 0.05)
+	return c
+}
+
+func (c *chart) noted(note string) *chart {
+	if c != nil {
+		c.Note = note
+	}
+	return c
+}
+
+// laneChart has no bars yet.
+func laneChart(title, xLabel string, series ...series) *chart {
+	return &chart{Title: title, Wide: true, X: axis{Label: xLabel, Min: figure(math.Inf(1)), Max: figure(math.Inf(-1))}, Series: series, LaneNames: map[int]string{}}
+}
+
+func (c *chart) addBar(lane, lanes int, from, to float64, series, item int) {
+	c.Bars = append(c.Bars, [6]figure{figure(lane), figure(lanes), figure(from), figure(to), figure(series), figure(item)})
+	c.Lanes, c.X.Min, c.X.Max = max(c.Lanes, lane+lanes), min(c.X.Min, figure(from)), max(c.X.Max, figure(to))
+}
+
+// finishLanes gives each lane up to so many pixels. It returns nil without any bars.
+func (c *chart) finishLanes(tallest int) *chart {
+	const axisHeight, mostHeight = 52, 520
+	if len(c.Bars) == 0 || c.X.Max <= c.X.Min {
+		return nil
+	}
+	if c.Y.Max, c.Height = figure(c.Lanes), axisHeight+c.Lanes*tallest; len(c.LaneNames) < c.Lanes {
+		c.Height = min(c.Height, mostHeight)
+	}
+	for i := range c.Series { // the legend has only what is there
+		if !slices.ContainsFunc(c.Bars, func(bar [6]figure) bool { return int(bar[4]) == i }) {
+			c.Series[i].Name = ""
+		}
+	}
+	return c
+}
+
+// evenly yields up to n indices below length, evenly apart.
+func evenly(length, n int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i := range min(n, length) {
+			if !yield((2*i + 1) * length / (2 * min(n, length))) {
+				return
+			}
+		}
+	}
+}
+
+// percentileSeries sorts its values, and has more points in the tail.
+func percentileSeries(name, colour string, values []float64) series {
+	s := series{Name: name, Colour: colour}
+	slices.Sort(values)
+	for tenth := 0; tenth < 1000 && len(values) > 0; tenth++ {
+		if tenth%10 == 0 || tenth > 950 {
+			s.add(float64(tenth)/10, values[max(0, (tenth*len(values)+999)/1000-1)])
+		}
+	}
+	return s
+}
+
+var percentileAxis = quantity{name: "percentile of requests", upTo: 100}
+
+// timedRequest is what the charts need of one. What is not known is 0.
+type timedRequest struct {
+	// pairing is the same for a request in every run.
+	pairing                  uint64
+	round                    int64
+	session                  int32
+	subAgent, failed         bool
+	at, ttft, tpot, endToEnd float64
+	input, output            float64
+}
+
+// timedRequests has the measured ones, each round from its own zero. began is the date of the first.
+func (p *page) timedRequests(trace *traces.Trace) (all []timedRequest, began time.Time) {
+	sessions, starts := map[string]int32{}, map[int64]float64{}
+	for r, err := range analyze.Requests(trace) {
+		if p.err = cmp.Or(p.err, err); err != nil || r.Phase != "" && r.Phase != traces.PhaseMeasured {
+			continue
+		}
+		if _, seen := starts[r.Round]; !seen {
+			if starts[r.Round] = orZero(r.Offset); len(all) == 0 && r.SentAt != nil {
+				began = *r.SentAt
+			}
+		}
+		if r.Session != "" && sessions[r.Session] == 0 {
+			sessions[r.Session] = int32(len(sessions) + 1)
+		}
+		pairing := fnv.New64a()
+		pairing.Write([]byte(cmp.Or(r.SourceID, r.ID) + "\x00" + strconv.Itoa(r.Copy)))
+		all = append(all, timedRequest{
+			pairing: pairing.Sum64(), round: r.Round, session: sessions[r.Session], subAgent: r.Agent != "", failed: r.Outcome == traces.Failed || r.Outcome == traces.Cancelled,
+			at: orZero(r.Offset) - starts[r.Round], ttft: orZero(r.TTFT), tpot: orZero(r.TPOT), endToEnd: orZero(r.EndToEnd), input: orZero(r.InputTokens), output: orZero(r.OutputTokens),
+		})
+	}
+	return all, began
+}
+
+func orZero[T int64 | time.Duration](v *T) float64 {
+	if v == nil {
+		return 0
+	}
+	return float64(*v)
+}
+
+// known has the values above zero of the requests that succeeded.
+func known(requests []timedRequest, of func(*timedRequest) float64) (values []float64) {
+	for i := range requests {
+		if v := of(&requests[i]); v > 0 && !requests[i].failed {
+			values = append(values, v)
+		}
+	}
+	return values
+}
+
+func firstRound(requests []timedRequest) []timedRequest {
+	if end := slices.IndexFunc(requests, func(r timedRequest) bool { return r.round != requests[0].round }); end >= 0 {
+		return requests[:end]
+	}
+	return requests
+}
