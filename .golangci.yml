@@ -25,7 +25,7 @@ linters:
           msg: libraries never print or exit
   exclusions:
     rules:
-      - path: ^(cmd|internal/bench)/
+      - path: ^(cmd|internal/bench|internal/release)/
         linters: [forbidigo]
 
 issues:

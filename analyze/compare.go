@@ -56,7 +56,7 @@ func Compare(runs []Run, options CompareOptions) (*Comparison, error) {
 	var names []string
 	var warnings [][]string
 	for _, trial := range trials {
-		sides, err := compareTrial(trial.runs, options, by)
+		sides, err := compareTrial(trial.runs, runs, options, by)
 		if err != nil {
 			return nil, err
 		}
@@ -75,7 +75,7 @@ func Compare(runs []Run, options CompareOptions) (*Comparison, error) {
 	return c, nil
 }
 
-func compareTrial(runs []Run, options CompareOptions, by measure) (sides []*side, err error) {
+func compareTrial(runs, all []Run, options CompareOptions, by measure) (sides []*side, err error) {
 	var baseline *side
 	var complete []*side
 	for _, run := range runs {
@@ -90,6 +90,12 @@ func compareTrial(runs []Run, options CompareOptions, by measure) (sides []*side
 		baseline, complete = cmp.Or(baseline, s), append(complete, s)
 		if s.Baseline = s == baseline; !s.Baseline {
 			s.checkWork(baseline)
+		}
+	}
+	searched := slices.ContainsFunc(runs[0].Trace.Manifests(), func(m traces.Manifest) bool { return m.WithinSLO != nil })
+	for _, run := range all {
+		if !searched && !slices.ContainsFunc(runs, func(own Run) bool { return own.Name == run.Name }) {
+			sides[0].differ(nothing, run.Name+didNotRun)
 		}
 	}
 	if len(complete) > 1 {

@@ -110,25 +110,29 @@ func (c *Comparison) applyGates(gates []gate) *GateResult {
 	onMeasures := slices.DeleteFunc(slices.Clone(gates), func(g gate) bool { return g.metric == nil })
 	compared := false
 	for runs := range c.Trials() {
-		// A search tries other loads on each engine, and looks for a load that fails.
-		searched := slices.ContainsFunc(runs, func(r RunSummary) bool {
-			return r.Replay != nil && slices.ContainsFunc(c.Capacities, func(found Capacity) bool { return found.Workload == r.Replay.Settings.Workload })
-		}) && len(onMeasures) < len(gates)
-		if !searched || len(onMeasures) > 0 && len(runs) == len(c.Setups) {
+		// A search tries other loads on each engine, and looks for one that fails.
+		beyond := slices.ContainsFunc(runs, func(r RunSummary) bool { return !c.withinCapacity(&r) })
+		if len(onMeasures) == len(gates) || len(runs) == len(c.Setups) && (len(onMeasures) > 0 || !beyond) {
 			k.checkTrial(runs, onMeasures)
 			compared = true
 		}
-	}
-	if !compared && len(onMeasures) > 0 {
-		k.fail("unequal_work", "", "the runs have no load in common")
 	}
 	for _, g := range gates {
 		if g.metric == nil {
 			k.checkCapacities(g)
 		}
 	}
+	if !compared && len(k.Failures) == 0 {
+		k.fail("unequal_work", "", "the runs meet the SLO at no load in common, so equal work cannot be shown")
+	}
 	k.Passed = len(k.Failures) == 0
 	return &k.GateResult
+}
+
+func (c *Comparison) withinCapacity(r *RunSummary) bool {
+	return r.Replay == nil || !slices.ContainsFunc(c.Capacities, func(found Capacity) bool {
+		return found.Name == r.Name && found.Workload == r.Replay.Settings.Workload && found.Level < r.Replay.Level()
+	})
 }
 
 // Trials yields the runs of each trial in turn.
@@ -149,9 +153,12 @@ func (c *Comparison) Trials() iter.Seq[[]RunSummary] {
 
 func (k *gatekeeper) checkTrial(runs []RunSummary, gates []gate) {
 	trial, first := runs[0].Trial, &runs[0]
+	if first.Baseline && first.Requests < fewestGroups && len(gates) == 0 {
+		k.fail("too_few_samples", trial, fmt.Sprintf("it has only %d requests", first.Requests))
+	}
 	for _, setup := range k.Setups {
 		if !slices.ContainsFunc(runs, func(r RunSummary) bool { return r.Name == setup.Name }) {
-			k.fail("unequal_work", trial, setup.Name+" did not run it")
+			k.fail("unequal_work", trial, setup.Name+didNotRun)
 		}
 	}
 	for i := range runs {
@@ -185,6 +192,8 @@ func (k *gatekeeper) checkMeasure(g gate, first, r *RunSummary) {
 		k.fail("too_few_samples", r.Trial, fmt.Sprintf("%s: %s or %s has no %s", g.text, r.Name, first.Name, g.id()))
 	case own.Low == nil && (own.Samples < g.fewest() || g.relative && own.Ratio != nil && *own.Ratio > 0):
 		k.fail("too_few_samples", r.Trial, fmt.Sprintf("%s: %s has %d samples, and %s needs %d on each side, from five requests or two rounds", g.text, r.Name, own.Samples, g.id(), g.fewest()))
+	case g.relative && g.higher && base.Value == 0 && own.Value == 0:
+		k.fail("too_few_samples", r.Trial, fmt.Sprintf("%s: %s is 0 on both sides, which shows nothing", g.text, g.id()))
 	case !g.relative:
 		if g.breaks(own.Value, 0) {
 			k.fail("regression", r.Trial, fmt.Sprintf("%s: %s has %s", g.text, r.Name, own.text()))

@@ -20,8 +20,8 @@ const (
 const (
 	// timeBlocks are long beside a burst, and still enough for an interval.
 	timeBlocks, fewestGroups = 12, 5
-	// smallestDifference is the least that is ever called one. Runs drift by as much.
-	smallestDifference = 0.01
+	// These are the least that is ever called a difference. Runs drift by as much, which one round cannot show.
+	smallestDifference, smallestInOneRound = 0.01, 0.03
 )
 
 // judge weighs the complete sides of a trial. The first is the baseline.
@@ -98,6 +98,7 @@ type estimate struct {
 	rounds  []float64
 	// present counts the groups that have any value.
 	present [groupings]int
+	nonzero int
 }
 
 func statisticOf(m measure, values []observed, group func(*request) uint8) stats.Statistic {
@@ -123,6 +124,9 @@ func (s *side) estimate(m measure, values []observed) *estimate {
 	if d := s.ChunkGap; m.name == chunkGap { // the requests keep only a sample of theirs
 		e.Value = float64(map[int]int64{0: d.Mean, 50: d.P50, 90: d.P90, 99: d.P99}[m.percent])
 		e.Samples = int64(d.Count)
+	}
+	for _, o := range values {
+		e.nonzero += int(indicator(o.value > 0))
 	}
 	for g := range groupings {
 		var seen uint64
@@ -174,15 +178,22 @@ func (j *judge) margin(m measure, a, b *estimate) float64 {
 // weigh sets b against a. sides and estimates are in that order.
 func (j *judge) weigh(m measure, sides [2]*side, a, b *estimate) Measure {
 	weighed := b.Measure
-	if a.Value <= 0 || m.name == failures {
-		return weighed
+	ratio, margin, least := b.Value/a.Value, math.Inf(1), smallestDifference
+	if min(len(a.rounds), len(b.rounds)) == 1 {
+		least = smallestInOneRound
 	}
-	ratio, margin := b.Value/a.Value, j.margin(m, a, b)
-	if weighed.Ratio = &ratio; ratio == 0 {
-		return weighed
+	if a.Value > 0 {
+		weighed.Ratio = &ratio
 	}
-	if margin < math.Log(1e6) {
-		weighed.Low, weighed.High = new(ratio/math.Exp(margin)), new(ratio*math.Exp(margin))
+	switch {
+	case a.Value > 0 && b.Value > 0:
+		if margin = j.margin(m, a, b); margin < math.Log(1e6) {
+			weighed.Low, weighed.High = new(ratio/math.Exp(margin)), new(ratio*math.Exp(margin))
+		}
+	case a.Value == b.Value:
+		return weighed
+	case max(a.nonzero, b.nonzero) > fewestGroups: // so many on one side and none on the other is not chance
+		margin = 0
 	}
 	ahead, verdict := sides[0], Worse
 	if (ratio > 1) == m.higher {
@@ -191,9 +202,9 @@ func (j *judge) weigh(m measure, sides [2]*side, a, b *estimate) Measure {
 	switch {
 	case max(sides[0].doubtful, sides[1].doubtful) >= m.doubtedBy:
 		verdict = UnequalWork
-	case weighed.Low == nil:
+	case margin >= math.Log(1e6):
 		verdict = TooFewSamples
-	case math.Abs(math.Log(ratio)) <= max(margin, smallestDifference):
+	case math.Abs(math.Log(ratio)) <= max(margin, least):
 		verdict = NoClearDifference
 	case !ahead.sound():
 		verdict = UnsoundAnswers

@@ -67,7 +67,7 @@ var metrics = []metric{
 		return s.price * r.busy / float64(time.Hour), r.goodOutput() / 1e6
 	}},
 	{name: "cache_hits", unit: Share, higher: true, doubtedBy: everything, rate: func(_ *side, r *request) (float64, float64) { return r.cached, float64(r.input) }},
-	{name: failures, unit: Share, rate: func(_ *side, r *request) (float64, float64) { return indicator(!r.succeeded && !r.cancelled), 1 }},
+	{name: failures, unit: Share, doubtedBy: unbounded, rate: func(_ *side, r *request) (float64, float64) { return indicator(!r.succeeded && !r.cancelled), 1 }},
 }
 
 // metricAliases are other names that users know.

@@ -72,6 +72,17 @@ func TestUnequalWorkNamesNoWinnerWhereItMatters(t *testing.T) {
 	}
 }
 
+func TestNoneAgainstManyIsAVerdict(t *testing.T) {
+	c := compare(t, analyze.CompareOptions{Options: analyze.Options{SLO: traces.SLO{EndToEnd: 1500 * ms}}, By: "goodput"}, slower(2), unchanged)
+	if m := c.Runs[1].Measure("goodput"); !c.Runs[1].Winner || m.Ratio != nil {
+		t.Errorf("got %+v", m)
+	}
+	options := analyze.CompareOptions{Options: analyze.Options{SLO: traces.SLO{EndToEnd: ms}}, Gates: []string{"goodput>=-5%"}}
+	if compare(t, options, unchanged, slower(2)).Gate.Passed {
+		t.Error("nothing against nothing passed the gate")
+	}
+}
+
 func TestGatesFailClosed(t *testing.T) {
 	for _, test := range []struct {
 		gate, want string

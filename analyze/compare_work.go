@@ -21,7 +21,11 @@ const (
 	// wholeReplies is those that grow with a reply's length.
 	wholeReplies
 	everything
+	// unbounded is more than any unequal work bears on.
+	unbounded
 )
+
+const didNotRun = " did not run this trial"
 
 func (s *side) differ(bearsOn scope, text string) {
 	s.doubtful, s.Unequal = max(s.doubtful, bearsOn), append(s.Unequal, text)
@@ -78,7 +82,7 @@ func (s *side) checkWork(baseline *side) {
 	pairs = slices.DeleteFunc(pairs, func(p pair) bool {
 		if p.own.succeeded != p.other.succeeded {
 			oneSucceeded++
-		} else if p.own.succeeded && !(p.own.counted && p.other.counted) {
+		} else if p.own.succeeded && (!p.own.counted || !p.other.counted) {
 			uncounted++
 		}
 		return !p.own.succeeded || !p.other.succeeded
@@ -90,8 +94,13 @@ func (s *side) checkWork(baseline *side) {
 	}
 }
 
-// templateOffset goes by the shortest quarter of the prompts, which no engine would cut.
+// templateOffset goes by the shortest quarter of the prompts, which an engine is least likely to cut.
+// Prompts that all came to one length on either side were cut to it, or made to.
 func templateOffset(pairs []pair) int64 {
+	if slices.ContainsFunc(pairs, func(p pair) bool { return p.own.input != pairs[0].own.input }) !=
+		slices.ContainsFunc(pairs, func(p pair) bool { return p.other.input != pairs[0].other.input }) {
+		return 0
+	}
 	pairs = slices.SortedStableFunc(slices.Values(pairs), func(a, b pair) int {
 		return cmp.Compare(max(a.own.input, a.other.input), max(b.own.input, b.other.input))
 	})
@@ -108,7 +117,9 @@ func templateOffset(pairs []pair) int64 {
 func (s *side) checkTokens(baseline *side, pairs []pair) {
 	var input, output tokenGap
 	var cut [2]int
-	s.TemplateOffset = templateOffset(pairs)
+	if s.SyntheticRequests+baseline.SyntheticRequests == 0 { // a made-up prompt has its length with the template
+		s.TemplateOffset = templateOffset(pairs)
+	}
 	for _, p := range pairs {
 		theirs, extra := p.other.input-p.other.salt, p.extraInput()-s.TemplateOffset
 		// A salt also changes how the word after it is split.

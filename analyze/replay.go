@@ -30,6 +30,7 @@ type Replay struct {
 
 // describeReplay returns nil for a trace that no replay wrote.
 func describeReplay(trace *traces.Trace) (r *Replay) {
+	rounds := map[int64]bool{}
 	for _, m := range trace.Manifests() {
 		if !measures(&m) {
 			continue
@@ -37,11 +38,14 @@ func describeReplay(trace *traces.Trace) (r *Replay) {
 		if r == nil {
 			r = &Replay{}
 		}
-		if r.Rounds++; r.Rounds == 1 || r.Status == traces.Complete && m.Status != traces.Complete {
+		if rounds[m.Settings.Round] = true; r.Status == "" || r.Status == traces.Complete && m.Status != traces.Complete {
 			r.Status, r.Reason, r.Engine, r.Settings = m.Status, m.Reason, m.Engine, m.Settings
 		}
 	}
 	if r != nil {
+		if r.Rounds = int64(len(rounds)); r.Status == traces.Complete && trace.ShardFault() != "" {
+			r.Status, r.Reason = traces.Interrupted, trace.ShardFault()
+		}
 		r.readMetrics(trace, measures, timeline.Interval{Start: math.MinInt64, End: math.MaxInt64})
 	}
 	return r

@@ -113,6 +113,23 @@ func splitByTrial(runs []Run) (trials []trialRuns) {
 			trials[i].runs = append(trials[i].runs, Run{Name: run.Name, Trace: part})
 		}
 	}
+	// A search jumps between its loads.
+	first := func(t trialRuns) (workload string, level float64) {
+		if manifests := t.runs[0].Trace.Manifests(); len(manifests) > 0 {
+			return manifests[0].Settings.Workload, (&Replay{Settings: manifests[0].Settings}).Level()
+		}
+		return "", 1
+	}
+	var workloads []string
+	for _, trial := range trials {
+		workload, _ := first(trial)
+		workloads = append(workloads, workload)
+	}
+	slices.SortStableFunc(trials, func(a, b trialRuns) int {
+		ownWorkload, ownLevel := first(a)
+		workload, level := first(b)
+		return cmp.Or(slices.Index(workloads, ownWorkload)-slices.Index(workloads, workload), cmp.Compare(ownLevel, level))
+	})
 	return trials
 }
 

@@ -120,6 +120,7 @@ func TestEqualWork(t *testing.T) {
 		{"", func(_ int, row *traces.Row) { row.ID, row.Trial = row.Trial.SourceID, traces.Trial{} }}, // the capture itself
 		{"", func(_ int, row *traces.Row) { row.Reply.Usage.Input.Value = 940 }},                      // another template
 		{"input tokens differ by 2.1%", func(n int, row *traces.Row) { row.Reply.Usage.Input.Value -= int64(n / 51 * 42) }},
+		{"input tokens differ by 6.0%", func(_ int, row *traces.Row) { row.Reply.Usage.Input.Value, row.Request.Synthetic = 940, true }},
 		{"input tokens differ by 20.0%", func(_ int, row *traces.Row) { row.Reply.Usage.Input.Value = 800 }},
 		{"1 of 100 prompts were over a quarter shorter on b", func(n int, row *traces.Row) { row.Reply.Usage.Input.Value -= int64(n / 100 * 500) }},
 		{"b was not sent on schedule", func(n int, row *traces.Row) { row.Time.Due = traces.Some(-time.Duration(n) * time.Millisecond) }},

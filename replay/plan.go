@@ -30,6 +30,11 @@ type Plan struct {
 	Resume bool
 	// Nsys, unless empty, is the program that profiles, in place of the installed one.
 	Nsys string
+
+	// StartAt, unless zero, is when the plan's only trial begins. With Shard, several replayers
+	// then send the schedule between them.
+	StartAt time.Time
+	Shard   Shard
 }
 
 // Workload is a trace and how to send it.
@@ -101,7 +106,7 @@ func (p *Plan) Check() error {
 		}
 		names[w.Name] = true
 	}
-	return nil
+	return p.checkStart()
 }
 
 func (t *Target) check() error {

@@ -41,7 +41,7 @@ type profiler interface {
 	stop(ctx context.Context, dir string) error
 }
 
-// ByHand, as a target's NsysSession, means that the user starts and stops the recording.
+// ByHand is the NsysSession of a target whose user starts and stops the recording.
 const ByHand = "by-hand"
 
 // handProfiler leaves it all to the user.
@@ -183,7 +183,7 @@ func (p *Plan) keys() (keys []string) {
 		keys = append(keys, t.APIKey, password, base.RawQuery)
 	}
 	for _, pair := range os.Environ() {
-		if name, value, _ := strings.Cut(pair, "="); strings.HasPrefix(name, "REPRISE_API_KEY") {
+		if name, value, _ := strings.Cut(pair, "="); strings.HasPrefix(name, "REPRISE_API_KEY") || name == "AWS_SECRET_ACCESS_KEY" || name == "AWS_SESSION_TOKEN" {
 			keys = append(keys, value)
 		}
 	}

@@ -65,6 +65,9 @@ func (r *runner) prepare(ctx context.Context) (err error) {
 	if len(r.Workloads) == 0 || len(r.Targets) == 0 {
 		return errors.New("a plan needs a workload and a target")
 	}
+	if err := r.checkNotTooLate(); err != nil {
+		return err
+	}
 	if r.workloads, err = surveyAll(ctx, &r.Plan); err != nil {
 		return err
 	}

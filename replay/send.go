@@ -58,6 +58,9 @@ func (t *trial) build(turn *schedule.Turn, earlier []*compose.Conversation) (*ou
 			Order: traces.Order{Session: turn.Session, Agent: turn.Agent},
 		},
 	}
+	if shard := t.runner.Shard; shard.Count > 0 {
+		o.row.Trial.Shard = traces.Some(int64(shard.Index))
+	}
 	for _, id := range turn.DependsOn {
 		o.row.Order.DependsOn = append(o.row.Order.DependsOn, t.idPrefix+id)
 	}

@@ -29,6 +29,7 @@ type tally struct {
 	followers, overtakers                   int64
 	judged, withinSLO                       int64
 	inputs, outputs                         lengthGap
+	lateStart                               string
 	simulatedSource                         bool
 	took                                    time.Duration
 }
@@ -139,13 +140,14 @@ func (t *trial) conclude() (notes []string) {
 		tally.overtakers, tally.followers))
 	noteIf(result.Skipped > 0, fmt.Sprintf("rows of the source that were not replayed, as they hold no body, hashes or input length: %d", result.Skipped))
 	noteIf(tally.starved > 0, fmt.Sprintf("%d requests failed because the replayer ran out of file descriptors or ports, which is not the engine's fault", tally.starved))
+	noteIf(tally.lateStart != "", tally.lateStart)
 	noteIf(tally.simulatedSource, "the workload was captured in front of a simulated engine, so its arrival times are simulated")
 	if result.Sent > 0 && t.profiler == nil {
 		overflow := t.workload.overflow(t.checked)
 		noteIf(overflow != "", "the engine was too small for the trace: "+overflow)
 		noteIf(t.workload.Prime && tally.primed == 0, "--prime sent nothing, as no session shows a history from before the trace")
 		noteIf(t.level.Causal && tally.followers == 0, "no request depends on another, so causal timing made no difference")
-		noteIf(result.Status == traces.Complete && result.Measured == 0, "the warm-up took up the whole trial, so nothing was measured")
+		noteIf(result.Status == traces.Complete && result.Measured == 0 && t.runner.Shard.Count == 0, "the warm-up took up the whole trial, so nothing was measured")
 		noteIf(result.Achieved > 0, shortfall(t.level, result.Achieved))
 		noteIf(result.Status == traces.Complete && t.level.Concurrency > 0 && !t.level.Causal && tally.took < t.level.Warmup+t.level.Duration && t.level.Duration > 0,
 			fmt.Sprintf("the trace ran out after %v, before --duration was up", tally.took.Round(time.Millisecond)))

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"iter"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -93,6 +92,7 @@ func (t *trial) manifest(ctx context.Context, notes []string) traces.Manifest {
 	m := traces.Manifest{Command: command, Engine: t.host.server.Describe(), Notes: slices.Clone(notes), Settings: traces.Settings{
 		Target: t.result.Target, Workload: t.result.Workload, Load: t.result.Load, Round: int64(t.result.Round),
 		Timing: string(o.Timing), Cache: string(o.Cache), Replies: "recorded", Scale: o.Scale, NoPin: o.NoPin, Verbatim: o.Verbatim, Prime: o.Prime,
+		StartAt: t.runner.StartAt.UTC(), Shard: t.runner.Shard.Index, Shards: t.runner.Shard.Count,
 		Fingerprint: t.host.fingerprint(t.workload),
 	}}
 	if o.LiveReplies {
@@ -112,12 +112,12 @@ func (t *trial) manifest(ctx context.Context, notes []string) traces.Manifest {
 func (t *trial) play(parent context.Context) error {
 	ctx, abort := context.WithCancelCause(parent)
 	defer abort(nil)
-	salt := rand.Uint64()
+	salt := t.runner.newSalt()
 	t.composer = &compose.Composer{Abilities: t.checked.Abilities, Policy: t.workload.policy(salt)}
 	t.idPrefix, t.abort, t.suspicion = fmt.Sprintf("%08x-", salt>>32), abort, make(chan struct{}, 1)
 	var requests int64
 	var span time.Duration
-	if t.profiler == nil {
+	if t.profiler == nil && t.runner.Shard.Count == 0 {
 		requests, span = t.workload.extent(t.level)
 	}
 	if t.runner.OnStart(t.result.Trial, requests, span); t.workload.Prime {
@@ -125,7 +125,7 @@ func (t *trial) play(parent context.Context) error {
 	}
 	if t.profiler != nil {
 		t.playProfiled(ctx)
-	} else if filled := t.playTurns(ctx, t.workload.turns(ctx, t.level), t.level); ctx.Err() == nil {
+	} else if filled := t.playTurns(ctx, t.turns(ctx), t.level); ctx.Err() == nil && t.runner.Shard.Count == 0 {
 		t.result.Achieved = t.workload.achieved(t.level, t.result.Sent+t.result.Skipped-t.tally.primed, filled)
 	}
 	if ctx.Err() == nil && t.result.Failed > 0 && t.host.isGone(ctx) { // it may have died on the last request
@@ -134,11 +134,16 @@ func (t *trial) play(parent context.Context) error {
 	return context.Cause(ctx)
 }
 
+func (t *trial) turns(ctx context.Context) iter.Seq2[*schedule.Turn, error] {
+	return t.runner.Shard.own(t.workload.turns(ctx, t.level), t.level.Causal)
+}
+
 func (t *trial) playTurns(ctx context.Context, turns iter.Seq2[*schedule.Turn, error], level schedule.Shape) (filled int) {
+	start := t.awaitStart(ctx)
 	defer t.watch(ctx)()
 	started := time.Now()
 	filled = schedule.Play(ctx, t.abort, turns, level, schedule.Player[*compose.Conversation]{
-		Waiter: t.runner.waiter, NeedsReplies: t.workload.LiveReplies,
+		Waiter: t.runner.waiter, Start: start, NeedsReplies: t.workload.LiveReplies,
 		Prepare: func(turn *schedule.Turn, earlier []*compose.Conversation) (job, error) {
 			return t.prepare(ctx, turn, earlier)
 		},
@@ -152,7 +157,7 @@ func (t *trial) prime(ctx context.Context) {
 	type conversation struct{ session, agent string }
 	seen := map[conversation]bool{}
 	histories := func(yield func(*schedule.Turn, error) bool) {
-		for turn, err := range t.workload.turns(ctx, t.level) {
+		for turn, err := range t.turns(ctx) {
 			if err != nil {
 				yield(nil, err)
 				return

@@ -22,7 +22,8 @@ func (t *trial) watch(trialCtx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(trialCtx)
 	var watching sync.WaitGroup
 	watching.Go(func() { t.awaitDeath(ctx) })
-	if t.checked.MetricsRoute != "" {
+	scrapes := t.checked.MetricsRoute != "" && t.runner.Shard.Index == 0 // the shards have one engine
+	if scrapes {
 		t.scrape(ctx)
 		watching.Go(func() {
 			for (clock.Portable{}).Until(ctx, time.Now().Add(scrapeInterval)) == nil {
@@ -33,7 +34,7 @@ func (t *trial) watch(trialCtx context.Context) (stop func()) {
 	return func() {
 		cancel()
 		watching.Wait()
-		if t.checked.MetricsRoute != "" && trialCtx.Err() == nil {
+		if scrapes && trialCtx.Err() == nil {
 			t.scrape(trialCtx)
 		}
 	}

@@ -128,6 +128,10 @@ type Settings struct {
 	NoPin    bool    `json:"no_pin,omitzero"`
 	Verbatim bool    `json:"verbatim,omitzero"`
 	Prime    bool    `json:"prime,omitzero"`
+	// StartAt is when a replay was told to begin. If it is one of Shards, Shard counts from 0.
+	StartAt time.Time `json:"start_at,omitzero"`
+	Shard   int       `json:"shard,omitzero"`
+	Shards  int       `json:"shards,omitzero"`
 	// Fingerprint stands for the trace, the target and all the options, so that a
 	// plan resumes only its own work.
 	Fingerprint string `json:"fingerprint,omitempty"`

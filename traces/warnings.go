@@ -3,6 +3,7 @@ package traces
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Note adds a caveat to the trace's warnings. It changes nothing on disk.
@@ -48,6 +49,9 @@ func (t *Trace) Warnings() []string {
 			warn(note)
 		}
 	}
+	if fault := t.ShardFault(); fault != "" {
+		warn(fault)
+	}
 	if rows, _ := t.Extent(); exact && expired == 0 && rows != written {
 		warn(fmt.Sprintf("the folder has %d rows, but its writers stored %d: Parquet files were removed, added or copied", rows, written))
 	}
@@ -64,4 +68,33 @@ func (t *Trace) Warnings() []string {
 		warn(fmt.Sprintf("a manifest could not be read, so dropped rows may go unreported: %v", err))
 	}
 	return warnings
+}
+
+// ShardFault says why the shards in a run are not one whole schedule. It is empty if they are, or if there are none.
+func (t *Trace) ShardFault() string {
+	const mostListed = 10
+	i := slices.IndexFunc(t.manifests, func(m Manifest) bool { return m.Settings.Shards > 0 })
+	if i < 0 {
+		return ""
+	}
+	first, seen := t.manifests[i].Settings, map[int]bool{}
+	for _, m := range t.manifests {
+		switch s := m.Settings; {
+		case !s.StartAt.Equal(first.StartAt) || s.Shards != first.Shards || s.Load != first.Load || s.Fingerprint != first.Fingerprint:
+			return "its shards were run with different traces, options or start times"
+		case seen[s.Shard]:
+			return fmt.Sprintf("shard %d of %d ran twice", s.Shard, s.Shards)
+		}
+		seen[m.Settings.Shard] = true
+	}
+	var missing []int
+	for shard := 0; shard < first.Shards && len(missing) < mostListed; shard++ {
+		if !seen[shard] {
+			missing = append(missing, shard)
+		}
+	}
+	if missing == nil {
+		return ""
+	}
+	return fmt.Sprintf("missing shards: %d of %d (index %s), so the engine had less load, or their requests are not here", first.Shards-len(seen), first.Shards, strings.Trim(fmt.Sprint(missing), "[]"))
 }

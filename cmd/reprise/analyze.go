@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -43,7 +44,7 @@ type analyzeFlags struct {
 	reports               reportFlags
 	asJSON                bool
 	pprof, perfetto       string
-	runPath, request      string
+	runPath               string
 	top                   int
 	baseline, baselineRun string
 	trial                 trialChoice
@@ -149,14 +150,15 @@ func (f *analyzeFlags) diagnose(ctx context.Context, paths []string) (d *analyze
 	return d, d.Against(baseline)
 }
 
-// show writes the reports, and prints the diagnosis or the part of it that was asked for.
-func (f *analyzeFlags) show(c *console, name string, d *analyze.Diagnosis) error {
+// show writes the reports, and prints the diagnosis or the part of it that was asked for. names has
+// the baseline's first.
+func (f *analyzeFlags) show(c *console, names [2]string, d *analyze.Diagnosis) error {
 	if f.Request == "" {
 		return present(c, f.reports, f.asJSON, d, func(w io.Writer, style report.Style) error {
 			if d.Difference != nil {
-				return report.Difference(w, [2]string{f.baseline, name}, d, max(1, f.top), style)
+				return report.Difference(w, names, d, max(1, f.top), style)
 			}
-			return report.Diagnosis(w, name, d, f.top, style)
+			return report.Diagnosis(w, names[1], d, f.top, style)
 		})
 	}
 	i := slices.IndexFunc(d.Requests, func(r analyze.RequestLatency) bool { return r.ID == f.Request })
@@ -167,6 +169,17 @@ func (f *analyzeFlags) show(c *console, name string, d *analyze.Diagnosis) error
 }
 
 func (f *analyzeFlags) run(ctx context.Context, c *console, args []string) error {
+	name, baseline := strings.Join(args[:min(1, len(args))], ""), f.baseline
+	paths := []*string{&f.runPath, &f.baseline, &f.baselineRun, &f.Log}
+	for i := range args {
+		paths = append(paths, &args[i])
+	}
+	for _, path := range paths {
+		var err error
+		if *path, err = c.fetch(ctx, *path, true); err != nil {
+			return err
+		}
+	}
 	if err := f.check(args); err != nil {
 		return err
 	}
@@ -193,9 +206,8 @@ func (f *analyzeFlags) run(ctx context.Context, c *console, args []string) error
 		return err
 	}
 	defer c.warn(d.Warnings...)
-	name := args[0]
 	if len(args) > 1 {
 		name += " and " + report.Counted(int64(len(args)-1), "other profile")
 	}
-	return f.show(c, name, d)
+	return f.show(c, [2]string{baseline, name}, d)
 }

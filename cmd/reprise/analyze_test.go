@@ -69,7 +69,7 @@ func TestTheVerdictComesFirstWithItsLimits(t *testing.T) {
 // checkRequests holds every output against the times that the client recorded.
 func checkRequests(t *testing.T, run string) {
 	t.Helper()
-	rows, waited := rowsOf(t, run, traces.PhaseProfiled), time.Duration(0)
+	rows, waited := profiledRows(t, run), time.Duration(0)
 	explained := gjson.Get(succeed(t, "analyze", run, "--json").stdout, "requests.#.id")
 	if len(explained.Array()) != len(rows) {
 		t.Errorf("only these were explained: %s", explained)
@@ -93,7 +93,7 @@ func checkRequests(t *testing.T, run string) {
 	}
 }
 
-func rowsOf(t *testing.T, run string, phase traces.Phase) []traces.Row {
+func profiledRows(t *testing.T, run string) []traces.Row {
 	t.Helper()
-	return slices.DeleteFunc(testenv.Rows(t, run), func(row traces.Row) bool { return row.Trial.Phase != phase })
+	return slices.DeleteFunc(testenv.Rows(t, run), func(row traces.Row) bool { return row.Trial.Phase != traces.PhaseProfiled })
 }

@@ -19,7 +19,6 @@ import (
 
 	"github.com/reprise/reprise/internal/report"
 	"github.com/reprise/reprise/internal/testenv"
-	"github.com/reprise/reprise/traces"
 )
 
 // browser is a tab of headless Chromium that fails the test on any error or request.
@@ -123,7 +122,7 @@ func TestReportsInABrowser(t *testing.T) {
 
 	b.open("analyze", filepath.Join(runs, "b"))
 	b.expect(chartTitles, "Requests over steps", "Where the time went")
-	first := rowsOf(t, filepath.Join(runs, "b"), traces.PhaseProfiled)[0]
+	first := profiledRows(t, filepath.Join(runs, "b"))[0]
 	for _, chosen := range []string{"spec.items.length - 1", "1"} {
 		bar := "spec.bars.findLast((bar) => bar[5] === " + chosen + ")"
 		b.do(chromedp.MouseClickXY(b.spot("("+bar+"[2] + "+bar+"[3]) / 2", "("+bar+"[0] + 0.5) / spec.lanes")))
@@ -154,14 +153,14 @@ func TestReportsInABrowser(t *testing.T) {
 	b.expect(paper, "255, 255, 255")
 
 	sweep := t.TempDir()
-	sweptRun(t, filepath.Join(sweep, "old"), hostileName, 400*time.Millisecond)
-	sweptRun(t, filepath.Join(sweep, "<b>new"), hostileName, 500*time.Millisecond)
+	sweptRun(t, filepath.Join(sweep, "old"), 400*time.Millisecond, 50)
+	sweptRun(t, filepath.Join(sweep, "<b>new"), 500*time.Millisecond, 50)
 	if file := slices.Concat(b.open("inspect", filepath.Join(sweep, "old")), b.open("compare", sweep)); bytes.Contains(file, []byte("PRIVATE")) {
 		t.Error("a report holds a prompt")
 	}
 	b.expect(chartTitles, "Throughput against load", "Latency against throughput")
 	b.expect(`document.images.length + document.querySelector("main").innerText`, "0Comparison", "</script><img src=x", "<b>new")
-	const column = `((table) => { table.tHead.rows[0].cells[1].click(); return [...table.tBodies[0].rows].map((row) => row.cells[1].textContent); })(document.querySelectorAll("table")[2])`
+	const column = `((table) => { table.tHead.rows[0].cells[1].click(); return [...table.tBodies[0].rows].map((row) => row.cells[1].textContent); })(document.querySelectorAll("table")[3])`
 	b.expect(column, "400 ms,800 ms,1.60 s")
 	b.expect(column, "1.60 s,800 ms,400 ms")
 

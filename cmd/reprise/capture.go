@@ -19,6 +19,7 @@ import (
 	"github.com/reprise/reprise/internal/engine"
 	"github.com/reprise/reprise/internal/link"
 	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/remote"
 	"github.com/reprise/reprise/internal/report"
 )
 
@@ -29,7 +30,7 @@ const (
 
 type captureFlags struct {
 	capture.Config
-	listen, admin               string
+	listen, admin, spool        string
 	tlsCert, tlsKey, upstreamCA string
 	drain                       time.Duration
 }
@@ -50,7 +51,8 @@ requests in flight finish and seals the trace. API keys are never stored.`,
 func defineCapture(flags *pflag.FlagSet) action {
 	f := &captureFlags{}
 	flags.StringVar(&f.Upstream, "upstream", "", "the engine's `URL` (required)")
-	flags.StringVarP(&f.Dir, "output", "o", "", "the trace's `folder`; an existing trace is added to (required)")
+	flags.StringVarP(&f.Dir, "output", "o", "", "the trace's `folder`, or an s3:// address; an existing trace is added to (required)")
+	defineSpool(flags, &f.spool, "one in your cache folder")
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "the `address` that clients connect to")
 	flags.StringVar(&f.admin, "admin", "", "serve /healthz, /readyz and /metrics at this `address`")
 	flags.StringVar((*string)(&f.Content), "content", string(capture.Bodies), "what to keep: bodies, or hashes for no text at all")
@@ -79,6 +81,8 @@ func (f *captureFlags) check(args []string) (*url.URL, error) {
 		return nil, usage("--upstream and -o are required")
 	case err != nil:
 		return nil, usage("--upstream is " + err.Error())
+	case f.spool != "" && !remote.Is(f.Dir):
+		return nil, usage("--spool goes with -o s3://")
 	case f.Content != capture.Bodies && f.Content != capture.Hashes:
 		return nil, usage("--content must be bodies or hashes")
 	case !(f.Sample > 0 && f.Sample <= 1):
@@ -122,7 +126,7 @@ func (f *captureFlags) run(ctx context.Context, c *console, args []string) error
 		return err
 	}
 	f.Warn = func(message string) { c.warn(message) }
-	proxy, err := capture.New(f.Config)
+	proxy, finishUploads, err := f.open(c)
 	if err != nil {
 		return err
 	}
@@ -148,7 +152,25 @@ func (f *captureFlags) run(ctx context.Context, c *console, args []string) error
 	if closeErr != nil {
 		closeErr = fmt.Errorf("%w; the rows are readable in their journal, and the next capture in this folder will seal them", closeErr)
 	}
-	return errors.Join(err, closeErr)
+	return errors.Join(err, closeErr, finishUploads())
+}
+
+// open does not wait for S3, since traffic must flow during an outage.
+func (f *captureFlags) open(c *console) (proxy *capture.Proxy, finishUploads func() error, err error) {
+	if !remote.Is(f.Dir) {
+		proxy, err = capture.New(f.Config)
+		return proxy, func() error { return nil }, err
+	}
+	mirror, err := captureMirror(f.Dir, f.spool)
+	if err != nil {
+		return nil, nil, err
+	}
+	config := f.Config
+	config.Dir = mirror.Dir
+	if proxy, err = capture.New(config); err != nil {
+		return nil, nil, err
+	}
+	return proxy, keepUploading(c, mirror), nil
 }
 
 func (f *captureFlags) announce(c *console, listener net.Listener, upstream *url.URL) {

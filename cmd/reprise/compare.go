@@ -50,7 +50,7 @@ func defineCompare(flags *pflag.FlagSet) action {
 	flags.Func("price", "what an hour of an engine costs, as `[NAME=]PRICE`, for the cost of a million tokens", f.setPrice)
 	f.trial.define(flags)
 	in := defineInput(flags)
-	return func(_ context.Context, c *console, args []string) error {
+	return func(ctx context.Context, c *console, args []string) error {
 		switch err := f.Check(); {
 		case err != nil:
 			return usageError{err}
@@ -62,7 +62,7 @@ func defineCompare(flags *pflag.FlagSet) action {
 		if err := f.reports.check(args); err != nil {
 			return err
 		}
-		runs, err := analyze.OpenRuns(args, in.Options)
+		runs, err := c.openRuns(ctx, args, in.Options)
 		if err != nil {
 			return err
 		}

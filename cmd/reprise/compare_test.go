@@ -131,21 +131,21 @@ func TestABrokenToolParserDoesNotWin(t *testing.T) {
 	}
 }
 
-// sweptRun is a run of two loads, whose TTFT is so many milliseconds times the load.
-func sweptRun(t *testing.T, dir, name string, ttft time.Duration) {
+// sweptRun is a run of three loads, whose TTFT is so many milliseconds times the load.
+func sweptRun(t *testing.T, dir string, ttft time.Duration, output int64) {
 	t.Helper()
 	for _, load := range []time.Duration{1, 2, 4} {
 		level := fmt.Sprint("load=", int(load))
 		recorder, err := traces.NewRecorder(dir, traces.Manifest{
-			Command: "replay", Engine: traces.Engine{Name: "vllm", Model: name}, Settings: traces.Settings{Target: "t", Workload: name, Load: level, Round: 1},
+			Command: "replay", Engine: traces.Engine{Name: "vllm", Model: hostileName}, Settings: traces.Settings{Target: "t", Workload: hostileName, Load: level, Round: 1},
 		}, traces.RecorderOptions{})
 		testenv.Check(t, err)
 		for i := range 20 {
 			row, first := chatRow(int64(i)*int64(time.Second/load)), ttft*load+time.Duration(i)*time.Microsecond
 			row.Request.Body = []byte(`{"prompt":"PRIVATE"}`)
-			row.ID, row.Trial = level+row.ID, traces.Trial{SourceID: strconv.Itoa(i), Workload: name, Load: level, Round: traces.Some[int64](1), Phase: traces.PhaseMeasured}
+			row.ID, row.Trial = level+row.ID, traces.Trial{SourceID: strconv.Itoa(i), Workload: hostileName, Load: level, Round: traces.Some[int64](1), Phase: traces.PhaseMeasured}
 			row.Time.FirstToken, row.Time.Chunks, row.Time.End = traces.Some(first), []time.Duration{first, first + time.Second}, traces.Some(first+time.Second)
-			row.Reply.Usage = traces.Usage{Input: traces.Some(int64(100 + i)), Output: traces.Some[int64](50)}
+			row.Reply.Usage = traces.Usage{Input: traces.Some(int64(100 + i)), Output: traces.Some(output)}
 			testenv.Check(t, recorder.Append(&row))
 		}
 		testenv.Check(t, recorder.Close(traces.Complete))
@@ -156,13 +156,18 @@ const hostileName = "=1+1|[x](http://e) </script><img src=x onerror=alert(1)> @a
 
 func TestASweepHasItsCapacityAndNamesStayText(t *testing.T) {
 	runs, markdown := t.TempDir(), filepath.Join(t.TempDir(), "report.md")
-	sweptRun(t, filepath.Join(runs, "old"), hostileName, 100*time.Millisecond)
-	sweptRun(t, filepath.Join(runs, "new"), hostileName, 200*time.Millisecond)
+	sweptRun(t, filepath.Join(runs, "old"), 100*time.Millisecond, 50)
+	sweptRun(t, filepath.Join(runs, "new"), 200*time.Millisecond, 50)
 	got := reprise(t, "compare", runs, "--slo", "ttft=500ms", "--gate", "max_load>=-10%", "--markdown", markdown)
 	for _, want := range []string{"old is faster in 3 of 3", "old meets the SLO at every load, up to load=4", "at which new meets the SLO is load=2; load=4 misses it"} {
 		if !strings.Contains(got.stdout, want) || got.status != exitGate || strings.Contains(got.stdout+got.stderr, "\x1b") {
 			t.Fatalf("want %q, got %+v", want, got)
 		}
+	}
+	short := filepath.Join(t.TempDir(), "short")
+	sweptRun(t, short, time.Millisecond, 25)
+	if got := reprise(t, "compare", filepath.Join(runs, "old"), short, "--slo", "ttft=500ms", "--gate", "max_load>=-10%"); got.status != exitGate || !strings.Contains(got.stderr, "failed: unequal work") {
+		t.Errorf("half the output met the SLO, and got %+v", got)
 	}
 	const render = "import sys, markdown_it; print(markdown_it.MarkdownIt('commonmark').enable('table').render(open(sys.argv[1]).read()))"
 	rendered, err := exec.CommandContext(t.Context(), testenv.Python(t, "markdown_it"), "-c", render, markdown).CombinedOutput()
@@ -170,7 +175,7 @@ func TestASweepHasItsCapacityAndNamesStayText(t *testing.T) {
 		t.Errorf("%v:\n%s", err, rendered)
 	}
 	lines, err := csv.NewReader(strings.NewReader(succeed(t, "compare", runs, "--csv").stdout)).ReadAll()
-	if err != nil || !strings.HasPrefix(lines[1][0], "'=1+1") || fmt.Sprint(lines[1][6:10]) != "[ttft.p50 ns 100009000 20]" {
+	if err != nil || !strings.HasPrefix(lines[1][0], "'=1+1") || fmt.Sprint(lines[1][7:11]) != "[ttft.p50 ns 100009000 20]" {
 		t.Errorf("got %q, %v", lines[1], err)
 	}
 	if one := succeed(t, "compare", runs, "--load", "2", "--json").stdout; gjson.Get(one, "runs.#.requests").Raw != "[20,20]" {

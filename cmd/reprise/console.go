@@ -21,6 +21,8 @@ type console struct {
 	showProgress   bool
 	// arguments are those of the command that is running.
 	arguments []string
+	// staging has the copies of what is remote.
+	staging *staging
 	// hurry ends when the user insists on stopping.
 	hurry context.Context
 	// onListening, unless nil, is called when a server is ready for requests.
@@ -29,7 +31,7 @@ type console struct {
 
 func newConsole(stdout, stderr io.Writer) *console {
 	return &console{
-		stdout: stdout, stderr: stderr, hurry: context.Background(),
+		stdout: stdout, stderr: stderr, hurry: context.Background(), staging: &staging{},
 		style:        report.Style{Terminal: isTerminal(stdout) && os.Getenv("NO_COLOR") == ""},
 		showProgress: isTerminal(stderr),
 	}
@@ -41,7 +43,9 @@ func isTerminal(w io.Writer) bool {
 }
 
 // say writes one line to stderr, whatever the text holds.
-func (c *console) say(text string) { _, _ = fmt.Fprintln(c.stderr, report.Printable(text)) }
+func (c *console) say(text string) {
+	_, _ = fmt.Fprintln(c.stderr, report.Printable(c.staging.shown(text)))
+}
 
 func (c *console) warn(warnings ...string) {
 	for _, warning := range warnings {

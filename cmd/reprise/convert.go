@@ -84,7 +84,7 @@ func (f *convertFlags) setSpread(text string) error {
 	return (*ageFlag)(&f.Tick).Set(text)
 }
 
-func (f *convertFlags) run(_ context.Context, c *console, args []string) (err error) {
+func (f *convertFlags) run(ctx context.Context, c *console, args []string) (err error) {
 	switch {
 	case len(args) == 0:
 		return usage("give a trace to read")
@@ -106,7 +106,7 @@ func (f *convertFlags) run(_ context.Context, c *console, args []string) (err er
 	var parts []*traces.Trace
 	defer func() { err = errors.Join(err, traces.Merge(parts...).Close()) }()
 	for _, path := range args {
-		part, err := f.open(path)
+		part, err := f.open(ctx, c, path)
 		if err != nil {
 			return err
 		}

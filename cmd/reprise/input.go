@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -33,7 +34,11 @@ func defineInput(flags *pflag.FlagSet) *input {
 	return in
 }
 
-func (in *input) open(path string) (*traces.Trace, error) {
+func (in *input) open(ctx context.Context, c *console, path string) (*traces.Trace, error) {
+	path, err := c.fetch(ctx, path, false)
+	if err != nil {
+		return nil, err
+	}
 	trace, err := importer.Open(path, in.Options)
 	if errors.Is(err, traces.ErrNoTrace) {
 		err = fmt.Errorf("%w; if it holds runs, name one of them", err)

@@ -50,7 +50,7 @@ func defineInspect(flags *pflag.FlagSet) action {
 	f.reports.define(flags)
 	f.trial.define(flags)
 	in := defineInput(flags)
-	return func(_ context.Context, c *console, args []string) error {
+	return func(ctx context.Context, c *console, args []string) error {
 		switch {
 		case len(args) != 1:
 			return usage("give one trace")
@@ -64,7 +64,7 @@ func defineInspect(flags *pflag.FlagSet) action {
 		if err := f.reports.check(args); err != nil {
 			return err
 		}
-		trace, err := in.open(args[0])
+		trace, err := in.open(ctx, c, args[0])
 		if err != nil {
 			return err
 		}

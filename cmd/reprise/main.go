@@ -38,7 +38,8 @@ type command struct {
 type action func(ctx context.Context, c *console, args []string) error
 
 func commands() []command {
-	return []command{demoCommand(), captureCommand(), convertCommand(), generateCommand(), inspectCommand(), replayCommand(), compareCommand(), analyzeCommand(), simCommand()}
+	return []command{demoCommand(), captureCommand(), convertCommand(), generateCommand(), inspectCommand(), replayCommand(), compareCommand(), analyzeCommand(), simCommand(),
+		versionCommand(), completionCommand()}
 }
 
 func findCommand(name string) (cmd command, ok bool) {
@@ -96,15 +97,18 @@ func run(ctx context.Context, c *console, args []string) int {
 		return exitUsage
 	case args[0] == "help" && len(args) > 1:
 		args = []string{args[1], "--help"}
+	case args[0] == "--version":
+		args = []string{"version"}
 	case args[0] == "help" || args[0] == "--help" || args[0] == "-h":
 		printOverview(c.stdout)
 		return exitDone
 	}
 	cmd, ok := findCommand(args[0])
 	if !ok {
-		c.say(fmt.Sprintf("reprise: unknown command %q; `reprise --help` lists the commands", args[0]))
+		c.say(fmt.Sprintf("reprise: unknown command %q%s; `reprise --help` lists the commands", args[0], suggestion(args[0], commandNames())))
 		return exitUsage
 	}
+	defer c.staging.remove()
 	err := cmd.execute(ctx, c, args[1:])
 	if _, ok := errors.AsType[usageError](err); ok {
 		c.say(fmt.Sprintf("reprise %s: %v; see `reprise %s --help`", cmd.name, err, cmd.name))
@@ -132,12 +136,14 @@ func (cmd command) execute(ctx context.Context, c *console, args []string) error
 	act := cmd.define(flags)
 	err := flags.Parse(args)
 	if errors.Is(err, pflag.ErrHelp) {
-		_, err = fmt.Fprintf(c.stdout, "Usage: reprise %s %s\n\n%s\n\nFlags:\n%s\nExamples:\n%s\n",
-			cmd.name, cmd.arguments, cmd.details, flags.FlagUsagesWrapped(110), cmd.examples)
+		if flags.HasFlags() {
+			cmd.details += "\n\nFlags:\n" + strings.TrimRight(flags.FlagUsagesWrapped(110), "\n")
+		}
+		_, err = fmt.Fprintf(c.stdout, "Usage: reprise %s\n\n%s\n\nExamples:\n%s\n", strings.TrimSpace(cmd.name+" "+cmd.arguments), cmd.details, cmd.examples)
 		return err
 	}
 	if err != nil {
-		return usageError{err}
+		return cmd.explainFlagError(err)
 	}
 	own := *c
 	own.arguments = args
@@ -148,7 +154,7 @@ func printOverview(w io.Writer) {
 	var text strings.Builder
 	text.WriteString("reprise records LLM traffic, replays it against inference engines, and explains GPU profiles.\n\nUsage: reprise COMMAND [FLAGS]\n\n")
 	for _, cmd := range commands() {
-		fmt.Fprintf(&text, "  %-9s %s\n", cmd.name, cmd.summary)
+		fmt.Fprintf(&text, "  %-11s %s\n", cmd.name, cmd.summary)
 	}
 	text.WriteString("\nStart with `reprise demo`. `reprise COMMAND --help` describes a command.\n")
 	_, _ = io.WriteString(w, text.String())

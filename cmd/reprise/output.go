@@ -8,6 +8,8 @@ import (
 	"os/signal"
 	"path/filepath"
 	"syscall"
+
+	"github.com/reprise/reprise/internal/remote"
 )
 
 // refuseToOverwrite lets a command replace only a file with nothing in it.
@@ -19,6 +21,9 @@ func refuseToOverwrite(path, advice string) error {
 }
 
 func checkOutput(path string, force bool) error {
+	if remote.Is(path) {
+		return checkObject(path, force)
+	}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() || os.IsPathSeparator(path[len(path)-1]) {
 		return fmt.Errorf("%s is not a file; give the name of one", path)
 	}
@@ -30,6 +35,9 @@ func checkOutput(path string, force bool) error {
 
 // writeOutput makes a file appear whole, with mode 0600, or not at all.
 func writeOutput(path string, force bool, write func(io.Writer) error) error {
+	if remote.Is(path) {
+		return writeObject(path, write)
+	}
 	if err := errors.Join(checkOutput(path, force), os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
 		return err
 	}

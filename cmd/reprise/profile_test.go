@@ -26,7 +26,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/reprise/reprise/internal/testenv"
-	"github.com/reprise/reprise/traces"
 )
 
 func smallWorkload(t *testing.T) string {
@@ -85,7 +84,7 @@ func TestNsysAroundLlamaServer(t *testing.T) {
 			t.Errorf("%s can be read by others, or holds a key", file)
 		}
 	}
-	rows := rowsOf(t, run, traces.PhaseProfiled)
+	rows := profiledRows(t, run)
 	if len(files) != 1 || len(rows) != 8 || !strings.Contains(log, "(0600)") || !strings.Contains(log, "overhead, against the same 8 requests") || inspected(t, run).Requests != 10 {
 		t.Fatalf("got %q and %d rows:\n%s", files, len(rows), log)
 	}
@@ -124,7 +123,7 @@ func TestTroubleWithNsysKeepsTheRun(t *testing.T) {
 			replayer := launch(t, profiledLlama(t, runs, "--nsys", program, "--env", mark)...)
 			if program == nsys {
 				replayer.await(regexp.MustCompile(`profiled round: sending`))
-				eventually(t, "a request is profiled", func() bool { return len(rowsOf(t, filepath.Join(runs, "a"), traces.PhaseProfiled)) > 0 })
+				eventually(t, "a request is profiled", func() bool { return len(profiledRows(t, filepath.Join(runs, "a"))) > 0 })
 				replayer.signal(os.Interrupt)
 			}
 			if status := replayer.wait(); status != exitFailed || !strings.Contains(replayer.log, want) {

@@ -1,13 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"time"
 
 	"github.com/spf13/pflag"
 
+	"github.com/reprise/reprise/internal/remote"
 	"github.com/reprise/reprise/internal/report"
 	"github.com/reprise/reprise/replay"
 )
@@ -20,6 +23,10 @@ type replayFlags struct {
 	dir, planFile, nsys string
 	rounds              int
 	resume, dryRun      bool
+	shard               replay.Shard
+	startAt             time.Time
+	spool               string
+	uploadProfiles      bool
 }
 
 func replayCommand() command {
@@ -35,15 +42,19 @@ plan, reprise launches and stops the engines itself. Ctrl-C keeps what was measu
   reprise replay chat.json --concurrency 8 --slo ttft=500ms,tpot=50ms --target vllm=http://127.0.0.1:8000 -o runs/
   reprise replay prod/ --profile --target vllm=http://127.0.0.1:8000 -o runs/ -- vllm serve MODEL
   reprise replay mooncake.jsonl --scale 0.25 --duration 10m --dry-run
-  reprise replay --plan shootout.yaml -o runs/`,
+  reprise replay --plan shootout.yaml -o runs/
+  reprise replay s3://traces/prod --shard 0/4 --start-at 2026-05-17T14:30:00Z --target vllm=http://vllm:8000 -o s3://traces/runs`,
 		define: func(flags *pflag.FlagSet) action {
 			f := &replayFlags{flags: flags, targets: defineTargets(flags)}
-			flags.StringVarP(&f.dir, "output", "o", "", "the `folder` for the runs")
+			flags.StringVarP(&f.dir, "output", "o", "", "the `folder` for the runs, or an s3:// address")
 			flags.StringVar(&f.planFile, "plan", "", "a YAML `file` of workloads, targets and rounds; run it again to resume it")
 			flags.IntVar(&f.rounds, "rounds", 1, "repeat everything this many `times`, with the targets in alternating order")
 			flags.BoolVar(&f.resume, "resume", false, "keep the trials that are complete in the output folder, and run the others")
 			flags.BoolVar(&f.dryRun, "dry-run", false, "say what would be sent and how long it would take, and reach no target")
 			flags.StringVar(&f.nsys, "nsys", "", "the nsys `program` for --profile (default: the one installed)")
+			defineShard(flags, &f.shard, &f.startAt)
+			defineSpool(flags, &f.spool, "a temporary one")
+			flags.BoolVar(&f.uploadProfiles, "upload-profiles", false, "with -o s3://, upload raw profiles too, although they hold the engine's environment")
 			f.settings = defineWorkload(flags)
 			return f.run
 		},
@@ -57,7 +68,7 @@ func (f *replayFlags) run(ctx context.Context, c *console, args []string) (err e
 	}
 	for i, open := range sources {
 		w := &plan.Workloads[i]
-		if w.Trace, err = open(); err != nil {
+		if w.Trace, err = open(ctx, c); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, w.Trace.Close()) }()
@@ -71,8 +82,7 @@ func (f *replayFlags) run(ctx context.Context, c *console, args []string) (err e
 		return report.Preview(c.stdout, plan, forecasts, c.style)
 	}
 	n := &narrator{console: c, stopping: ctx, plan: plan, causalCommand: causalCommand(c.arguments, f.dir)}
-	results, err := replay.Run(ctx, plan, f.dir, n.observer())
-	n.endBar()
+	results, err := f.runAndUpload(ctx, n)
 	switch {
 	case errors.Is(err, context.Canceled):
 		return errors.New("interrupted; what was measured is kept, and --resume runs the trials that are not complete")
@@ -82,6 +92,25 @@ func (f *replayFlags) run(ctx context.Context, c *console, args []string) (err e
 		return err
 	}
 	return n.verdict(results)
+}
+
+// runAndUpload uploads between trials, when that disturbs no measurement.
+func (f *replayFlags) runAndUpload(ctx context.Context, n *narrator) ([]replay.Result, error) {
+	defer n.endBar()
+	if !remote.Is(f.dir) {
+		return replay.Run(ctx, n.plan, f.dir, n.observer())
+	}
+	mirror, err := replayMirror(ctx, n.console, f.dir, f.spool, n.plan)
+	if err != nil {
+		return nil, err
+	}
+	observer := n.observer()
+	mirror.Profiles, observer.OnResult = f.uploadProfiles, func(r replay.Result) {
+		n.result(r)
+		_, _ = mirror.Push(ctx) // the last push tries again, and reports it
+	}
+	results, err := replay.Run(ctx, n.plan, mirror.Dir, observer)
+	return results, cmp.Or(finishUploading(n.console, mirror), err)
 }
 
 // plan returns the workloads without their traces, and a way to open each.
@@ -97,6 +126,8 @@ func (f *replayFlags) plan(args []string) (plan replay.Plan, sources []traceSour
 		return plan, nil, usage("give one trace, or --plan")
 	case !f.dryRun && (f.dir == "" || f.planFile == "" && len(f.targets.addresses) == 0):
 		return plan, nil, usage("--target and -o are required, or --plan and -o")
+	case !remote.Is(f.dir) && (f.spool != "" || f.uploadProfiles):
+		return plan, nil, usage("--spool and --upload-profiles go with -o s3://")
 	case f.rounds < 1:
 		return plan, nil, usage("--rounds must be at least 1")
 	case f.planFile != "":
@@ -113,7 +144,9 @@ func (f *replayFlags) plan(args []string) (plan replay.Plan, sources []traceSour
 			return plan, nil, err
 		}
 	}
-	plan.Nsys = f.nsys
+	if plan.Nsys, plan.Shard, plan.StartAt = f.nsys, f.shard, f.startAt; f.shard.Count > 0 {
+		plan.Resume = f.resume // a plan's own resuming is not asked for
+	}
 	if err := f.targets.apply(plan.Targets); err != nil {
 		return plan, nil, err
 	}

@@ -89,6 +89,9 @@ func (n *narrator) start(trial replay.Trial, requests int64, span time.Duration)
 	if span > 0 {
 		text += " over " + report.Duration(span)
 	}
+	if at := n.plan.StartAt; !at.IsZero() && trial.Round > 0 {
+		text += fmt.Sprintf(" from %s, in %s", at.UTC().Format(time.RFC3339), report.Duration(time.Until(at)))
+	}
 	if n.say(text); n.showProgress {
 		n.bar = startProgressBar(n.stderr, trial.Target, requests)
 	}
@@ -174,7 +177,7 @@ func (n *narrator) capacity(found replay.Capacity) {
 // set beside it. So are the failures of a search, which looks for them.
 func (n *narrator) verdict(results []replay.Result) error {
 	worked := func(r replay.Result) bool {
-		return r.Resumed || r.Status == traces.Complete && r.Failed < r.Finished && r.Measured > 0
+		return r.Resumed || r.Status == traces.Complete && (r.Failed < r.Finished && r.Measured > 0 || n.plan.Shard.Count > 0 && r.Failed == 0)
 	}
 	anyWorked := slices.ContainsFunc(results, worked)
 	var failures []error

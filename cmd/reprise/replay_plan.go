@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reprise/reprise/cmd/reprise/internal/planfile"
+	"github.com/reprise/reprise/internal/remote"
 	"github.com/reprise/reprise/replay"
 	"github.com/reprise/reprise/traces"
 	"github.com/reprise/reprise/traces/synth"
@@ -81,7 +83,7 @@ func (f *replayFlags) planWorkload(entry setting, shared []setting) (w replay.Wo
 			err = s.Fault("give a workload a trace or generate, not both")
 		case own && s.Name == "trace" && s.Text != "":
 			path := s.Text
-			if !filepath.IsAbs(path) {
+			if !filepath.IsAbs(path) && !remote.Is(path) {
 				path = filepath.Join(filepath.Dir(f.planFile), path)
 			}
 			source, named = settings.source(path), workloadName(path)
@@ -157,7 +159,7 @@ func generatedSource(s setting) (source traceSource, name string, err error) {
 	if err = cmp.Or(err, scenarioErr); err != nil {
 		return nil, "", s.Fault(fmt.Sprintf("generate takes the arguments of `reprise generate`, such as \"chat --sessions 50\": %v", err))
 	}
-	return func() (*traces.Trace, error) { return synth.Generate(scenario) }, flags.Arg(0), nil
+	return func(context.Context, *console) (*traces.Trace, error) { return synth.Generate(scenario) }, flags.Arg(0), nil
 }
 
 func planTarget(entry setting, dir string) (t replay.Target, err error) {

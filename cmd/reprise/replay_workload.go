@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"strconv"
 	"time"
@@ -17,10 +18,10 @@ type workloadFlags struct {
 	input *input
 }
 
-type traceSource func() (*traces.Trace, error)
+type traceSource func(context.Context, *console) (*traces.Trace, error)
 
 func (f *workloadFlags) source(path string) traceSource {
-	return func() (*traces.Trace, error) { return f.input.open(path) }
+	return func(ctx context.Context, c *console) (*traces.Trace, error) { return f.input.open(ctx, c, path) }
 }
 
 func defineWorkload(flags *pflag.FlagSet) *workloadFlags {

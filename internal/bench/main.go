@@ -26,6 +26,8 @@ type bench struct {
 	reprise string
 	engine  *server
 	soak    time.Duration
+	// tokenizer is for the peers, and gguf for llama-server.
+	tokenizer, gguf string
 }
 
 var benchmarks = []struct {
@@ -42,6 +44,10 @@ var benchmarks = []struct {
 	{"replay-cpu", (*bench).replayCPU},
 	{"replay-streams", (*bench).replayStreams},
 	{"replay-large", (*bench).replayLargeCapture},
+	{"peers", (*bench).peers},
+	{"peer-rates", (*bench).peakRates},
+	{"agreement", (*bench).agreement},
+	{"reports", (*bench).reports},
 	{"analyze", (*bench).analyzeScale},
 	{"soak", (*bench).soakMemory},
 }
@@ -55,6 +61,8 @@ func main() {
 
 func run() (err error) {
 	soak := pflag.Duration("soak", 0, "how long the soak lasts; it is skipped without this")
+	tokenizer := pflag.String("tokenizer", "HuggingFaceTB/SmolLM2-135M-Instruct", "the name or absolute path of the tokenizer that the peers need")
+	gguf := pflag.String("gguf", "", "a small model for llama-server; agreement is skipped without it")
 	engineAddress := pflag.String("engine", "", "serve as the benchmarks' engine at this address")
 	readAddress := pflag.String("read", "", "be the bare client of the engine at this address")
 	pflag.Parse()
@@ -69,7 +77,7 @@ func run() (err error) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	b := &bench{ctx: ctx, soak: *soak}
+	b := &bench{ctx: ctx, soak: *soak, tokenizer: *tokenizer, gguf: *gguf}
 	if b.dir, err = os.MkdirTemp("", "reprise-bench-"); err != nil {
 		return err
 	}

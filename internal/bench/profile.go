@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"time"
@@ -44,9 +43,8 @@ func (b *bench) analyzeCopies(path string, copies int64) (best cost, err error) 
 
 func (b *bench) analyzeScale() error {
 	const copies = 30
-	nsys, err := exec.LookPath("nsys")
-	if _, missing := os.Stat(scaleProfile); err != nil || missing != nil {
-		fmt.Println("  skipped: it needs nsys on PATH, and " + scaleProfile)
+	if _, missing := os.Stat(scaleProfile); missing != nil {
+		fmt.Println("  skipped: it needs " + scaleProfile)
 		return nil //nolint:nilerr // the other benchmarks can still run
 	}
 	path := filepath.Join(b.dir, "profile.sqlite")
@@ -54,17 +52,10 @@ func (b *bench) analyzeScale() error {
 	if err != nil {
 		return err
 	}
-	var peer time.Duration
-	for _, report := range [][2]string{{"stats", "--report=cuda_gpu_kern_sum,cuda_api_sum,cuda_kern_exec_sum"}, {"analyze", "--rule=gpu_gaps"}} {
-		c, err := b.measure(nsys, report[0], report[1], "--format=csv", path)
-		if err != nil {
-			return err
-		}
-		peer += c.wall
+	fmt.Printf("  %d kernels: %.2f s and %.0f MB (target 500: %s)\n", copies*kernelsPerCopy, own.wall.Seconds(), own.megabytes, verdict(own.megabytes < 500))
+	if err := b.analyzePeers(path, own); err != nil {
+		return err
 	}
-	ratio := float64(peer) / float64(own.wall)
-	fmt.Printf("  %d kernels: %.2f s, and nsys %.1f s, %.1f times as long (target 20: %s); %.0f MB (target 500: %s)\n",
-		copies*kernelsPerCopy, own.wall.Seconds(), peer.Seconds(), ratio, verdict(ratio >= 20), own.megabytes, verdict(own.megabytes < 500))
 	if err := os.Remove(path); err != nil {
 		return err
 	}
@@ -75,4 +66,31 @@ func (b *bench) analyzeScale() error {
 	fmt.Printf("  ten times as many: %.1f s and %.0f MB, %.1f and %.1f times as much (target about 10)\n",
 		large.wall.Seconds(), large.megabytes, float64(large.wall)/float64(own.wall), large.megabytes/own.megabytes)
 	return os.Remove(path)
+}
+
+func (b *bench) analyzePeers(path string, own cost) error {
+	if installed("nsys", "install Nsight Systems, or conda-forge's nsight-compute") {
+		var peer time.Duration
+		for _, report := range [][2]string{{"stats", "--report=cuda_gpu_kern_sum,cuda_api_sum,cuda_kern_exec_sum"}, {"analyze", "--rule=gpu_gaps"}} {
+			c, err := b.measure("nsys", report[0], report[1], "--format=csv", path)
+			if err != nil {
+				return err
+			}
+			peer += c.wall
+		}
+		ratio := float64(peer) / float64(own.wall)
+		fmt.Printf("  nsys's four reports: %.1f s, %.1f times as long (target 20: %s)\n", peer.Seconds(), ratio, verdict(ratio >= 20))
+	}
+	if !installed("nsys-ai", "install it with `uv tool install nsys-ai`") {
+		return nil
+	}
+	for _, pass := range []string{"at first", "from its cache"} {
+		samples, err := b.runTree(b.dir, 10*time.Minute, []string{"nsys-ai", "diagnose", path, "--format", "json"})
+		if err != nil {
+			return fmt.Errorf("nsys-ai: %w", err)
+		}
+		took, peak := samples[len(samples)-1].at.Sub(samples[0].at), peakMegabytes(samples)
+		fmt.Printf("  nsys-ai diagnose, %s: %.1f s and %.0f MB, %.1f and %.1f times as much\n", pass, took.Seconds(), peak, float64(took)/float64(own.wall), peak/own.megabytes)
+	}
+	return nil
 }

@@ -60,14 +60,16 @@ func (b *bench) startEngine() (*server, error) {
 	})
 }
 
-// startCapture uses the default settings.
-func (b *bench) startCapture() (*server, error) {
+func (b *bench) startCapture() (*server, error) { return b.startCaptureOf(b.engine) }
+
+// startCaptureOf uses the default settings.
+func (b *bench) startCaptureOf(engine *server) (*server, error) {
 	trace, err := os.MkdirTemp(b.dir, "trace-")
 	if err != nil {
 		return nil, err
 	}
 	s, err := b.start("reprise", func(address string) ([]string, error) {
-		return []string{b.reprise, "capture", "--upstream", "http://" + b.engine.address, "--listen", address, "--key-file", filepath.Join(b.dir, "key"), "-o", trace}, nil
+		return []string{b.reprise, "capture", "--upstream", "http://" + engine.address, "--listen", address, "--key-file", filepath.Join(b.dir, "key"), "-o", trace}, nil
 	})
 	if err == nil {
 		s.trace = trace
@@ -115,7 +117,7 @@ func (b *bench) startProxies() (proxies []*server, stop func(), err error) {
 		return nil, nil, err
 	}
 	proxies = append(proxies, capture)
-	if _, missing := exec.LookPath("nginx"); missing == nil {
+	if installed("nginx", "install it with `apt-get install nginx-light`") {
 		nginx, err := b.start("nginx", func(address string) ([]string, error) {
 			config := filepath.Join(b.dir, "nginx.conf")
 			return []string{"nginx", "-p", b.dir, "-c", config}, os.WriteFile(config, fmt.Appendf(nil, nginxConfig, b.engine.address, address), 0o600)
@@ -125,21 +127,21 @@ func (b *bench) startProxies() (proxies []*server, stop func(), err error) {
 			return nil, nil, err
 		}
 		proxies = append(proxies, nginx)
-	} else {
-		fmt.Println("  nginx is skipped: install it with `apt-get install nginx-light`")
 	}
 	return proxies, stop, nil
 }
 
-func (s *server) proc(file string) (string, error) {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", s.cmd.Process.Pid, file))
+func proc(id int, file string) (string, error) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", id, file))
 	return string(text), err
 }
 
-// cpu is the user and system time so far.
-func (s *server) cpu() (time.Duration, error) {
+func (s *server) cpu() (time.Duration, error) { return cpuOf(s.cmd.Process.Pid) }
+
+// cpuOf is the user and system time so far.
+func cpuOf(id int) (time.Duration, error) {
 	const tick = 10 * time.Millisecond
-	stat, err := s.proc("stat")
+	stat, err := proc(id, "stat")
 	if err != nil {
 		return 0, err
 	}
@@ -156,7 +158,11 @@ const (
 )
 
 func (s *server) megabytes(field string) (float64, error) {
-	status, err := s.proc("status")
+	return megabytesOf(s.cmd.Process.Pid, "status", field)
+}
+
+func megabytesOf(id int, file, field string) (float64, error) {
+	status, err := proc(id, file)
 	if err != nil {
 		return 0, err
 	}

@@ -24,8 +24,16 @@ func Comparison(w io.Writer, c *analyze.Comparison, style Style) error {
 	}
 	p.title(title, c.Simulated)
 	p.lead(verdict)
-	if p.gate(c.Gate); len(c.Setups) > 1 {
-		p.equalWork(c.Runs)
+	for _, found := range c.Capacities {
+		p.lead(capacityText(found, len(c.Capacities) > len(c.Setups)))
+	}
+	if p.gate(c.Gate); len(c.Setups) > 1 && c.Gate == nil {
+		p.equalWork(c.Runs, 12)
+	} else if len(c.Setups) > 1 { // the gate has listed them
+		p.equalWork(c.Runs, 0)
+	}
+	if len(c.Setups) > 1 && !hasRounds(c.Runs) {
+		p.paragraph("  ", "This is one round, so the intervals cannot show what differs from one launch or hour to the next.")
 	}
 	if p.setups(c.Setups); len(trials) == 1 {
 		p.trial(trials[0], c.By, true)

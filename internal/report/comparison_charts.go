@@ -72,11 +72,12 @@ func ttftOverTime(run charted, room int, span float64) []series {
 func (p *page) engineSeries(run charted, span float64) (waiting, used series) {
 	const mostReadings = 300
 	waiting, used = series{Name: run.name, Colour: run.colour}, series{Name: run.name, Colour: run.colour}
-	manifests := run.trace.Manifests()
-	if len(manifests) == 0 {
-		return waiting, used
+	var samples []traces.EngineSample
+	for _, m := range run.trace.Manifests() {
+		if len(samples) == 0 {
+			samples, _ = run.trace.EngineSamples(m.Writer) // the summary warns of any error
+		}
 	}
-	samples, _ := run.trace.EngineSamples(manifests[0].Writer) // the summary warns of any error
 	for some := range slices.Chunk(samples, 1+len(samples)/mostReadings) {
 		at := float64(some[0].At.Sub(run.began))
 		peak := func(into *series, scale float64, of func(traces.EngineSample) *float64) {
@@ -167,19 +168,20 @@ func ratioChart(p *page, runs []analyze.RunSummary) *chart {
 	baseline := Printable(baselineOf(runs).Name)
 	c := laneChart("Against "+baseline, "times "+shorten(baseline, 24)+"'s latency (log scale)", series{Name: baseline, Colour: p.colourOf(baseline)}, series{Colour: "ink"})
 	c.Wide, c.X.Log, c.Note = false, true, "95% intervals. Left of the line is faster."
-	for _, id := range []string{"ttft.p50", "ttft.p90", "tpot.p50", "tpot.p90", "e2e.p50", "e2e.p90"} {
-		first := c.Lanes
+	for _, id := range []string{"ttft.p50", "ttft.p90", "ttft.p99", "tpot.p50", "tpot.p99", "e2e.p50", "e2e.p99"} {
 		for i := range runs {
 			if m, name := runs[i].Measure(id), Printable(runs[i].Name); m != nil && m.Low != nil && m.Verdict != analyze.UnequalWork {
 				index := slices.IndexFunc(c.Series, func(s series) bool { return s.Name == name && s.Colour != "ink" })
 				if index < 0 {
 					index, c.Series = len(c.Series), append(c.Series, series{Name: name, Colour: p.colourOf(name)})
 				}
-				c.LaneNames[first] = measureName(id)
+				c.LaneNames[c.Lanes] = measureName(id)
 				c.addBar(c.Lanes, 1, min(*m.Low, *m.Ratio/1.002), max(*m.High, *m.Ratio*1.002), index, len(c.Items))
-				c.addBar(c.Lanes-1, 1, *m.Ratio, *m.Ratio, 1, len(c.Items)+1)
+				if *m.High > 1.05**m.Low { // or the mark would hide the bar
+					c.addBar(c.Lanes-1, 1, *m.Ratio, *m.Ratio, 1, len(c.Items)+1)
+				}
 				text := name + ": " + judgement(m, true)
-				c.Items = append(c.Items, item{Text: text, Beside: ratioText(*m.Ratio)}, item{Text: text})
+				c.Items = append(c.Items, item{Text: text, Beside: ratioText(*m.Low) + "–" + ratioText(*m.High)}, item{Text: text})
 			}
 		}
 	}
@@ -188,6 +190,6 @@ func ratioChart(p *page, runs []analyze.RunSummary) *chart {
 	}
 	c.addBar(0, c.Lanes, 1, 1, 0, len(c.Items))
 	spread := math.Pow(max(1.3, float64(c.X.Max/c.X.Min)), 0.15)
-	c.Items, c.X.Min, c.X.Max = append(c.Items, item{Text: baseline}), c.X.Min/figure(spread), c.X.Max*figure(spread)
-	return c.finishLanes(min(32, max(12, 198/c.Lanes)))
+	c.Items, c.X.Min, c.X.Max = append(c.Items, item{Text: baseline}), c.X.Min/figure(spread), c.X.Max*figure(spread*spread)
+	return c.finishLanes(min(32, max(14, 198/c.Lanes)))
 }

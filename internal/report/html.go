@@ -36,6 +36,7 @@ type htmlPage struct {
 
 type htmlBlock struct {
 	Kind, Label, Text string
+	Alarming          bool
 	Header            []htmlCell
 	Rows              []htmlRow
 	Charts            []*chart
@@ -58,7 +59,7 @@ func (p *page) writeHTML(w io.Writer) error {
 		Policy: "default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-" + base64.StdEncoding.EncodeToString(digest[:]) + "'",
 	}
 	for _, b := range p.blocks {
-		shown := htmlBlock{Kind: blockNames[b.kind], Label: strings.TrimSpace(b.label), Text: strings.TrimSpace(b.text), Header: p.htmlCells(b, b.header), Charts: b.charts}
+		shown := htmlBlock{Kind: blockNames[b.kind], Label: strings.TrimSpace(b.label), Text: strings.TrimSpace(b.text), Header: p.htmlCells(b, b.header), Charts: b.charts, Alarming: b.alarming}
 		if b.kind == titleBlock && p.simulated {
 			shown.Text, shown.Label = strings.TrimSuffix(shown.Text, "  [simulated]"), "simulated"
 		} else if b.kind == codeBlock {

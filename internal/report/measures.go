@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"encoding/csv"
 	"io"
 	"strconv"
@@ -56,7 +57,7 @@ func judgement(m *analyze.Measure, interval bool) string {
 
 // ComparisonCSV writes a line for each measure of each run, and one for a run that has none.
 func ComparisonCSV(w io.Writer, c *analyze.Comparison) error {
-	lines := [][]string{strings.Fields("trial run status baseline winner equal_work measure unit value samples median_round best_round ratio ratio_low ratio_high verdict simulated")}
+	lines := [][]string{strings.Fields("trial run status reason baseline winner equal_work measure unit value samples median_round best_round ratio ratio_low ratio_high verdict simulated")}
 	cell := func(v *float64) string {
 		if v == nil {
 			return ""
@@ -74,7 +75,7 @@ func ComparisonCSV(w io.Writer, c *analyze.Comparison) error {
 				value = nil
 			}
 			lines = append(lines, []string{
-				textCell(r.Trial), textCell(r.Name), textCell(string(statusOf(&r))), strconv.FormatBool(r.Baseline), strconv.FormatBool(r.Winner), strconv.FormatBool(r.EqualWork),
+				textCell(r.Trial), textCell(r.Name), textCell(string(statusOf(&r))), textCell(cmp.Or(r.Replay, &analyze.Replay{}).Reason), strconv.FormatBool(r.Baseline), strconv.FormatBool(r.Winner), strconv.FormatBool(r.EqualWork),
 				m.ID, string(m.Unit), cell(value), countCell(&m.Samples), cell(m.MedianRound), cell(m.BestRound), cell(m.Ratio), cell(m.Low), cell(m.High), string(m.Verdict), strconv.FormatBool(r.Simulated),
 			})
 		}

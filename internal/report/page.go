@@ -63,6 +63,7 @@ const (
 type block struct {
 	kind        blockKind
 	label, text string
+	alarming    bool
 	// alignment has an "l" or "r" for each column. header may be nil, and so may a row, for a gap.
 	alignment string
 	header    []string

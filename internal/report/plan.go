@@ -19,6 +19,7 @@ func matrixMeasures(by string) []string {
 func (p *page) plan(c *analyze.Comparison, trials [][]analyze.RunSummary) {
 	// Charts are the bulk of a page, so only so many trials get theirs.
 	const mostCharted, mostFolded = 16, 100
+	p.sweeps(c)
 	for _, id := range slices.Compact(append(matrixMeasures(c.By), "goodput", "cost")) {
 		if slices.ContainsFunc(c.Runs, func(r analyze.RunSummary) bool { return r.Measure(id) != nil }) {
 			p.heading(measureName(id))
@@ -28,7 +29,6 @@ func (p *page) plan(c *analyze.Comparison, trials [][]analyze.RunSummary) {
 	if hasRounds(c.Runs) {
 		p.paragraph("  ", "A figure pools the rounds. After it come the median round and the best, and then the ratio to the first engine that finished.")
 	}
-	p.sweeps(c)
 	if p.Format == Text {
 		p.gap()
 		p.line("  --workload and --load show one trial in full, with intervals.")
@@ -58,7 +58,7 @@ func (p *page) matrix(c *analyze.Comparison, trials [][]analyze.RunSummary, id s
 			value, byRound, note := unknown, "", ""
 			if i := slices.IndexFunc(runs, func(r analyze.RunSummary) bool { return r.Name == setup.Name }); i >= 0 && statusOf(&runs[i]) != traces.Complete {
 				if value = string(statusOf(&runs[i])); id == c.By {
-					note = shorten(crashReason(runs[i].Replay), 60)
+					note = shorten(crashReason(runs[i].Replay), 36)
 				}
 			} else if i >= 0 {
 				m := runs[i].Measure(id)
@@ -108,11 +108,6 @@ func (p *page) sweeps(c *analyze.Comparison) {
 			continue
 		}
 		p.heading("Throughput against latency: " + workload)
-		for _, found := range c.Capacities {
-			if found.Workload == workload {
-				p.paragraph("  • ", capacityText(found))
-			}
-		}
 		p.draw(func() []*chart { return p.sweepCharts(workload, runs) })
 		header, rows := []string{"", "load"}, [][]string(nil)
 		for _, r := range runs {
@@ -131,7 +126,10 @@ func (p *page) sweeps(c *analyze.Comparison) {
 	}
 }
 
-func capacityText(found analyze.Capacity) string {
+func capacityText(found analyze.Capacity, nameWorkload bool) string {
+	if nameWorkload {
+		found.Name += " on " + found.Workload
+	}
 	switch {
 	case found.Load == "":
 		return found.Name + " meets the SLO at no load, down to " + found.Missed + "."

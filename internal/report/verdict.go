@@ -58,11 +58,14 @@ func trialVerdict(runs []analyze.RunSummary, by string) string {
 			values = append(values, measureValue(m)+" on "+r.Name)
 		}
 	}
-	text, name := "", measureName(by)
+	var text string
+	name := measureName(by)
 	switch {
 	case winner >= 0:
 		own := runs[winner].Measure(by)
 		text = fmt.Sprintf("%s is %s: its %s is %s, against %s%s.", runs[winner].Name, comparative(by), name, measureValue(own), listed(values), gapText(runs, by))
+	case len(values)+len(unequal) > 1 && len(verdicts) < 2:
+		text = fmt.Sprintf("No clear difference: the %s is %s.", name, listed(values))
 	case len(verdicts) < 2:
 		text = "There is nothing to compare by " + name + "."
 	case len(values) < 2:
@@ -70,19 +73,40 @@ func trialVerdict(runs []analyze.RunSummary, by string) string {
 	case verdicts[analyze.TooFewSamples]:
 		text = fmt.Sprintf("No winner: there are too few samples to tell. The %s is %s.", name, listed(values))
 	case len(unsound) > 0:
-		text = fmt.Sprintf("No winner. The %s is %s.", name, listed(values))
+		text = fmt.Sprintf("No winner on speed alone. The %s is %s.", name, listed(values))
 	case verdicts[analyze.Better] || verdicts[analyze.Worse]:
 		text = fmt.Sprintf("No clear difference between the best. The %s is %s.", name, listed(values))
 	default:
 		text = fmt.Sprintf("No clear difference: the %s is %s%s.", name, listed(values), gapText(runs, by))
 	}
-	if len(unsound) > 0 {
+	if text += tailText(runs, winner); len(unsound) > 0 {
 		text += " The answers of " + listed(unsound) + " were unsound."
 	}
 	if len(unequal) > 0 {
 		text += " " + listed(unequal) + " did unequal work."
 	}
 	return strings.Join(append([]string{text}, unfinished...), " ")
+}
+
+// tailText names the largest clear difference in a tail that the verdict would hide.
+func tailText(runs []analyze.RunSummary, winner int) (text string) {
+	largest := 1.25
+	for i := range runs {
+		for _, id := range []string{"ttft.p50", "ttft.p90", "ttft.p99", "tpot.p99", "e2e.p99"} {
+			m := runs[i].Measure(id)
+			if m == nil || m.Low == nil || m.Verdict != analyze.Better && m.Verdict != analyze.Worse {
+				continue
+			}
+			slower, quicker, factor := &runs[i], baselineOf(runs), *m.Ratio
+			if factor < 1 {
+				slower, quicker, factor = quicker, slower, 1/factor
+			}
+			if factor > largest && (winner < 0 || slower.Winner) {
+				largest, text = factor, fmt.Sprintf(" But the %s of %s is %s times that of %s.", measureName(id), slower.Name, ratioText(factor), quicker.Name)
+			}
+		}
+	}
+	return text
 }
 
 // gapText is for two runs, and has the larger value over the smaller.
@@ -102,6 +126,9 @@ func gapText(runs []analyze.RunSummary, by string) string {
 func planVerdict(c *analyze.Comparison) string {
 	wins, crashes, trials, undecided := map[string]int{}, map[string]int{}, 0, 0
 	for runs := range c.Trials() {
+		if len(runs) < min(2, len(c.Setups)) {
+			continue
+		}
 		if trials++; !slices.ContainsFunc(runs, func(r analyze.RunSummary) bool { return r.Winner }) {
 			undecided++
 		}
@@ -121,6 +148,8 @@ func planVerdict(c *analyze.Comparison) string {
 	switch {
 	case len(c.Setups) == 1:
 		text = fmt.Sprintf("%s ran %d trials, with no other run to compare.", c.Setups[0].Name, trials)
+	case trials == 0:
+		text = "No winner: the runs have no trial in common."
 	case undecided == trials:
 		text = fmt.Sprintf("No winner in any of the %d trials, by %s.", trials, measureName(c.By))
 	case undecided > 0:
@@ -138,16 +167,15 @@ func (p *page) gate(g *analyze.GateResult) {
 	case g.Passed:
 		p.lead("The gate passed.")
 	default:
-		p.lead("The gate FAILED.")
+		p.blocks = append(p.blocks, block{kind: leadBlock, text: "The gate FAILED.", alarming: true})
 		for _, failure := range g.Failures {
 			p.paragraph("  • ", strings.ReplaceAll(failure.Reason, "_", " ")+": "+failure.Text)
 		}
 	}
 }
 
-// equalWork says exactly what differed.
-func (p *page) equalWork(runs []analyze.RunSummary) {
-	const mostShown = 12
+// equalWork says exactly what differed, in up to so many lines.
+func (p *page) equalWork(runs []analyze.RunSummary, mostShown int) {
 	var differences, offsets []string
 	for i := range runs {
 		r, trial := &runs[i], ""
@@ -166,9 +194,9 @@ func (p *page) equalWork(runs []analyze.RunSummary) {
 	}
 	switch {
 	case len(differences) > 0 && slices.ContainsFunc(runs, func(r analyze.RunSummary) bool { return r.EqualWork }):
-		p.paragraph("  ", "Equal work: in all but these trials, where no winner is named on the figures that it bears on.")
+		p.paragraph("  ", "Equal work: in all but these trials. The runs named here get no verdict on the figures that this bears on.")
 	case len(differences) > 0:
-		p.paragraph("  ", "Equal work: NO. No winner is named on the figures that this bears on.")
+		p.paragraph("  ", "Equal work: NO. The runs named here get no verdict on the figures that this bears on.")
 	case offsets != nil:
 		p.paragraph("  ", "Equal work: yes. The same requests, with token counts within 2% after the chat templates' offset ("+listed(offsets)+").")
 	default:
@@ -177,7 +205,7 @@ func (p *page) equalWork(runs []analyze.RunSummary) {
 	for _, difference := range differences[:min(len(differences), mostShown)] {
 		p.paragraph("  • ", difference)
 	}
-	if len(differences) > mostShown {
+	if len(differences) > mostShown && mostShown > 0 {
 		p.paragraph("  • ", fmt.Sprintf("and %d more, which are among the warnings", len(differences)-mostShown))
 	}
 }

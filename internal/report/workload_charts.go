@@ -34,7 +34,7 @@ var sinceStart = quantity{name: "time since the first request", inTime: true}
 // histogram has bins that each end a little further than the last, by a constant factor.
 func histogram(title string, values []float64) *chart {
 	const bins = 36
-	if len(values) == 0 {
+	if len(values) == 0 || slices.Min(values) == slices.Max(values) {
 		return nil
 	}
 	low, high := slices.Min(values), slices.Max(values)+1

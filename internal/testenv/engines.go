@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"cmp"
 	"net"
 	"net/http"
 	"os"
@@ -82,7 +83,7 @@ func startServer(tb testing.TB, cmd *exec.Cmd, readyURL string) (logPath string)
 	log, err := os.Create(filepath.Join(tb.TempDir(), "log"))
 	Check(tb, err)
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 10*time.Second
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, cmp.Or(cmd.WaitDelay, 10*time.Second)
 	Check(tb, cmd.Start())
 	tb.Cleanup(func() {
 		_ = cmd.Wait() // it reports the signal

@@ -60,6 +60,15 @@ func (m moments) nearest(at int64) (after, between int64) {
 	return after, m[i] - m[i-1]
 }
 
+func (m moments) medianGap() int64 {
+	gaps := make([]int64, len(m)-1)
+	for i := range gaps {
+		gaps[i] = m[i+1] - m[i]
+	}
+	slices.Sort(gaps)
+	return gaps[len(gaps)/2]
+}
+
 // rhythm has the ends of two or more steps, and the bursts of tokens.
 type rhythm struct{ ends, bursts moments }
 
@@ -147,6 +156,7 @@ func Align(ends, chunks []int64) (Clock, error) {
 	// Even steps fit as well one step later. Then only the epochs can decide.
 	rivals := slices.DeleteFunc(slices.Clone(found), func(c candidate) bool { return c.fit < found[0].fit-decisive/2 })
 	best := found[0]
+	slices.SortStableFunc(rivals, func(x, y candidate) int { return cmp.Compare(max(x.offset, -x.offset), max(y.offset, -y.offset)) })
 	if i := slices.IndexFunc(rivals, candidate.sameClock); i >= 0 {
 		best = rivals[i]
 	} else if slices.ContainsFunc(rivals, func(c candidate) bool { return max(c.offset-best.offset, best.offset-c.offset) > longestDelivery }) {
@@ -161,6 +171,10 @@ func Align(ends, chunks []int64) (Clock, error) {
 	slices.Sort(lags)
 	quickest, slow := lags[len(lags)/20], lags[len(lags)*19/20]
 	if best.sameClock() {
+		// A lag of more than a step cannot be told from one that is a step shorter.
+		if quickest > r.ends.medianGap() && r.followsAsItIs() {
+			return Clock{Error: longestDelivery}, nil
+		}
 		return Clock{Lag: quickest, Error: slow - min(0, quickest)}, nil
 	}
 	return Clock{Skew: quickest, Error: slow - quickest}, nil

@@ -64,7 +64,7 @@
       const left = u.valToPos(from, "x", true), width = u.valToPos(to, "x", true) - left, top = bbox.top + lane * height + gap / 2;
       if (left > bbox.left + bbox.width || left + width < bbox.left) continue;
       ctx.fillStyle = colour(spec.series[series].colour);
-      ctx.fillRect(left, top, Math.max((from === to && spec.x.log ? 2 : 0.6) * px, width > 5 * px && lanes > 1 ? width - px : width), lanes * height - gap);
+      ctx.fillRect(left, top, Math.max((spec.x.log ? (from === to ? 2 : 3) : 0.6) * px, width > 5 * px && lanes > 1 ? width - px : width), lanes * height - gap);
       ctx.fillStyle = colour("ink");
       if (item === spec.chosen && spec.items[item].tables) for (const edge of [top - px, top + lanes * height - gap]) ctx.fillRect(left, edge, width, 1.5 * px);
       if (spec.items[item].beside) {
@@ -105,6 +105,7 @@
 
   // A logarithmic axis gets round numbers, as many as there is room for.
   function logTicks({ min, max }) {
+    if (max / min < 1.6) return [0.1, 0.5, 0.9].map((part) => +(min + part * (max - min)).toPrecision(max < 100 ? 3 : 4)).concat(min < 1 && max > 1 ? [1] : []).sort((a, b) => a - b).filter((tick) => tick === 1 || Math.abs(tick - 1) > (max - min) / 8);
     const decades = Math.log10(max / min), steps = decades > 3.5 ? [1] : decades > 1.8 ? [1, 3] : decades > 0.9 ? [1, 2, 5] : decades > 0.35 ? [1, 1.5, 2, 3, 5, 7] : [1, 1.1, 1.25, 1.5, 1.75, 2, 2.5, 3, 4, 5, 6, 7, 8, 9], ticks = [];
     for (let power = Math.floor(Math.log10(min)); power <= Math.log10(max); power++) ticks.push(...steps.map((step) => step * 10 ** power));
     return ticks.filter((tick) => min <= tick && tick <= max);

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/reprise/reprise/replay/internal/clock"
@@ -18,7 +19,7 @@ type causalLoop[R any] struct {
 }
 
 func (l *causalLoop[R]) play() {
-	l.start, l.ended = time.Now().Add(lead), make(chan time.Time, l.shape.Concurrency)
+	l.start, l.ended = cmp.Or(l.Start, time.Now().Add(lead)), make(chan time.Time, l.shape.Concurrency)
 	l.filled = min(l.shape.Concurrency, len(l.sessions))
 	for range l.filled {
 		l.ended <- l.start

@@ -35,6 +35,8 @@ type Player[R any] struct {
 	Prepare      func(turn *Turn, replies []R) (Job[R], error)
 	NeedsReplies bool
 	Waiter       clock.Waiter
+	// Start, unless zero, is the time of offset 0. A closed loop has none.
+	Start time.Time
 }
 
 // Play sends the turns, and returns when every request that it sent has ended. It
@@ -112,11 +114,13 @@ func playOpen[R any](ctx context.Context, abort context.CancelCauseFunc, turns i
 }
 
 func (l *openLoop[R]) begin() {
-	select {
-	case <-l.full:
-	case <-time.After(headStart):
+	if l.Start.IsZero() {
+		select {
+		case <-l.full:
+		case <-time.After(headStart):
+		}
 	}
-	l.start = time.Now()
+	l.start = cmp.Or(l.Start, time.Now())
 	close(l.started)
 }
 

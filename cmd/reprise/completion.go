@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+func completionCommand() command {
+	return command{
+		name: "completion", arguments: "bash|zsh|fish", summary: "print a script that completes commands and flags",
+		details: "Add the line for your shell to its start-up file.",
+		examples: `  source <(reprise completion bash)
+  source <(reprise completion zsh)
+  reprise completion fish | source`,
+		define: func(*pflag.FlagSet) action {
+			return func(_ context.Context, c *console, args []string) error {
+				script, ok := map[string]func() string{"bash": bashCompletion, "zsh": zshCompletion, "fish": fishCompletion}[strings.Join(args, " ")]
+				if !ok {
+					return usage("give bash, zsh or fish")
+				}
+				_, err := io.WriteString(c.stdout, script())
+				return err
+			}
+		},
+	}
+}
+
+func commandNames() (names []string) {
+	for _, cmd := range commands() {
+		names = append(names, cmd.name)
+	}
+	return names
+}
+
+func (cmd command) flags() (all []*pflag.Flag) {
+	flags := newFlagSet()
+	cmd.define(flags)
+	flags.Bool("help", false, "describe the command")
+	flags.VisitAll(func(flag *pflag.Flag) { all = append(all, flag) })
+	return all
+}
+
+func (cmd command) flagNames() (names []string) {
+	for _, flag := range cmd.flags() {
+		names = append(names, "--"+flag.Name)
+	}
+	return names
+}
+
+// firstWords are those that a command takes as its first argument, if it is no file.
+func (cmd command) firstWords() []string {
+	if first, _, _ := strings.Cut(cmd.arguments, " "); strings.Contains(first, "|") {
+		return strings.Split(first, "|")
+	}
+	return nil
+}
+
+// bashCompletion falls back on the names of files.
+func bashCompletion() string {
+	var cases strings.Builder
+	for _, cmd := range commands() {
+		fmt.Fprintf(&cases, "    %s) flags='%s' first='%s' ;;\n", cmd.name, strings.Join(cmd.flagNames(), " "), strings.Join(cmd.firstWords(), " "))
+	}
+	return fmt.Sprintf(`_reprise() {
+  local word=${COMP_WORDS[COMP_CWORD]} flags= first= choices=
+  case ${COMP_WORDS[1]} in
+%s  esac
+  if [ "$COMP_CWORD" = 1 ]; then choices='%s'
+  elif [[ $word == -* ]]; then choices=$flags
+  elif [ "$COMP_CWORD" = 2 ]; then choices=$first
+  fi
+  COMPREPLY=($(compgen -W "$choices" -- "$word"))
+}
+complete -o default -F _reprise reprise
+`, &cases, strings.Join(commandNames(), " "))
+}
+
+func zshCompletion() string {
+	return "(( $+functions[compdef] )) || { autoload -U compinit && compinit; }\nautoload -U bashcompinit && bashcompinit\n" + bashCompletion()
+}
+
+func fishCompletion() string {
+	var script strings.Builder
+	quote := strings.NewReplacer(`\`, `\\`, `'`, `\'`, "`", "").Replace
+	for _, cmd := range commands() {
+		fmt.Fprintf(&script, "complete -c reprise -n __fish_use_subcommand -f -a %s -d '%s'\n", cmd.name, quote(cmd.summary))
+		within := "complete -c reprise -n '__fish_seen_subcommand_from " + cmd.name + "'"
+		for _, word := range cmd.firstWords() {
+			fmt.Fprintf(&script, "%s -f -a %s\n", within, word)
+		}
+		for _, flag := range cmd.flags() {
+			fmt.Fprintf(&script, "%s -l %s -d '%s'\n", within, flag.Name, quote(flag.Usage))
+		}
+	}
+	return script.String()
+}

@@ -1,0 +1,116 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+)
+
+// InFolder reports whether a name, with slashes, lies below a folder of that name.
+func InFolder(name, folder string) bool { return strings.Contains("/"+name, "/"+folder+"/") }
+
+// Mirror keeps a place up to date with the trace folders in a local one. It is for one goroutine.
+type Mirror struct {
+	Place Place
+	Dir   string
+	// Profiles lets raw profiles go too. Drain deletes each segment once it is uploaded.
+	Profiles, Drain bool
+	// sent has each file as it was when the place last had the same.
+	sent map[string]version
+}
+
+type version struct {
+	size    int64
+	changed time.Time
+}
+
+// Pull copies what the place has of some folders in it, but for profiles and what was set aside.
+func (m *Mirror) Pull(ctx context.Context, folders []string) error {
+	m.sent = map[string]version{}
+	for _, folder := range folders {
+		names, err := m.Place.below(folder).Fetch(ctx, filepath.Join(m.Dir, folder), func(name string) bool {
+			_, absent := os.Stat(filepath.Join(m.Dir, folder, filepath.FromSlash(name))) // one that is here may be newer
+			return absent != nil && !InFolder(name, "profiles") && !InFolder(name, "unfinished")
+		})
+		for _, name := range names {
+			if info, err := os.Stat(filepath.Join(m.Dir, folder, filepath.FromSlash(name))); err == nil {
+				m.sent[path.Join(folder, name)] = version{info.Size(), info.ModTime()}
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Push uploads what is new or changed, and reports whether it held any profile back. A manifest
+// goes after the rows that it counts.
+func (m *Mirror) Push(ctx context.Context) (heldBack bool, err error) {
+	if m.sent == nil {
+		m.sent = map[string]version{}
+	}
+	var changed []string
+	present := map[string]version{}
+	err = fs.WalkDir(os.DirFS(m.Dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		var info fs.FileInfo
+		if err == nil {
+			info, err = entry.Info()
+		}
+		switch {
+		case errors.Is(err, fs.ErrNotExist): // it was temporary
+		case err != nil:
+			return err
+		case !info.Mode().IsRegular() || !isOfATrace(name):
+		case InFolder(name, "profiles") && !m.Profiles:
+			heldBack = true
+		default:
+			if present[name] = (version{info.Size(), info.ModTime()}); present[name] != m.sent[name] {
+				changed = append(changed, name)
+			}
+		}
+		return nil
+	})
+	last := func(name string) int { return strings.Count(name, "manifests/") }
+	slices.SortStableFunc(changed, func(a, b string) int { return last(a) - last(b) })
+	for i := 0; i < len(changed) && err == nil; i++ {
+		name, file := changed[i], filepath.Join(m.Dir, filepath.FromSlash(changed[i]))
+		if err = m.Place.below(name).Put(ctx, file); err == nil && m.Drain && path.Ext(name) == ".parquet" {
+			err = os.Remove(file)
+		} else if err == nil {
+			m.sent[name] = present[name]
+		}
+	}
+	return heldBack, cmp.Or(err, m.removeSetAside(ctx, present, err == nil))
+}
+
+// removeSetAside takes away the old place of each file that a resumed run has moved.
+func (m *Mirror) removeSetAside(ctx context.Context, present map[string]version, uploaded bool) error {
+	for moved := range present {
+		run, rest, found := strings.Cut(moved, "unfinished/")
+		_, name, _ := strings.Cut(rest, "/")
+		if _, there := m.sent[run+name]; uploaded && found && there {
+			old := m.Place.below(run + name)
+			if err := old.client.RemoveObject(ctx, old.bucket, old.key, minio.RemoveObjectOptions{}); err != nil {
+				return old.explain(err)
+			}
+			delete(m.sent, run+name)
+		}
+	}
+	return nil
+}
+
+// isOfATrace keeps whatever else lies in the folder, such as a key, from being uploaded.
+func isOfATrace(name string) bool {
+	return path.Ext(name) == ".parquet" || path.Ext(name) != ".tmp" &&
+		slices.ContainsFunc([]string{"manifests", "metrics", "logs", "profiles"}, func(folder string) bool { return InFolder(name, folder) })
+}
