@@ -66,7 +66,12 @@ func (c *caveats) warnings(t *tally) (warnings []string) {
 	if t.OutputTokens != nil {
 		some(c.noOutput, "have no output count, so the total is short of theirs")
 	}
-	some(c.synthetic, "had synthetic text, which keeps the lengths and the prefix sharing, but not what real text does to expert routing or speculation")
+	const synthetic = "had synthetic text, which keeps the lengths and the prefix sharing, but not what real text does to expert routing or speculation"
+	if c.synthetic == t.Requests { // without a count, a comparison says it once for all its trials
+		warnIf(c.synthetic > 0, "all requests "+synthetic)
+	} else {
+		some(c.synthetic, synthetic)
+	}
 	some(c.hidden, "generated tokens that their streams did not show, so they have no TPOT")
 	some(c.retried, "were sent twice, because a reused connection closed at once, without an answer")
 	some(c.unread, "had replies that could not be read, so their outcome is unknown; they count as successful")
@@ -80,6 +85,10 @@ func (c *caveats) warnings(t *tally) (warnings []string) {
 	if late := t.Lateness; late != nil && time.Duration(late.P99) > tooLate {
 		warnings = append(warnings, fmt.Sprintf("the replayer ran late (p99 %v), so the engine did not get the recorded timing; lower the load, or give reprise more CPU",
 			time.Duration(late.P99).Round(time.Millisecond)))
+	}
+	if t.CachedTokens != nil && t.IdealReuseTokens != nil {
+		warnIf(*t.IdealReuseTokens == 0 && *t.CachedTokens > 0 && t.Lateness == nil,
+			"ideal reuse counts only whole blocks that the trace's prompts share, so it misses short prefixes and what the engine had cached before")
 	}
 	if t.Lateness != nil && t.CachedTokens != nil && t.IdealReuseTokens != nil && t.OutputTokens != nil {
 		unexplained := *t.CachedTokens - *t.IdealReuseTokens - *t.OutputTokens - unseenSharing*t.Requests

@@ -59,7 +59,7 @@ func Preview(ctx context.Context, plan Plan) ([]Forecast, error) {
 			if i == 0 {
 				targets = w.previewTargets(plan.Targets)
 			}
-			counted, err := w.previewLevel(ctx, level, targets)
+			counted, err := w.previewLevel(ctx, level, plan.Shard, targets)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", w.Name, err)
 			}
@@ -91,11 +91,11 @@ func (w *workload) previewTargets(targets []Target) (previews []*targetPreview) 
 	return previews
 }
 
-func (w *workload) previewLevel(ctx context.Context, level schedule.Shape, targets []*targetPreview) (LevelForecast, error) {
+func (w *workload) previewLevel(ctx context.Context, level schedule.Shape, shard Shard, targets []*targetPreview) (LevelForecast, error) {
 	f, policy := LevelForecast{Load: levelName(level)}, w.policy(0)
 	sessions := map[string]bool{}
 	var busy time.Duration
-	for turn, err := range w.turns(ctx, level) {
+	for turn, err := range shard.own(w.turns(ctx, level), level.Causal) {
 		if err != nil {
 			return f, err
 		}
@@ -123,6 +123,8 @@ func (w *workload) previewLevel(ctx context.Context, level schedule.Shape, targe
 		if limit := level.Warmup + level.Duration; level.Duration > 0 && (f.Duration == 0 || f.Duration > limit) {
 			f.Duration, f.Caveat = limit, "it sends only as many of these as the engine serves within --duration"
 		}
+	} else if shard.Count > 0 {
+		f.Caveat = fmt.Sprintf("this is the part of shard %d of %d", shard.Index, shard.Count)
 	} else if achieved := w.achieved(level, f.Requests, 0); achieved > 0 {
 		f.Caveat = shortfall(level, achieved)
 	}

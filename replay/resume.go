@@ -23,7 +23,7 @@ func (h *host) readEarlierTrials(resume bool, workloads []*workload) error {
 	}
 	occupied := fmt.Sprintf("%s already holds results; choose another output folder or target name, or remove it", h.dir)
 	if h.plan.Shard.Count > 0 {
-		return h.joinShards(occupied)
+		return h.joinShards()
 	}
 	if !resume {
 		return errors.New(occupied + "; --resume finishes a replay that was cut short")

@@ -113,7 +113,7 @@ func (t *trial) awaitStart(ctx context.Context) time.Time {
 }
 
 // joinShards lets the other shards of this very run be in the folder.
-func (h *host) joinShards(occupied string) error {
+func (h *host) joinShards() error {
 	run, err := traces.Open(h.dir)
 	if errors.Is(err, traces.ErrNoTrace) {
 		return nil // another shard is just moving in
@@ -122,7 +122,7 @@ func (h *host) joinShards(occupied string) error {
 	}
 	for _, m := range run.Manifests() {
 		if s := m.Settings; !s.StartAt.Equal(h.plan.StartAt) || s.Shards != h.plan.Shard.Count || s.Shard == h.plan.Shard.Index {
-			err = errors.New(occupied)
+			err = fmt.Errorf("%s already holds this shard, or another run; shards must run together, so give them all a new start and a new output folder", h.dir)
 		}
 	}
 	return errors.Join(err, run.Close())

@@ -154,7 +154,7 @@ func (t *trial) conclude() (notes []string) {
 	}
 	stored := slices.Clone(notes)
 
-	noteIf(tally.late*100 > result.Finished, fmt.Sprintf("the replayer ran late: %d of %d requests left over %v after their time; lower the load, or give reprise more CPU",
+	noteIf(tally.late*100 > result.Finished && tally.lateStart == "", fmt.Sprintf("the replayer ran late: %d of %d requests left over %v after their time; lower the load, or give reprise more CPU",
 		tally.late, result.Finished, tooLate))
 	noteIf(tally.retried > 0, fmt.Sprintf("%d of %d requests were sent twice, because a reused connection closed at once, without an answer", tally.retried, result.Finished))
 	result.Warnings = append(result.Warnings, notes...)

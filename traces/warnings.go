@@ -31,7 +31,7 @@ func (t *Trace) Warnings() []string {
 		}
 		switch m.Status {
 		case Running:
-			warn(fmt.Sprintf("a %s is still running, or was killed: requests in flight are missing (rows read from its journal: %d)", m.Command, t.unsealedRows))
+			warn(fmt.Sprintf("a %s is still running, or was killed: its latest requests are missing (rows read from its journal: %d)", m.Command, t.unsealedRows))
 		case Crashed:
 			warn("the engine crashed: " + m.Reason)
 		case Refused:
@@ -81,7 +81,7 @@ func (t *Trace) ShardFault() string {
 	for _, m := range t.manifests {
 		switch s := m.Settings; {
 		case !s.StartAt.Equal(first.StartAt) || s.Shards != first.Shards || s.Load != first.Load || s.Fingerprint != first.Fingerprint:
-			return "its shards were run with different traces, options or start times"
+			return fmt.Sprintf("shards %d and %d were run with different traces, options or start times", first.Shard, s.Shard)
 		case seen[s.Shard]:
 			return fmt.Sprintf("shard %d of %d ran twice", s.Shard, s.Shards)
 		}

@@ -105,7 +105,7 @@ func run(ctx context.Context, c *console, args []string) int {
 	}
 	cmd, ok := findCommand(args[0])
 	if !ok {
-		c.say(fmt.Sprintf("reprise: unknown command %q%s; `reprise --help` lists the commands", args[0], suggestion(args[0], commandNames())))
+		c.say(fmt.Sprintf("reprise: unknown command %q%s; `reprise --help` lists the commands", args[0], suggestion(args[0], append(commandNames(), "--help", "--version"))))
 		return exitUsage
 	}
 	defer c.staging.remove()
@@ -144,6 +144,9 @@ func (cmd command) execute(ctx context.Context, c *console, args []string) error
 	}
 	if err != nil {
 		return cmd.explainFlagError(err)
+	}
+	if err := refuseOtherURLs(flags); err != nil {
+		return err
 	}
 	own := *c
 	own.arguments = args

@@ -197,6 +197,7 @@ func TestMistakesGetOneLineAndTheRightStatus(t *testing.T) {
 		{"inspect TRACE --jsno", exitUsage, "did you mean --json?"},
 		{"replay TRACE -target a=DEAD", exitUsage, "did you mean --target?"},
 		{"replay TRACE --apikey=SECRET", exitUsage, "did you mean --api-key?"},
+		{"convert TRACE -o gs://traces/x.parquet", exitUsage, "s3://BUCKET/PATH"},
 		{"completion cmd", exitUsage, "bash, zsh or fish"},
 		{"inspect s3://user:SECRET@traces/prod", exitFailed, "s3://BUCKET/PATH"},
 		{"replay TRACE -o NEW --target a=DEAD --shard 0/2", exitUsage, "needs --start-at"},

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -90,6 +91,19 @@ func (c *console) openRuns(ctx context.Context, paths []string, options importer
 	return runs, err
 }
 
+// otherURL is a scheme of two letters or more, as one letter is a drive of Windows.
+var otherURL = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+]+:/`)
+
+// refuseOtherURLs keeps an output such as gs://bucket from becoming a local folder.
+func refuseOtherURLs(flags *pflag.FlagSet) error {
+	for _, name := range []string{"output", "html", "markdown", "pprof", "perfetto"} {
+		if flag := flags.Lookup(name); flag != nil && otherURL.MatchString(flag.Value.String()) && !remote.Is(flag.Value.String()) {
+			return usage("--" + name + " is a local path, or s3://BUCKET/PATH; other stores are reached through AWS_ENDPOINT_URL")
+		}
+	}
+	return nil
+}
+
 func defineSpool(flags *pflag.FlagSet, spool *string, otherwise string) {
 	flags.StringVar(spool, "spool", "", "with -o s3://, the local `folder` in which files wait to be uploaded (default: "+otherwise+")")
 }
@@ -103,7 +117,14 @@ func captureMirror(address, spool string) (*remote.Mirror, error) {
 		}
 		spool = filepath.Join(spool, "reprise", "spool", fmt.Sprintf("%.8x", sha256.Sum256([]byte(place.String()))))
 	}
-	return &remote.Mirror{Place: place, Dir: spool, Drain: true}, err
+	if err != nil {
+		return nil, err
+	}
+	mirror, err := remote.NewMirror(place, spool)
+	if err == nil {
+		mirror.Drain = true
+	}
+	return mirror, err
 }
 
 // keepUploading says when an outage begins and ends. finish uploads the rest.
@@ -152,7 +173,10 @@ func replayMirror(ctx context.Context, c *console, address, spool string, plan r
 	for _, t := range plan.Targets {
 		names = append(names, t.Name)
 	}
-	mirror := &remote.Mirror{Place: place, Dir: spool}
+	mirror, err := remote.NewMirror(place, spool)
+	if err != nil {
+		return nil, err
+	}
 	return mirror, mirror.Pull(ctx, names)
 }
 
@@ -160,7 +184,7 @@ func replayMirror(ctx context.Context, c *console, address, spool string, plan r
 func finishUploading(c *console, mirror *remote.Mirror) error {
 	heldBack, err := mirror.Push(c.hurry)
 	if c.staging.keep = heldBack || err != nil; err != nil {
-		return fmt.Errorf("%w; the runs are kept in %s", err, mirror.Dir)
+		return fmt.Errorf("%w; the runs are kept in %s; copy them over, or replay again with --resume and that as --spool", err, mirror.Dir)
 	}
 	if heldBack {
 		c.say("raw profiles hold environments, so they were not uploaded (--upload-profiles does); they are kept in " + mirror.Dir)
@@ -172,6 +196,9 @@ func checkObject(address string, force bool) error {
 	place, err := remote.Open(address)
 	if err != nil {
 		return err
+	}
+	if strings.HasSuffix(address, "/") || place.IsFolder(context.Background()) {
+		return fmt.Errorf("%s is not a file; give the name of one", address)
 	}
 	if exists, err := place.Exists(context.Background()); err != nil || !exists || force {
 		return err

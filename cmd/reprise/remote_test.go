@@ -108,7 +108,7 @@ func TestCaptureUploadsThroughAnOutage(t *testing.T) {
 }
 
 func TestEveryCommandTakesS3(t *testing.T) {
-	b, engine, temporary := useBucket(t), launch(t, "sim", "--listen", "127.0.0.1:0").url, t.TempDir()
+	b, engine, temporary, own := useBucket(t), launch(t, "sim", "--listen", "127.0.0.1:0").url, t.TempDir(), testenv.Record(t, chatRow(0))
 	t.Setenv("TMPDIR", temporary)
 	const workload = "s3://traces/a folder/w.parquet"
 	succeed(t, "generate", "requests", "--requests", "12", "--rate", "50", "--output-tokens", "8", "-o", workload)
@@ -121,6 +121,8 @@ func TestEveryCommandTakesS3(t *testing.T) {
 	for want, args := range map[string][]string{
 		"already holds results": replay,
 		"add --force":           {"generate", "chat", "-o", workload},
+		"is not a file":         {"convert", workload, "--format", "parquet", "-o", "s3://traces/runs"},
+		"a folder of its own":   slices.Concat(replay, []string{"--spool", own}),
 		"nothing is there":      {"inspect", "s3://traces/run"},
 		"NoSuchBucket":          {"inspect", "s3://absent/run"},
 	} {

@@ -82,6 +82,9 @@ func (f *replayFlags) run(ctx context.Context, c *console, args []string) (err e
 		return report.Preview(c.stdout, plan, forecasts, c.style)
 	}
 	n := &narrator{console: c, stopping: ctx, plan: plan, causalCommand: causalCommand(c.arguments, f.dir)}
+	if !plan.StartAt.IsZero() { // the same start cannot be had again
+		n.causalCommand = ""
+	}
 	results, err := f.runAndUpload(ctx, n)
 	switch {
 	case errors.Is(err, context.Canceled):
@@ -106,8 +109,9 @@ func (f *replayFlags) runAndUpload(ctx context.Context, n *narrator) ([]replay.R
 	}
 	observer := n.observer()
 	mirror.Profiles, observer.OnResult = f.uploadProfiles, func(r replay.Result) {
+		_, err := mirror.Push(ctx) // the last push tries again, and reports it
+		n.staging.keep = err != nil
 		n.result(r)
-		_, _ = mirror.Push(ctx) // the last push tries again, and reports it
 	}
 	results, err := replay.Run(ctx, n.plan, mirror.Dir, observer)
 	return results, cmp.Or(finishUploading(n.console, mirror), err)

@@ -90,7 +90,9 @@ func (n *narrator) start(trial replay.Trial, requests int64, span time.Duration)
 		text += " over " + report.Duration(span)
 	}
 	if at := n.plan.StartAt; !at.IsZero() && trial.Round > 0 {
-		text += fmt.Sprintf(" from %s, in %s", at.UTC().Format(time.RFC3339), report.Duration(time.Until(at)))
+		if text += " from " + at.UTC().Format(time.RFC3339); time.Until(at) > 0 {
+			text += ", in " + report.Duration(time.Until(at))
+		}
 	}
 	if n.say(text); n.showProgress {
 		n.bar = startProgressBar(n.stderr, trial.Target, requests)
@@ -118,7 +120,7 @@ func (n *narrator) result(r replay.Result) {
 	if summary += "; the run is in " + r.Dir; r.Simulated {
 		summary += " [simulated]"
 	}
-	if r.Sent > 0 {
+	if r.Sent > 0 || n.plan.Shard.Count > 0 {
 		n.say(summary)
 	}
 	if r.Profile != nil { // it repeats a measured round, whose warnings have been given

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -102,7 +103,11 @@ func TestFourShardsSendTheOriginalSchedule(t *testing.T) {
 
 func TestAMissingAndALateShardAreReported(t *testing.T) {
 	t.Parallel()
-	run, _ := runShards(t, chats(t), time.Now().Add(-2*time.Second), 3, 0, 2)
+	trace := chats(t)
+	if got := succeed(t, "replay", trace, "--shard", "1/4", "--start-at", "4000000000", "--dry-run").stdout; !regexp.MustCompile(`\b15\b`).MatchString(got) {
+		t.Errorf("a quarter of 60 requests is:\n%s", got)
+	}
+	run, _ := runShards(t, trace, time.Now().Add(-2*time.Second), 3, 0, 2)
 	got := succeed(t, "inspect", run, "--json")
 	if !strings.Contains(got.stderr, "missing shards: 1 of 3 (index 1)") || !strings.Contains(got.stderr, "shard 2 of 3 was late") || gjson.Get(got.stdout, "replay.status").Str == "complete" {
 		t.Errorf("got %+v", got)

@@ -84,13 +84,11 @@ func (b *bench) analyzePeers(path string, own cost) error {
 	if !installed("nsys-ai", "install it with `uv tool install nsys-ai`") {
 		return nil
 	}
-	for _, pass := range []string{"at first", "from its cache"} {
-		samples, err := b.runTree(b.dir, 10*time.Minute, []string{"nsys-ai", "diagnose", path, "--format", "json"})
-		if err != nil {
-			return fmt.Errorf("nsys-ai: %w", err)
-		}
-		took, peak := samples[len(samples)-1].at.Sub(samples[0].at), peakMegabytes(samples)
-		fmt.Printf("  nsys-ai diagnose, %s: %.1f s and %.0f MB, %.1f and %.1f times as much\n", pass, took.Seconds(), peak, float64(took)/float64(own.wall), peak/own.megabytes)
+	samples, err := b.runTree(b.dir, 10*time.Minute, []string{"nsys-ai", "diagnose", path, "--format", "json"})
+	if err != nil {
+		return fmt.Errorf("nsys-ai: %w", err)
 	}
+	took, peak := samples[len(samples)-1].at.Sub(samples[0].at), peakMegabytes(samples)
+	fmt.Printf("  nsys-ai diagnose: %.1f s and %.0f MB, %.1f and %.1f times as much\n", took.Seconds(), peak, float64(took)/float64(own.wall), peak/own.megabytes)
 	return nil
 }

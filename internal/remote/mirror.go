@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -33,9 +34,27 @@ type version struct {
 	changed time.Time
 }
 
+// NewMirror takes a folder that is new, empty, or this place's from before. Any other could
+// hold files that must not be uploaded, or deleted.
+func NewMirror(place Place, dir string) (*Mirror, error) {
+	marker, want := filepath.Join(dir, "destination"), place.String()+"\n"
+	entries, _ := os.ReadDir(dir) // writing reports it
+	owner, _ := os.ReadFile(marker)
+	others := slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() != "destination" && e.Name() != "lost+found" })
+	switch {
+	case string(owner) == want:
+	case others:
+		return nil, fmt.Errorf("%s holds files that are not for %s; give --spool a folder of its own", dir, place)
+	default:
+		if err := cmp.Or(os.MkdirAll(dir, 0o700), os.WriteFile(marker, []byte(want), 0o600)); err != nil {
+			return nil, err
+		}
+	}
+	return &Mirror{Place: place, Dir: dir, sent: map[string]version{}}, nil
+}
+
 // Pull copies what the place has of some folders in it, but for profiles and what was set aside.
 func (m *Mirror) Pull(ctx context.Context, folders []string) error {
-	m.sent = map[string]version{}
 	for _, folder := range folders {
 		names, err := m.Place.below(folder).Fetch(ctx, filepath.Join(m.Dir, folder), func(name string) bool {
 			_, absent := os.Stat(filepath.Join(m.Dir, folder, filepath.FromSlash(name))) // one that is here may be newer
@@ -56,9 +75,6 @@ func (m *Mirror) Pull(ctx context.Context, folders []string) error {
 // Push uploads what is new or changed, and reports whether it held any profile back. A manifest
 // goes after the rows that it counts.
 func (m *Mirror) Push(ctx context.Context) (heldBack bool, err error) {
-	if m.sent == nil {
-		m.sent = map[string]version{}
-	}
 	var changed []string
 	present := map[string]version{}
 	err = fs.WalkDir(os.DirFS(m.Dir), ".", func(name string, entry fs.DirEntry, err error) error {

@@ -96,6 +96,14 @@ func (p Place) Exists(ctx context.Context) (bool, error) {
 	return err == nil, p.explain(err)
 }
 
+// IsFolder reports whether there are objects below it.
+func (p Place) IsFolder(ctx context.Context) bool {
+	for object := range p.client.ListObjectsIter(ctx, p.bucket, minio.ListObjectsOptions{Prefix: p.key + "/", MaxKeys: 1}) {
+		return object.Err == nil
+	}
+	return p.key == ""
+}
+
 // Put makes a file the object, which appears whole or not at all.
 func (p Place) Put(ctx context.Context, file string) error {
 	_, err := p.client.FPutObject(ctx, p.bucket, p.key, file, minio.PutObjectOptions{ContentType: mime.TypeByExtension(path.Ext(p.key))})

@@ -65,15 +65,15 @@ func (p *page) verdict(d *analyze.Diagnosis) {
 	if d.Latency != nil && d.Latency.TTFT != nil {
 		p.lead(contrastText("TTFT", d.Latency.TTFT) + ".")
 	}
-	const mostlyOpaque, muchIdle = 0.5, 0.2
+	const muchOpaque, muchIdle = 0.2, 0.2
 	whole := (d.To - d.From) * time.Duration(len(d.GPUs))
 	if len(d.Findings) == 0 && share(whole-busy, whole) > muchIdle {
 		cause := largestFirst(idle)[0]
 		p.paragraph("  ", fmt.Sprintf("Even so, %s of the time is idle, and %s is %s. The ledger below says what that means.",
 			percent(share(whole-busy, whole)), percent(share(idle[cause], whole)), cause))
 	}
-	if share(buckets["graph_opaque"], busy) > mostlyOpaque {
-		p.paragraph("  ", "Most of the work is in graphs that were traced without their contents, so faults inside them cannot be seen.")
+	if opaque := share(buckets["graph_opaque"], busy); opaque > muchOpaque {
+		p.paragraph("  ", percent(opaque)+" of the work is in graphs that were traced without their contents, so faults inside them cannot be seen.")
 	}
 	text := fmt.Sprintf("%s, busy for %s of the %s from %s", Counted(int64(len(d.GPUs)), "GPU"),
 		percent(share(busy, whole)), Duration(d.To-d.From), clockTime(d.From))

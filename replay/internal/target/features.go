@@ -94,7 +94,7 @@ func (p *Preflight) checkCache(ctx context.Context) error {
 	case setting != "":
 		p.note("the engine reports no cached tokens" + advice(setting))
 	default:
-		p.note("the engine reports no cached tokens, and no setting is known that would")
+		p.note("the engine reports no cached tokens, so its cache hits are unknown")
 	}
 	return nil
 }
