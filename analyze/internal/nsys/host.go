@@ -39,7 +39,7 @@ func (r *reader) readCalls() error {
 	}
 	err := r.eachTimed(table, "globalTid correlationId nameId returnValue? eventClass? callchainId?", func(interval timeline.Interval, found *row) {
 		call := timeline.Call{
-			Interval: interval, Thread: timeline.Thread(found.ints[thread]), Correlation: uint32(found.ints[correlation]), Name: r.apiIDs.add(found.ints[name]),
+			Interval: interval, Thread: timeline.Thread(found.ints[thread]), Correlation: uint32(found.ints[correlation]), Name: r.apiIDs.Index(found.ints[name]),
 		}
 		if found.ints[result] != 0 {
 			call.Flags = timeline.Failed
@@ -100,7 +100,7 @@ func (r *reader) readStacks() error {
 func (r *reader) readStrings() error {
 	texts := map[int64]string{}
 	want := func(id int64) { texts[id] = fmt.Sprintf("(string %d is missing)", id) }
-	for _, id := range slices.Concat(r.kernelIDs.ids, r.apiIDs.ids) {
+	for _, id := range slices.Concat(r.kernelIDs.List, r.apiIDs.List) {
 		want(id)
 	}
 	for _, span := range slices.Concat(r.pending.ranges, r.pending.stalls) {
@@ -133,10 +133,10 @@ func (r *reader) readStrings() error {
 func (r *reader) nameKernelsAndCalls(texts map[int64]string) {
 	var kernels, apis timeline.Names
 	var kernelOf, apiOf []int32
-	for _, id := range r.kernelIDs.ids {
+	for _, id := range r.kernelIDs.List {
 		kernelOf = append(kernelOf, kernels.Index(texts[id]))
 	}
-	for _, id := range r.apiIDs.ids {
+	for _, id := range r.apiIDs.List {
 		apiOf = append(apiOf, apis.Index(timeline.APIName(texts[id])))
 	}
 	r.Kernels, r.APIs = kernels.List, apis.List

@@ -24,29 +24,11 @@ type reader struct {
 	physical map[device]int
 
 	// Rows name strings by their ids until readStrings.
-	kernelIDs, apiIDs idList
+	kernelIDs, apiIDs timeline.Distinct[int64]
 	pending           pendingStrings
 }
 
 type device struct{ pid, cudaID int64 }
-
-// idList gives each id an index.
-type idList struct {
-	ids   []int64
-	index map[int64]int32
-}
-
-func (l *idList) add(id int64) int32 {
-	index, known := l.index[id]
-	if !known {
-		if l.index == nil {
-			l.index = map[int64]int32{}
-		}
-		index = int32(len(l.ids))
-		l.index[id], l.ids = index, append(l.ids, id)
-	}
-	return index
-}
 
 func read(from source) (*timeline.Timeline, error) {
 	if !slices.ContainsFunc([]string{"StringIds", "TARGET_INFO_GPU", activity + "KERNEL", activity + "RUNTIME"}, from.has) {

@@ -43,7 +43,7 @@ func (r *reader) readOps() error {
 		total += r.rows(table.name)
 	}
 	ops, places := make([]timeline.Op, 0, total), make([]uint8, 0, total)
-	var ids idList
+	var ids timeline.Distinct[int64]
 	last, place := device{pid: -1}, int32(0)
 	for _, table := range opTables {
 		err := r.eachTimed(table.name, "deviceId streamId globalPid? correlationId? graphNodeId? "+table.columns, func(interval timeline.Interval, found *row) {
@@ -54,7 +54,7 @@ func (r *reader) readOps() error {
 			}
 			switch op.Kind {
 			case timeline.Kernel:
-				op.Name = r.kernelIDs.add(found.ints[opOwn+1])
+				op.Name = r.kernelIDs.Index(found.ints[opOwn+1])
 			case timeline.Copy:
 				describeCopy(&op, found)
 			default:
@@ -64,7 +64,7 @@ func (r *reader) readOps() error {
 				if !mapped {
 					id = int(on.cudaID)
 				}
-				last, place = on, ids.add(int64(id))
+				last, place = on, ids.Index(int64(id))
 			}
 			ops, places = append(ops, op), append(places, uint8(place))
 		})
@@ -72,11 +72,11 @@ func (r *reader) readOps() error {
 			return err
 		}
 	}
-	if len(ids.ids) > timeline.MaxGPUs {
-		return fmt.Errorf("it names %d GPUs, and the limit is %d; export the profile again", len(ids.ids), timeline.MaxGPUs)
+	if len(ids.List) > timeline.MaxGPUs {
+		return fmt.Errorf("it names %d GPUs, and the limit is %d; export the profile again", len(ids.List), timeline.MaxGPUs)
 	}
-	for i, own := range divide(ops, places, len(ids.ids)) {
-		r.GPUs = append(r.GPUs, timeline.GPU{ID: int(ids.ids[i]), Ops: own})
+	for i, own := range divide(ops, places, len(ids.List)) {
+		r.GPUs = append(r.GPUs, timeline.GPU{ID: int(ids.List[i]), Ops: own})
 	}
 	return nil
 }

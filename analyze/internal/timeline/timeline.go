@@ -194,23 +194,34 @@ func (t *Timeline) LaunchTime(op *Op) int64 {
 	return t.Calls[op.Launch].Start
 }
 
-// Names gives each distinct text an index. The zero value is empty.
-type Names struct {
-	List  []string
-	index map[string]int32
+// Distinct gives each distinct value an index. The zero value is empty.
+type Distinct[T comparable] struct {
+	List  []T
+	index map[T]int32
 }
 
-// Index adds the name if it is new.
-func (n *Names) Index(name string) int32 {
-	index, known := n.index[name]
+// Index adds the value if it is new.
+func (d *Distinct[T]) Index(value T) int32 {
+	index, known := d.index[value]
 	if !known {
-		if n.index == nil {
-			n.index = map[string]int32{}
+		if d.index == nil {
+			d.index = map[T]int32{}
 		}
-		index, name = int32(len(n.List)), strings.Clone(name) // it may be part of something large
-		n.index[name], n.List = index, append(n.List, name)
+		index = int32(len(d.List))
+		d.index[value], d.List = index, append(d.List, value)
 	}
 	return index
+}
+
+// Names is [Distinct] for texts, each of which may be part of something large.
+type Names struct{ Distinct[string] }
+
+// Index adds a copy of the name if it is new.
+func (n *Names) Index(name string) int32 {
+	if index, known := n.index[name]; known {
+		return index
+	}
+	return n.Distinct.Index(strings.Clone(name))
 }
 
 // AddStall takes an overhead record by the name that CUPTI gives it.
