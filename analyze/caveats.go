@@ -4,13 +4,12 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/internal/wire"
 	"github.com/reprise/reprise/traces"
 )
 
 const (
-	// A replayer that is this late at p99 has changed the load.
-	tooLate = 25 * time.Millisecond
 	// Engines also reuse what they generated, and hashes of text are rough, so
 	// only this much more of the input than both explain points to a warm cache.
 	warmCacheShare = 0.15
@@ -82,7 +81,7 @@ func (c *caveats) warnings(t *tally) (warnings []string) {
 	if a := t.Arrivals; a != nil && a.Bunched > max(10, t.Requests/5) {
 		some(a.Bunched, "have the same time as the one before; if a coarse clock caused that, a replay would send false bursts, and `convert --spread` undoes it")
 	}
-	if late := t.Lateness; late != nil && time.Duration(late.P99) > tooLate {
+	if late := t.Lateness; late != nil && time.Duration(late.P99) > trials.TooLate {
 		warnings = append(warnings, fmt.Sprintf("the replayer ran late (p99 %v), so the engine did not get the recorded timing; lower the load, or give reprise more CPU",
 			time.Duration(late.P99).Round(time.Millisecond)))
 	}

@@ -6,14 +6,17 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/traces"
 )
 
 // CompareOptions tunes [Compare]. Errors name an option by its flag.
 type CompareOptions struct {
-	Options
+	SummaryOptions
 	// SLOShare of the requests must meet the SLO for a load to count. Zero means 0.9.
 	SLOShare float64
+	// Workload and Load, unless empty, keep only such trials. Load is such as "2" or "concurrency=8".
+	Workload, Load string
 	// By is the id of the measure that names a winner. Empty means "e2e.p50".
 	By string
 	// Prices has what an hour of each run's engine costs, by its name, or under "" for all.
@@ -42,8 +45,12 @@ func Compare(runs []Run, options CompareOptions) (*Comparison, error) {
 	if err := options.Check(); err != nil {
 		return nil, err
 	}
-	trials := splitByTrial(runs)
-	if len(runs) < 2 && len(trials) < 2 {
+	split, err := splitRuns(runs, trials.Choice{Workload: options.Workload, Load: options.Load})
+	if err != nil {
+		return nil, err
+	}
+	groups := groupByTrial(split)
+	if len(runs) < 2 && len(groups) < 2 {
 		return nil, fmt.Errorf("a comparison needs at least two runs, and found %d; for one, use `reprise inspect`", len(runs))
 	}
 	for name := range options.Prices {
@@ -55,7 +62,7 @@ func Compare(runs []Run, options CompareOptions) (*Comparison, error) {
 	c := &Comparison{By: by.id(), EqualWork: true, Warnings: []string{}}
 	var names []string
 	var warnings [][]string
-	for _, trial := range trials {
+	for _, trial := range groups {
 		sides, err := compareTrial(trial.runs, runs, options, by)
 		if err != nil {
 			return nil, err
@@ -67,8 +74,8 @@ func Compare(runs []Run, options CompareOptions) (*Comparison, error) {
 		}
 	}
 	c.Warnings = append(c.Warnings, mergeWarnings(names, func(i int) []string { return warnings[i] })...)
-	c.Setups = describeSetups(runs, c.Runs)
-	c.Capacities = findCapacities(c, cmp.Or(options.SLOShare, 0.9))
+	c.Setups = describeSetups(split, c.Runs)
+	c.Capacities = findCapacities(c, cmp.Or(options.SLOShare, trials.SLOShare))
 	if gates, _ := options.parseGates(); len(gates) > 0 {
 		c.Gate = c.applyGates(gates)
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/count"
+	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -131,7 +132,7 @@ func (c *Comparison) applyGates(gates []gate) *GateResult {
 
 func (c *Comparison) withinCapacity(r *RunSummary) bool {
 	return r.Replay == nil || !slices.ContainsFunc(c.Capacities, func(found Capacity) bool {
-		return found.Name == r.Name && found.Workload == r.Replay.Settings.Workload && found.Level < r.Replay.Level()
+		return found.Name == r.Name && found.Workload == r.Replay.Settings.Workload && found.Level < trials.Level(r.Replay.Settings.Load)
 	})
 }
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -47,10 +47,14 @@ func gpusOf(cards []traces.GPU) string {
 	return strings.Join(kinds, ", ")
 }
 
-func describeSetups(runs []Run, summaries []RunSummary) (setups []Setup) {
+func describeSetups(runs []splitRun, summaries []RunSummary) (setups []Setup) {
 	for _, run := range runs {
-		setup := Setup{Name: run.Name}
-		for _, m := range slices.DeleteFunc(run.Trace.Manifests(), func(m traces.Manifest) bool { return m.Profile != nil }) {
+		setup := Setup{Name: run.name}
+		var manifests []traces.Manifest
+		for _, part := range run.parts {
+			manifests = append(manifests, part.Manifests()...)
+		}
+		for _, m := range slices.DeleteFunc(manifests, func(m traces.Manifest) bool { return m.Profile != nil }) {
 			e := m.Engine
 			if e.Launch != nil {
 				setup.Command, setup.GPUs = cmp.Or(setup.Command, strings.Join(slices.Concat(e.Launch.Env, e.Launch.Command), " ")), cmp.Or(setup.GPUs, gpusOf(e.Launch.GPUs))
@@ -59,7 +63,7 @@ func describeSetups(runs []Run, summaries []RunSummary) (setups []Setup) {
 			setup.Quantization = cmp.Or(setup.Quantization, quantizationOf(e, setup.Command))
 		}
 		for _, s := range summaries {
-			if s.Name == run.Name {
+			if s.Name == run.name {
 				if setup.SyntheticText = setup.SyntheticText || s.SyntheticRequests > 0; len(s.Models) > 0 {
 					setup.Model = cmp.Or(setup.Model, s.Models[0].Name)
 				}
@@ -68,18 +72,6 @@ func describeSetups(runs []Run, summaries []RunSummary) (setups []Setup) {
 		setups = append(setups, setup)
 	}
 	return setups
-}
-
-// Level is the load of a replay's settings as one number: the product of its load, speed and concurrency.
-func (r *Replay) Level() float64 {
-	level := 1.0
-	for part := range strings.SplitSeq(r.Settings.Load, ",") {
-		_, text, _ := strings.Cut(part, "=")
-		if factor, err := strconv.ParseFloat(text, 64); err == nil && factor > 0 && factor <= 1e6 {
-			level *= factor
-		}
-	}
-	return level
 }
 
 // withinSLO is by the comparison's SLO, or else by that of the search that made the run. It is nil without either.
@@ -116,13 +108,15 @@ func findCapacities(c *Comparison, share float64) []Capacity {
 		if len(sweep) < 2 || !slices.ContainsFunc(sweep, func(r *RunSummary) bool { return r.withinSLO() != nil }) {
 			continue
 		}
-		slices.SortStableFunc(sweep, func(a, b *RunSummary) int { return cmp.Compare(a.Replay.Level(), b.Replay.Level()) })
+		slices.SortStableFunc(sweep, func(a, b *RunSummary) int {
+			return cmp.Compare(trials.Level(a.Replay.Settings.Load), trials.Level(b.Replay.Settings.Load))
+		})
 		for _, r := range sweep {
 			if met := r.withinSLO(); met == nil || *met < share || r.Replay.Status != traces.Complete {
 				capacity.Missed = r.Replay.Settings.Load
 				break
 			}
-			capacity.Load, capacity.Level = r.Replay.Settings.Load, r.Replay.Level()
+			capacity.Load, capacity.Level = r.Replay.Settings.Load, trials.Level(r.Replay.Settings.Load)
 		}
 		capacities = append(capacities, capacity)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/link"
+	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -72,10 +73,10 @@ func orNaN[T time.Duration | int64 | float64](o traces.Optional[T]) float64 {
 func readSide(run Run, options CompareOptions) (*side, error) {
 	s := &side{byKey: map[requestKey]int32{}, price: cmp.Or(options.Prices[run.Name], options.Prices[""])}
 	sessions := map[string]int32{}
-	summary, err := summarize(run.Trace, options.Options, func(row *traces.Row, links link.Links) {
+	summary, err := summarize(run.Trace, options.SummaryOptions, func(row *traces.Row, links link.Links) {
 		usage, chunks := &row.Reply.Usage, row.Time.Chunks
 		r := request{
-			key: keyOf(row), succeeded: row.Succeeded(), cancelled: row.Reply.Outcome == traces.Cancelled, late: row.Lateness().Value > tooLate,
+			key: keyOf(row), succeeded: row.Succeeded(), cancelled: row.Reply.Outcome == traces.Cancelled, late: row.Lateness().Value > trials.TooLate,
 			counted: usage.Input.Valid && !usage.InputEstimated && !usage.OutputEstimated, withinSLO: options.SLO.Met(row),
 			answer: row.Reply.Answer, sourceAnswer: row.Trial.SourceAnswer,
 			sent: row.Time.Sent, end: row.Time.Sent + int64(row.Time.End.Value), input: usage.Input.Value, output: usage.Output.Value, salt: row.Request.SaltTokens,

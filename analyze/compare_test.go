@@ -32,7 +32,7 @@ func slower(factor float64) func(int, *traces.Row) {
 }
 
 func TestMeasuresFollowTheirDefinitions(t *testing.T) {
-	options := analyze.CompareOptions{Options: analyze.Options{SLO: traces.SLO{TTFT: 40 * ms}}, Prices: map[string]float64{"": 3.6, "b": 7.2}}
+	options := analyze.CompareOptions{SummaryOptions: analyze.SummaryOptions{SLO: traces.SLO{TTFT: 40 * ms}}, Prices: map[string]float64{"": 3.6, "b": 7.2}}
 	c := compare(t, options, unchanged, slower(2))
 	// a takes 100 s for 1,100 tokens, and b 101 s. A session has every seventh request, so most last 13 x 7 s and one request.
 	for id, want := range map[string][2]float64{
@@ -73,11 +73,11 @@ func TestUnequalWorkNamesNoWinnerWhereItMatters(t *testing.T) {
 }
 
 func TestNoneAgainstManyIsAVerdict(t *testing.T) {
-	c := compare(t, analyze.CompareOptions{Options: analyze.Options{SLO: traces.SLO{EndToEnd: 1500 * ms}}, By: "goodput"}, slower(2), unchanged)
+	c := compare(t, analyze.CompareOptions{SummaryOptions: analyze.SummaryOptions{SLO: traces.SLO{EndToEnd: 1500 * ms}}, By: "goodput"}, slower(2), unchanged)
 	if m := c.Runs[1].Measure("goodput"); !c.Runs[1].Winner || m.Ratio != nil {
 		t.Errorf("got %+v", m)
 	}
-	options := analyze.CompareOptions{Options: analyze.Options{SLO: traces.SLO{EndToEnd: ms}}, Gates: []string{"goodput>=-5%"}}
+	options := analyze.CompareOptions{SummaryOptions: analyze.SummaryOptions{SLO: traces.SLO{EndToEnd: ms}}, Gates: []string{"goodput>=-5%"}}
 	if compare(t, options, unchanged, slower(2)).Gate.Passed {
 		t.Error("nothing against nothing passed the gate")
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/reprise/reprise/internal/trials"
 )
 
 const (
@@ -159,6 +161,6 @@ func (s *side) checkSchedule() {
 		}
 	}
 	if late > max(2, len(s.requests)/20) {
-		s.differ(everything, fmt.Sprintf("%s was not sent on schedule: %d of %d requests left over %v late", s.Name, late, len(s.requests), tooLate))
+		s.differ(everything, fmt.Sprintf("%s was not sent on schedule: %d of %d requests left over %v late", s.Name, late, len(s.requests), trials.TooLate))
 	}
 }

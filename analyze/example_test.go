@@ -13,7 +13,7 @@ func ExampleSummarize() {
 		panic(err)
 	}
 	defer func() { _ = run.Close() }()
-	summary, err := analyze.Summarize(run, analyze.Options{})
+	summary, err := analyze.Summarize(run, analyze.SummaryOptions{})
 	if err != nil {
 		panic(err)
 	}

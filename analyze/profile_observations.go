@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/analyze/internal/timeline"
+	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -117,8 +118,15 @@ func (run *servedRun) clientLateness() Observation {
 	}
 	p99 := time.Duration(late.distribution().P99)
 	o := Observation{ID: "client_lateness", Text: fmt.Sprintf("At p99 the replayer sent %v late, which is in no latency above.", p99.Round(10*time.Microsecond))}
-	if p99 > tooLate {
+	if p99 > trials.TooLate {
 		o.Cost, o.Text = new(time.Duration(total)), o.Text+" That changed the load, and it may have read tokens late too; give it more CPU."
 	}
 	return o
+}
+
+func orBelowZero[T ~int64](v *T) T {
+	if v == nil {
+		return -1
+	}
+	return *v
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/reprise/reprise/analyze/internal/steps"
 	"github.com/reprise/reprise/analyze/internal/symptoms"
 	"github.com/reprise/reprise/analyze/internal/timeline"
+	"github.com/reprise/reprise/internal/layout"
 	"github.com/reprise/reprise/internal/link"
 	"github.com/reprise/reprise/traces"
 )
@@ -92,7 +93,7 @@ func findStored(run *traces.Trace) (stored storedProfile, why string) {
 		if m.Profile == nil {
 			continue
 		}
-		stored = storedProfile{dir: run.ProfileFolder(m.Writer), manifest: m}
+		stored = storedProfile{dir: layout.Folder(run.Folder()).Profile(m.Writer), manifest: m}
 		if launch := m.Engine.Launch; launch != nil && filepath.IsLocal(launch.Log) && (m.Engine.Name == "llama.cpp" || m.Engine.Name == "ollama") {
 			stored.log = filepath.Join(run.Folder(), launch.Log)
 		}

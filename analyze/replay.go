@@ -11,7 +11,7 @@ import (
 
 // Replay is how a run was made, and what its engine said of itself meanwhile.
 type Replay struct {
-	// Status is Complete only if every round is. Engine and Settings are those of
+	// Status is Complete only if every round and shard is. Engine and Settings are those of
 	// the first round that is not, or else of the first.
 	Status   traces.Status   `json:"status"`
 	Reason   string          `json:"reason,omitempty"`
@@ -29,25 +29,19 @@ type Replay struct {
 }
 
 // describeReplay returns nil for a trace that no replay wrote.
-func describeReplay(trace *traces.Trace) (r *Replay) {
+func describeReplay(trace *traces.Trace) *Replay {
+	measured := slices.DeleteFunc(trace.Manifests(), func(m traces.Manifest) bool { return !measures(&m) })
+	if len(measured) == 0 {
+		return nil
+	}
 	rounds := map[int64]bool{}
-	for _, m := range trace.Manifests() {
-		if !measures(&m) {
-			continue
-		}
-		if r == nil {
-			r = &Replay{}
-		}
-		if rounds[m.Settings.Round] = true; r.Status == "" || r.Status == traces.Complete && m.Status != traces.Complete {
-			r.Status, r.Reason, r.Engine, r.Settings = m.Status, m.Reason, m.Engine, m.Settings
-		}
+	for _, m := range measured {
+		rounds[m.Settings.Round] = true
 	}
-	if r != nil {
-		if r.Rounds = int64(len(rounds)); r.Status == traces.Complete && trace.ShardFault() != "" {
-			r.Status, r.Reason = traces.Interrupted, trace.ShardFault()
-		}
-		r.readMetrics(trace, measures, timeline.Interval{Start: math.MinInt64, End: math.MaxInt64})
-	}
+	telling := measured[max(0, slices.IndexFunc(measured, func(m traces.Manifest) bool { return m.Status != traces.Complete }))]
+	r := &Replay{Rounds: int64(len(rounds)), Engine: telling.Engine, Settings: telling.Settings}
+	r.Status, r.Reason = trace.Status()
+	r.readMetrics(trace, measures, timeline.Interval{Start: math.MinInt64, End: math.MaxInt64})
 	return r
 }
 

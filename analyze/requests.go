@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/reprise/reprise/internal/link"
@@ -99,35 +98,6 @@ func Requests(trace *traces.Trace) iter.Seq2[Request, error] {
 			}
 		}
 	}
-}
-
-// Slowest returns the n requests that took longest. Those without a duration
-// come last, the longest prompt first.
-func Slowest(trace *traces.Trace, n int) ([]Request, error) {
-	slowest := []Request{}
-	trim := func() {
-		slices.SortStableFunc(slowest, func(a, b Request) int {
-			return cmp.Or(cmp.Compare(orBelowZero(b.EndToEnd), orBelowZero(a.EndToEnd)), cmp.Compare(orBelowZero(b.InputTokens), orBelowZero(a.InputTokens)))
-		})
-		slowest = slowest[:min(n, len(slowest))]
-	}
-	for request, err := range Requests(trace) {
-		if err != nil {
-			return nil, err
-		}
-		if slowest = append(slowest, request); len(slowest)/2 > n {
-			trim()
-		}
-	}
-	trim()
-	return slowest, nil
-}
-
-func orBelowZero[T ~int64](v *T) T {
-	if v == nil {
-		return -1
-	}
-	return *v
 }
 
 // Detail returns the request with the given id, and its text.

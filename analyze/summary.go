@@ -90,22 +90,22 @@ type Goodput struct {
 	Share *float64 `json:"share"`
 }
 
-// Options tunes [Summarize].
-type Options struct {
+// SummaryOptions tunes [Summarize].
+type SummaryOptions struct {
 	// SLO, unless zero, adds goodput.
 	SLO traces.SLO
 }
 
 // Summarize reads a trace once. Of a run, it takes only the measured phase, and
 // pools the rounds. It refuses a run of several [traces.Trace.Trials].
-func Summarize(trace *traces.Trace, options Options) (*Summary, error) {
+func Summarize(trace *traces.Trace, options SummaryOptions) (*Summary, error) {
 	return summarize(trace, options, func(*traces.Row, link.Links) {})
 }
 
 // tally is a summary in the making.
 type tally struct {
 	Summary
-	options Options
+	options SummaryOptions
 	linker  link.Linker
 	cache   link.Cache
 
@@ -122,7 +122,7 @@ type tally struct {
 	caveats caveats
 }
 
-func summarize(trace *traces.Trace, options Options, observe func(*traces.Row, link.Links)) (*Summary, error) {
+func summarize(trace *traces.Trace, options SummaryOptions, observe func(*traces.Row, link.Links)) (*Summary, error) {
 	t := &tally{options: options, shape: newShape()}
 	var first traces.Trial
 	var rounds roundJoiner

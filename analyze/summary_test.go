@@ -1,8 +1,12 @@
 package analyze_test
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -38,7 +42,7 @@ func replayed(change func(n int, row *traces.Row)) []traces.Row {
 
 func unchanged(int, *traces.Row) {}
 
-func summarize(t *testing.T, options analyze.Options, change func(int, *traces.Row)) (*analyze.Summary, error) {
+func summarize(t *testing.T, options analyze.SummaryOptions, change func(int, *traces.Row)) (*analyze.Summary, error) {
 	t.Helper()
 	return analyze.Summarize(testenv.Open(t, testenv.Record(t, replayed(change)...)), options)
 }
@@ -48,7 +52,7 @@ func mentions(warnings []string, text string) bool {
 }
 
 func TestSummary(t *testing.T) {
-	s, err := summarize(t, analyze.Options{}, unchanged)
+	s, err := summarize(t, analyze.SummaryOptions{}, unchanged)
 	testenv.Check(t, err)
 	wantTTFT := analyze.Distribution{Count: 100, Min: 1e6, P50: 50e6, P90: 90e6, P99: 99e6, Max: 100e6, Mean: 50.5e6}
 	if *s.TTFT != wantTTFT || s.TPOT.P99 != 10e6 || s.ChunkGap.P50 != 100e6 || s.Lateness.Max != 1e6 || s.PrefillSpeed.Min != 10_000 {
@@ -64,7 +68,7 @@ func TestSummary(t *testing.T) {
 
 func TestLoadOverTime(t *testing.T) {
 	// Each request lasts 2.5 s, and the last 20 arrive together with the 80th.
-	s, err := summarize(t, analyze.Options{}, func(n int, row *traces.Row) {
+	s, err := summarize(t, analyze.SummaryOptions{}, func(n int, row *traces.Row) {
 		row.Time.Sent, row.Time.End.Value = int64(min(n, 80))*1e9, 2500*ms
 	})
 	testenv.Check(t, err)
@@ -79,7 +83,7 @@ func TestLoadOverTime(t *testing.T) {
 }
 
 func TestFailuresAreOutOfPercentilesAndMissTheSLO(t *testing.T) {
-	s, err := summarize(t, analyze.Options{SLO: traces.SLO{TTFT: 50 * ms}}, func(n int, row *traces.Row) {
+	s, err := summarize(t, analyze.SummaryOptions{SLO: traces.SLO{TTFT: 50 * ms}}, func(n int, row *traces.Row) {
 		if n <= 10 {
 			row.Reply.Outcome = traces.Failed
 		} else if n > 80 {
@@ -100,12 +104,12 @@ func TestDoubtfulFiguresCarryAWarning(t *testing.T) {
 		"seen these prompts":     func(_ int, row *traces.Row) { row.Reply.Usage.Cached = traces.Some[int64](999) },
 		"left out: 10":           func(n int, row *traces.Row) { row.Trial.Phase = []traces.Phase{traces.PhaseWarmup, ""}[min(1, n%10)] },
 	} {
-		s, err := summarize(t, analyze.Options{}, change)
+		s, err := summarize(t, analyze.SummaryOptions{}, change)
 		if testenv.Check(t, err); len(s.Warnings) != 1 || !mentions(s.Warnings, want) {
 			t.Errorf("got %q, want %q", s.Warnings, want)
 		}
 	}
-	if _, err := summarize(t, analyze.Options{}, func(n int, row *traces.Row) { row.Trial.Load = fmt.Sprint("speed=", n%2) }); err == nil {
+	if _, err := summarize(t, analyze.SummaryOptions{}, func(n int, row *traces.Row) { row.Trial.Load = fmt.Sprint("speed=", n%2) }); err == nil {
 		t.Error("two loads were pooled")
 	}
 }
@@ -142,7 +146,7 @@ func TestEqualWork(t *testing.T) {
 }
 
 func TestRoundsPoolWithoutTheTimeBetweenThem(t *testing.T) {
-	s, err := summarize(t, analyze.Options{}, func(n int, row *traces.Row) {
+	s, err := summarize(t, analyze.SummaryOptions{}, func(n int, row *traces.Row) {
 		round := int64(1 + (n-1)/50)
 		row.Trial.Round, row.Time.Sent = traces.Some(round), row.Time.Sent+round*int64(time.Hour)
 	})
@@ -156,15 +160,18 @@ func TestEngineCountersCountFromTheStartOfTheRun(t *testing.T) {
 	dir := t.TempDir()
 	recorder, err := traces.NewRecorder(dir, traces.Manifest{Command: "replay", Settings: traces.Settings{Target: "t"}}, traces.RecorderOptions{})
 	testenv.Check(t, err)
+	var lines bytes.Buffer
 	for _, sample := range []traces.EngineSample{
 		{Queued: new(1.0), PrefixHits: new(1000.0), PrefixQueries: new(1000.0)},
 		{Queued: new(9.0), PrefixHits: new(1010.0), PrefixQueries: new(1020.0), Preemptions: new(2.0)},
 		{Queued: new(0.0), PrefixHits: new(1025.0), PrefixQueries: new(1100.0), Preemptions: new(3.0)},
 	} {
-		testenv.Check(t, recorder.AppendSample(sample))
+		testenv.Check(t, json.NewEncoder(&lines).Encode(sample))
 	}
+	testenv.Check(t, os.Mkdir(filepath.Join(dir, "metrics"), 0o700))
+	testenv.Check(t, os.WriteFile(filepath.Join(dir, "metrics", recorder.Manifest().Writer+".jsonl"), lines.Bytes(), 0o600))
 	testenv.Check(t, recorder.Close(traces.Complete))
-	s, err := analyze.Summarize(testenv.Open(t, dir), analyze.Options{})
+	s, err := analyze.Summarize(testenv.Open(t, dir), analyze.SummaryOptions{})
 	if r := s.Replay; err != nil || *r.PeakQueued != 9 || *r.PrefixHitShare != 0.25 || *r.Preemptions != 3 || r.PeakKVUse != nil {
 		t.Errorf("got %+v, %v", r, err)
 	}

@@ -92,7 +92,7 @@ type Proxy struct {
 // store is the part of a [traces.Recorder] that the proxy uses.
 type store interface {
 	Append(*traces.Row) error
-	CountDropped()
+	Amend(func(*traces.Manifest))
 	Manifest() traces.Manifest
 	Close(traces.Status) error
 }

@@ -27,8 +27,7 @@ func (p *Proxy) enqueue(x *exchange) {
 		p.unfinished.Done()
 	}
 	if p.backlog.Add(held) > p.maxBacklog {
-		p.store.CountDropped()
-		p.warnDropped("the disk is not keeping up")
+		p.drop("the disk is not keeping up")
 		release()
 		return
 	}
@@ -37,8 +36,7 @@ func (p *Proxy) enqueue(x *exchange) {
 		defer func() {
 			// A fault in reading one request must not take the traffic down with it.
 			if recover() != nil {
-				p.store.CountDropped()
-				p.warnDropped("an internal error in reprise")
+				p.drop("an internal error in reprise")
 			}
 		}()
 		row := x.parsed().Row(x.reply, *x.ending)
@@ -52,6 +50,12 @@ func (p *Proxy) enqueue(x *exchange) {
 			p.warnDropped(err.Error())
 		}
 	}()
+}
+
+// drop counts a request whose row never reached the store.
+func (p *Proxy) drop(cause string) {
+	p.store.Amend(func(m *traces.Manifest) { m.Dropped++ })
+	p.warnDropped(cause)
 }
 
 func (p *Proxy) warnDropped(cause string) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/replay/internal/compose"
 	"github.com/reprise/reprise/replay/internal/schedule"
 	"github.com/reprise/reprise/traces"
@@ -100,7 +101,7 @@ func (o Options) withDefaults() Options {
 		o.Cache, o.NoPin = cmp.Or(o.Cache, CacheAsIs), true
 	}
 	o.Timing, o.Cache, o.Scale = cmp.Or(o.Timing, TimingRecorded), cmp.Or(o.Cache, CacheFresh), cmp.Or(o.Scale, 1)
-	o.Timeout, o.SLOShare = cmp.Or(o.Timeout, 10*time.Minute), cmp.Or(o.SLOShare, 0.9)
+	o.Timeout, o.SLOShare = cmp.Or(o.Timeout, 10*time.Minute), cmp.Or(o.SLOShare, trials.SLOShare)
 	return o
 }
 

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/engine"
+	"github.com/reprise/reprise/internal/layout"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -116,6 +117,8 @@ func (t *Target) check() error {
 	switch _, err := engine.ParseURL(t.URL); {
 	case err != nil:
 		return fmt.Errorf("target %s: its address is %w", t.Name, err)
+	case layout.IsSubfolder(t.Name):
+		return fmt.Errorf("target %s: a run has a folder of that name inside it; choose another", t.Name)
 	case t.Engine != "" && engine.Named(t.Engine) == nil:
 		return fmt.Errorf("target %s: no engine is called %q; the engines are %s", t.Name, t.Engine, engine.Names())
 	case len(t.Command) == 0 && len(t.Stop)+len(t.Env) > 0:

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/engine"
+	"github.com/reprise/reprise/internal/layout"
 	"github.com/reprise/reprise/replay/internal/schedule"
 	"github.com/reprise/reprise/traces"
 )
@@ -93,9 +94,9 @@ func (t *trial) playProfiled(ctx context.Context) {
 	if ctx.Err() != nil {
 		return
 	}
-	p, dir := t.result.Profile, t.recorder.ProfileFolder()
+	p, dir := t.result.Profile, layout.Folder(t.host.dir).Profile(t.recorder.Manifest().Writer)
 	absolute, err := filepath.Abs(dir)
-	if err = errors.Join(err, os.MkdirAll(dir, 0o700)); err == nil {
+	if err = errors.Join(err, os.MkdirAll(dir, layout.FolderMode)); err == nil {
 		err = t.profiler.start(ctx, absolute)
 	}
 	if err != nil {

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -8,7 +9,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/reprise/reprise/replay/internal/launch"
+	"github.com/reprise/reprise/internal/layout"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -18,7 +19,7 @@ func (h *host) readEarlierTrials(resume bool, workloads []*workload) error {
 		return err
 	}
 	// An engine that was stopped while it loaded leaves only its log.
-	if !slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() != launch.LogFolder }) {
+	if !slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() != layout.Logs }) {
 		return nil
 	}
 	occupied := fmt.Sprintf("%s already holds results; choose another output folder or target name, or remove it", h.dir)
@@ -29,7 +30,7 @@ func (h *host) readEarlierTrials(resume bool, workloads []*workload) error {
 		return errors.New(occupied + "; --resume finishes a replay that was cut short")
 	}
 	run, err := traces.Open(h.dir)
-	if errors.Is(err, traces.ErrNoTrace) && slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() == "manifests" }) {
+	if errors.Is(err, traces.ErrNoTrace) && slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() == layout.Manifests }) {
 		return nil // its only trial was set aside
 	} else if err != nil {
 		return fmt.Errorf("resuming: %w", err)
@@ -97,11 +98,11 @@ func (h *host) setAside(trial Trial) (notes []string, err error) {
 		if !isOf(&m, trial) {
 			continue
 		}
-		if _, err := traces.SetAside(h.dir, m.Writer); err != nil {
+		if err := cmp.Or(traces.Recover(h.dir), layout.Folder(h.dir).SetAside(m.Writer)); err != nil {
 			return nil, err
 		}
 		if m.Status == traces.Crashed {
-			notes = append(notes, fmt.Sprintf("an earlier attempt at this trial crashed (%s); it is kept in unfinished/%s", m.Reason, m.Writer))
+			notes = append(notes, fmt.Sprintf("an earlier attempt at this trial crashed (%s); it is kept in %s/%s", m.Reason, layout.Unfinished, m.Writer))
 		}
 	}
 	return notes, nil

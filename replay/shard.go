@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/replay/internal/clock"
 	"github.com/reprise/reprise/replay/internal/schedule"
 	"github.com/reprise/reprise/traces"
@@ -101,7 +102,7 @@ func (t *trial) awaitStart(ctx context.Context) time.Time {
 	if at.IsZero() || t.profiler != nil {
 		return time.Time{}
 	}
-	if late := time.Since(at); late > tooLate {
+	if late := time.Since(at); late > trials.TooLate {
 		name := "the replayer"
 		if shard := t.runner.Shard; shard.Count > 0 {
 			name = fmt.Sprintf("shard %d of %d", shard.Index, shard.Count)

@@ -8,13 +8,12 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/replay/internal/schedule"
 	"github.com/reprise/reprise/traces"
 )
 
 const (
-	// A request that leaves this late has changed the load.
-	tooLate = 25 * time.Millisecond
 	// A trial ends if this many requests are refused before any succeeds.
 	hopelessRefusals = 20
 	// maxChanges bounds the kinds of change that a run states.
@@ -88,7 +87,7 @@ func (t *trial) count(o *outgoing, departure schedule.Departure, enginesWords st
 	result.Measured += one(!departure.Warmup)
 	tally.changes.add(o.Changes)
 	tally.simulatedSource = tally.simulatedSource || o.simulatedSource
-	tally.late += one(row.Lateness().Value > tooLate)
+	tally.late += one(row.Lateness().Value > trials.TooLate)
 	tally.retried += one(row.Reply.Retries > 0)
 	tally.starved += one(errors.Is(cause, syscall.EMFILE) || errors.Is(cause, syscall.EADDRNOTAVAIL))
 	tally.followers, tally.overtakers = tally.followers+one(o.followsTurn), tally.overtakers+one(departure.Overtakes)
@@ -155,7 +154,7 @@ func (t *trial) conclude() (notes []string) {
 	stored := slices.Clone(notes)
 
 	noteIf(tally.late*100 > result.Finished && tally.lateStart == "", fmt.Sprintf("the replayer ran late: %d of %d requests left over %v after their time; lower the load, or give reprise more CPU",
-		tally.late, result.Finished, tooLate))
+		tally.late, result.Finished, trials.TooLate))
 	noteIf(tally.retried > 0, fmt.Sprintf("%d of %d requests were sent twice, because a reused connection closed at once, without an answer", tally.retried, result.Finished))
 	result.Warnings = append(result.Warnings, notes...)
 	if t.workload.SLO != (traces.SLO{}) && tally.judged > 0 && t.profiler == nil && tally.late*10 <= result.Finished {

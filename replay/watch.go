@@ -2,12 +2,18 @@ package replay
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
+	"github.com/reprise/reprise/internal/layout"
 	"github.com/reprise/reprise/replay/internal/clock"
 	"github.com/reprise/reprise/replay/internal/target"
+	"github.com/reprise/reprise/traces"
 )
 
 const (
@@ -42,10 +48,22 @@ func (t *trial) watch(trialCtx context.Context) (stop func()) {
 
 func (t *trial) scrape(ctx context.Context) {
 	if sample, ok := t.host.server.Sample(ctx, t.checked.MetricsRoute); ok {
-		if err := t.recorder.AppendSample(sample); err != nil {
+		if err := appendSample(layout.Folder(t.host.dir).Metrics(t.recorder.Manifest().Writer), sample); err != nil {
 			t.abort(fmt.Errorf("writing the engine's metrics: %w", err))
 		}
 	}
+}
+
+// appendSample adds a line for [traces.Trace.EngineSamples].
+func appendSample(path string, sample traces.EngineSample) error {
+	if err := os.MkdirAll(filepath.Dir(path), layout.FolderMode); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, layout.FileMode)
+	if err != nil {
+		return err
+	}
+	return errors.Join(json.NewEncoder(file).Encode(sample), file.Close())
 }
 
 // awaitDeath asks after the engine only when a request has failed, since some

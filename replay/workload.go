@@ -42,6 +42,9 @@ func surveyAll(ctx context.Context, plan *Plan) (workloads []*workload, err erro
 		return nil, err
 	}
 	for _, given := range plan.Workloads {
+		if given.Trace == nil {
+			return nil, fmt.Errorf("workload %q has no trace", given.Name)
+		}
 		given.Options = given.withDefaults()
 		w := &workload{Workload: given}
 		if err := w.survey(ctx); err != nil {
@@ -106,13 +109,19 @@ func (w *workload) surveyText() error {
 	if len(w.needs.Recorded) == 0 {
 		return nil
 	}
-	rows, err := w.Trace.Glimpse(surveyedText)
-	for _, row := range rows {
+	seen := 0
+	for row, err := range w.Trace.RowsWithText() {
+		if err != nil {
+			return err
+		}
 		w.addDialect(&row)
 		asked := wire.ParseRequest(row.Request.Dialect, row.Request.Path, row.Request.Body)
 		w.needs.Tools, w.needs.TokenIDs = w.needs.Tools || asked.OffersTools, w.needs.TokenIDs || asked.HasTokenIDs()
+		if seen++; seen == surveyedText {
+			break
+		}
 	}
-	return err
+	return nil
 }
 
 func (w *workload) addDialect(row *traces.Row) {

@@ -3,11 +3,11 @@ package traces
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"time"
+
+	"github.com/reprise/reprise/internal/layout"
 )
 
 // EngineSample is one reading of an engine's Prometheus metrics. A series that
@@ -27,27 +27,12 @@ type EngineSample struct {
 	PrefixHitRate *float64 `json:"prefix_hit_rate,omitempty"`
 }
 
-// AppendSample stores a reading of the engine's metrics beside the rows.
-func (r *Recorder) AppendSample(sample EngineSample) error {
-	line, err := json.Marshal(sample)
-	path := r.dir.metrics(r.id)
-	if err = errors.Join(err, os.MkdirAll(filepath.Dir(path), folderMode)); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, fileMode)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(append(line, '\n'))
-	return errors.Join(err, file.Close())
-}
-
 // EngineSamples returns the readings that one of the trace's writers stored, if any.
 func (t *Trace) EngineSamples(writer string) ([]EngineSample, error) {
-	path := t.dir.metrics(filepath.Base(writer))
+	path := t.dir.Metrics(writer)
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return nil, ignoreMissing(err)
+		return nil, layout.IgnoreMissing(err)
 	}
 	var samples []EngineSample
 	whole := text[:bytes.LastIndexByte(text, '\n')+1] // a kill may have cut the last line

@@ -1,13 +1,6 @@
 package traces
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
-	"os"
-	"strconv"
 	"time"
 )
 
@@ -16,7 +9,7 @@ type Manifest struct {
 	Format int `json:"format"`
 	// Writer is unique, and starts the names of the writer's files.
 	Writer string `json:"writer"`
-	// Command is "capture" or "replay".
+	// Command names the program in small letters, such as "capture" or "replay".
 	Command string    `json:"command"`
 	Status  Status    `json:"status"`
 	Started time.Time `json:"started"`
@@ -46,7 +39,7 @@ type Manifest struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
-// Profile is what became of a profiled round. [Trace.ProfileFolder] has its files.
+// Profile is what became of a profiled round. Its files are in the run's profiles/WRITER.
 type Profile struct {
 	// Failure, unless empty, says why there is no profile.
 	Failure string `json:"failure,omitempty"`
@@ -66,6 +59,8 @@ const (
 	// not serve the trace.
 	Crashed Status = "crashed"
 	Refused Status = "refused"
+	// Incomplete is no writer's, but that of a run whose shards are not one whole schedule.
+	Incomplete Status = "incomplete"
 )
 
 // Engine is the server that answered. Unknown fields are empty.
@@ -135,45 +130,4 @@ type Settings struct {
 	// Fingerprint stands for the trace, the target and all the options, so that a
 	// plan resumes only its own work.
 	Fingerprint string `json:"fingerprint,omitempty"`
-}
-
-func (f folder) readManifest(writer string) (Manifest, error) {
-	var m Manifest
-	text, err := os.ReadFile(f.manifest(writer))
-	if err != nil {
-		return m, err
-	}
-	if err = json.Unmarshal(text, &m); err == nil {
-		err = checkVersion(strconv.Itoa(m.Format))
-	}
-	if err != nil {
-		return m, fmt.Errorf("%s: %w", f.manifest(writer), err)
-	}
-	return m, nil
-}
-
-// writeManifest works on a full disk, which is when the count of dropped rows
-// matters most: the file is padded, so that it can be overwritten where it lies.
-func (f folder) writeManifest(m Manifest) error {
-	const paddedSize = 1024
-	text, err := json.MarshalIndent(m, "", "  ")
-	if err != nil {
-		return err
-	}
-	text = append(text, bytes.Repeat([]byte(" "), paddedSize-1-len(text)%paddedSize)...)
-	text = append(text, '\n')
-
-	path := f.manifest(m.Writer)
-	write := func(w io.Writer) error {
-		_, err := w.Write(text)
-		return err
-	}
-	if err = writeAtomically(path, path+temporarySuffix, write); err == nil {
-		return nil
-	}
-	file, openErr := os.OpenFile(path, os.O_WRONLY, fileMode)
-	if openErr != nil {
-		return err
-	}
-	return errors.Join(write(file), file.Close())
 }

@@ -1,203 +1,62 @@
 package traces
 
-import (
-	"cmp"
-	"container/heap"
-	"iter"
-	"slices"
-)
-
-// Text is loaded for this much of the trace at a time.
-const (
-	textBatchBytes = 128 << 20
-	textBatchRows  = 4096
-)
-
-// Rows yields the rows in arrival order, without their bodies and replies. Only
-// the row groups that overlap in time are in memory together. An error is the
-// last thing yielded.
-func (t *Trace) Rows() iter.Seq2[Row, error] { return t.rows(notText) }
-
-// RowsWithoutLists is [Trace.Rows] without the hashes, chunk times, headers and
-// dependencies, which in agent traffic take most of the time to read.
-func (t *Trace) RowsWithoutLists() iter.Seq2[Row, error] { return t.rows(isScalar) }
-
-func isScalar(c *column) bool { return !c.text && !c.list }
-
-func notText(c *column) bool { return !c.text }
-
-func (t *Trace) rows(wanted func(*column) bool) iter.Seq2[Row, error] {
-	return func(yield func(Row, error) bool) {
-		for next, err := range t.merged(wanted) {
-			if err != nil {
-				yield(Row{}, err)
-				return
-			}
-			if !yield(next.record.Row, nil) {
-				return
-			}
+// Merge returns one trace with the rows and warnings of all the parts. Closing
+// it closes them. Of rows with the same time, those of an earlier part come first.
+func Merge(parts ...*Trace) *Trace {
+	t := &Trace{}
+	for _, part := range parts {
+		for _, group := range part.groups {
+			t.groups = append(t.groups, &editedGroup{rowGroup: group, laterBy: t.parts, edit: func(*Row) {}})
 		}
+		t.files, t.notes, t.parts = append(t.files, part.files...), append(t.notes, part.Warnings()...), t.parts+max(1, part.parts)
 	}
+	t.sortGroups()
+	return t
 }
 
-// RowsWithText is [Trace.Rows] with bodies and replies, which it reads about
-// 128 MiB at a time.
-func (t *Trace) RowsWithText() iter.Seq2[Row, error] {
-	return func(yield func(Row, error) bool) {
-		var batch []located
-		var batchBytes int64
-		for next, err := range t.merged(notText) {
-			if err != nil {
-				yield(Row{}, err)
-				return
-			}
-			// Text goes into a copy, or the group would hold on to all of it.
-			next.record = new(*next.record)
-			batch, batchBytes = append(batch, next), batchBytes+next.record.Request.Bytes.Value
-			if len(batch) == textBatchRows || batchBytes >= textBatchBytes {
-				if !yieldWithText(batch, yield) {
-					return
-				}
-				batch, batchBytes = batch[:0], 0
-			}
-		}
-		yieldWithText(batch, yield)
-	}
-}
-
-// Glimpse returns the first n rows as they are stored, which need not be the first
-// to arrive, with their text and without their lists. It reads little more than those.
-func (t *Trace) Glimpse(n int) (rows []Row, err error) {
+// StartAtZero makes the trace's times relative to its first row, so that it can
+// be merged with one from another day. It changes nothing on disk.
+func (t *Trace) StartAtZero() {
 	if len(t.groups) == 0 {
-		return nil, nil
+		return
 	}
-	records, err := t.groups[0].load(isScalar)
-	if err != nil {
-		return nil, err
-	}
-	wanted := map[int]*record{}
-	for i := range min(n, len(records)) {
-		wanted[i] = &records[i]
-	}
-	err = t.groups[0].loadText(wanted)
-	for i := range len(wanted) {
-		rows = append(rows, records[i].Row)
-	}
-	return rows, err
-}
-
-// Find returns the row with the given id, and its text. ok is false if there is none.
-func (t *Trace) Find(id string) (row Row, ok bool, err error) {
-	for next, err := range t.merged(notText) {
-		if err != nil {
-			return Row{}, false, err
-		}
-		if next.record.ID == id {
-			err := next.group.loadText(map[int]*record{next.position: next.record})
-			return next.record.Row, err == nil, err
-		}
-	}
-	return Row{}, false, nil
-}
-
-func yieldWithText(batch []located, yield func(Row, error) bool) bool {
-	wanted := map[rowGroup]map[int]*record{}
-	for _, l := range batch {
-		if wanted[l.group] == nil {
-			wanted[l.group] = map[int]*record{}
-		}
-		wanted[l.group][l.position] = l.record
-	}
-	for group, records := range wanted {
-		if err := group.loadText(records); err != nil {
-			yield(Row{}, err)
-			return false
-		}
-	}
-	for i, l := range batch {
-		batch[i] = located{}
-		if !yield(l.record.Row, nil) {
-			return false
-		}
-	}
-	return true
-}
-
-// located is a record and where its text is.
-type located struct {
-	record   *record
-	group    rowGroup
-	position int
-}
-
-func byArrival(a, b located) int {
-	x, y := a.record, b.record
-	if x.Time.Sent != y.Time.Sent {
-		return cmp.Compare(x.Time.Sent, y.Time.Sent)
-	}
-	return cmp.Or(cmp.Compare(partOf(a.group), partOf(b.group)), cmp.Compare(x.seq, y.seq), cmp.Compare(x.ID, y.ID))
-}
-
-// merged loads each group only when the merge reaches its first row.
-func (t *Trace) merged(wanted func(*column) bool) iter.Seq2[located, error] {
-	return func(yield func(located, error) bool) {
-		var loaded sortedRuns
-		for waiting := t.groups; len(waiting) > 0 || len(loaded) > 0; {
-			if len(waiting) > 0 && (len(loaded) == 0 || loaded[0][0].needs(waiting[0])) {
-				run, err := loadSorted(waiting[0], wanted)
-				if err != nil {
-					yield(located{}, err)
-					return
-				}
-				if waiting = waiting[1:]; len(run) > 0 {
-					heap.Push(&loaded, run)
-				}
-				continue
+	shift := -t.groups[0].extent().first
+	for i, group := range t.groups {
+		t.groups[i] = &editedGroup{rowGroup: group, shift: shift, edit: func(row *Row) {
+			if row.Time.Clock != NoClock {
+				row.Time.Clock = RelativeClock
 			}
-			if !yield(loaded[0][0], nil) {
-				return
-			}
-			if loaded[0] = loaded[0][1:]; len(loaded[0]) == 0 {
-				heap.Pop(&loaded)
-			} else {
-				heap.Fix(&loaded, 0)
-			}
-		}
+		}}
 	}
 }
 
-// needs reports whether the group may hold a row that comes before l. Within a
-// part, groups that start at the same time are stored in order, so a tie does not
-// count, and a trace without times is read a group at a time.
-func (l located) needs(group rowGroup) bool {
-	first := group.extent().first
-	return first < l.record.Time.Sent || first == l.record.Time.Sent && partOf(group) < partOf(l.group)
+// editedGroup changes rows as they are loaded.
+type editedGroup struct {
+	rowGroup
+	shift int64
+	// laterBy is the number of parts that were merged in before this group's.
+	laterBy int
+	edit    func(*Row)
 }
 
-func loadSorted(group rowGroup, wanted func(*column) bool) ([]located, error) {
-	records, err := group.load(wanted)
-	if err != nil {
-		return nil, err
+func (g *editedGroup) extent() extent {
+	e := g.rowGroup.extent()
+	return extent{e.rows, e.first + g.shift, e.last + g.shift}
+}
+
+// partOf is the place of a group's source among those that were merged.
+func partOf(group rowGroup) int {
+	if edited, ok := group.(*editedGroup); ok {
+		return edited.laterBy + partOf(edited.rowGroup)
 	}
-	run := make([]located, len(records))
+	return 0
+}
+
+func (g *editedGroup) load(wanted func(*column) bool) ([]record, error) {
+	records, err := g.rowGroup.load(wanted)
 	for i := range records {
-		run[i] = located{record: &records[i], group: group, position: i}
+		records[i].Time.Sent += g.shift
+		g.edit(&records[i].Row)
 	}
-	slices.SortFunc(run, byArrival)
-	return run, nil
-}
-
-// sortedRuns is a heap of runs, by their first rows.
-type sortedRuns [][]located
-
-func (h *sortedRuns) Len() int           { return len(*h) }
-func (h *sortedRuns) Less(i, j int) bool { return byArrival((*h)[i][0], (*h)[j][0]) < 0 }
-func (h *sortedRuns) Swap(i, j int)      { (*h)[i], (*h)[j] = (*h)[j], (*h)[i] }
-func (h *sortedRuns) Push(run any)       { *h = append(*h, run.([]located)) }
-
-func (h *sortedRuns) Pop() any {
-	last := len(*h) - 1
-	(*h)[last] = nil
-	*h = (*h)[:last]
-	return nil
+	return records, err
 }

@@ -9,6 +9,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"github.com/reprise/reprise/internal/layout"
 )
 
 // ErrNoTrace means that a folder exists but holds no trace of its own.
@@ -23,7 +25,7 @@ type Trace struct {
 	parts     int
 	manifests []Manifest
 	// dir and writers are known for a folder: writers has the one that stored each group.
-	dir     folder
+	dir     layout.Folder
 	writers map[rowGroup]string
 
 	unsealedRows, damagedBytes int64
@@ -72,7 +74,7 @@ func Open(path string) (*Trace, error) {
 	}
 	t := &Trace{}
 	if info.IsDir() {
-		err = t.addFolder(folder(path))
+		err = t.addFolder(layout.Folder(path))
 	} else {
 		err = t.addSegment(path)
 	}
@@ -98,6 +100,9 @@ func (t *Trace) Close() (err error) {
 	return err
 }
 
+// Folder is the one that the trace was read from, or empty if it is anything else.
+func (t *Trace) Folder() string { return string(t.dir) }
+
 // Manifests returns the manifest of each writer, the earliest first.
 func (t *Trace) Manifests() []Manifest { return slices.Clone(t.manifests) }
 
@@ -111,27 +116,27 @@ func (t *Trace) open(path string) (*os.File, error) {
 
 // addFolder opens journals before it lists segments. A journal that is sealed
 // meanwhile is then seen at least once, and its segment's name shows the overlap.
-func (t *Trace) addFolder(dir folder) error {
+func (t *Trace) addFolder(dir layout.Folder) error {
 	t.dir, t.writers = dir, map[rowGroup]string{}
-	journalNames, err := dir.names(journalFolder, journalSuffix)
+	journalNames, err := dir.Names(layout.Journals, layout.JournalSuffix)
 	if err != nil {
 		return err
 	}
 	journals := map[string]*os.File{}
 	for _, name := range journalNames {
-		file, err := t.open(dir.journal(name))
-		if ignoreMissing(err) != nil {
+		file, err := t.open(dir.Journal(name))
+		if layout.IgnoreMissing(err) != nil {
 			return err
 		}
 		journals[name] = file
 	}
-	segments, err := dir.names("", segmentSuffix)
+	segments, err := dir.Names("", layout.SegmentSuffix)
 	if err != nil {
 		return err
 	}
 	for _, name := range segments {
 		delete(journals, name)
-		if err := t.addSegment(dir.segment(name)); ignoreMissing(err) != nil { // missing: it has just expired
+		if err := t.addSegment(dir.Segment(name)); layout.IgnoreMissing(err) != nil { // missing: it has just expired
 			return err
 		}
 		t.creditNewGroups(name)
@@ -144,7 +149,7 @@ func (t *Trace) addFolder(dir folder) error {
 			t.creditNewGroups(name)
 		}
 	}
-	writers, err := dir.names(manifestFolder, manifestSuffix)
+	writers, err := dir.Names(layout.Manifests, layout.ManifestSuffix)
 	if err != nil {
 		return err
 	}
@@ -158,7 +163,7 @@ func (t *Trace) addFolder(dir folder) error {
 // creditNewGroups takes the name of the segment or journal that they came from.
 func (t *Trace) creditNewGroups(name string) {
 	for _, group := range t.groups[len(t.writers):] {
-		t.writers[group] = writerOf(name)
+		t.writers[group] = layout.WriterOf(name)
 	}
 }
 
@@ -186,9 +191,9 @@ func (t *Trace) addJournal(file *os.File) error {
 }
 
 // addManifests does not let a bad manifest keep anybody from the rows.
-func (t *Trace) addManifests(dir folder, writers []string) {
+func (t *Trace) addManifests(dir layout.Folder, writers []string) {
 	for _, writer := range writers {
-		if m, err := dir.readManifest(writer); err != nil {
+		if m, err := readManifest(dir, writer); err != nil {
 			t.unreadManifests = append(t.unreadManifests, err)
 		} else {
 			t.manifests = append(t.manifests, m)

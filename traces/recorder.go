@@ -6,16 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/reprise/reprise/internal/layout"
 )
 
 const defaultSegmentAge = 15 * time.Minute
+
+var commandName = regexp.MustCompile(`^[a-z]{1,32}$`)
 
 // RecorderOptions tunes a [Recorder]. The zero value keeps everything.
 type RecorderOptions struct {
@@ -38,12 +42,11 @@ type RecorderOptions struct {
 // process once Append has returned, and a power loss a second later. Several
 // recorders may share a folder. Its methods may be called concurrently.
 type Recorder struct {
-	dir     folder
+	dir     layout.Folder
 	id      string
 	command string
 	options RecorderOptions
-	// lock is held for life. Whoever else gets it knows that this writer is dead.
-	lock *flock.Flock
+	lock    *flock.Flock
 
 	rows, dropped, expired atomic.Int64
 	// unsealedBytes is the size of this writer's journals.
@@ -84,11 +87,15 @@ type openJournal struct {
 // the manifest's format, writer, status, times and counts. Journals that dead
 // writers left in dir are sealed in the background.
 func NewRecorder(dir string, manifest Manifest, options RecorderOptions) (*Recorder, error) {
+	if !commandName.MatchString(manifest.Command) {
+		return nil, fmt.Errorf("the manifest's command is %q; give up to 32 small letters, as it starts the names of files", manifest.Command)
+	}
+	manifest.Dropped, manifest.Ended = 0, time.Time{}
 	manifest.Format, manifest.Status, manifest.Started = formatVersion, Running, time.Now().UTC()
 	manifest.Writer = manifest.Command + manifest.Started.Format("-20060102T150405Z-") + strings.ToLower(rand.Text()[:8])
 
 	r := &Recorder{
-		dir: folder(dir), id: manifest.Writer, command: manifest.Command, options: options.withDefaults(), manifest: manifest,
+		dir: layout.Folder(dir), id: manifest.Writer, command: manifest.Command, options: options.withDefaults(), manifest: manifest,
 		syncNow: make(chan struct{}, 1), sealNow: make(chan struct{}, 1), stop: make(chan struct{}),
 	}
 	if err := r.moveIn(); err != nil {
@@ -102,17 +109,17 @@ func NewRecorder(dir string, manifest Manifest, options RecorderOptions) (*Recor
 
 // moveIn makes the folder, takes the lock, and only then writes the manifest.
 func (r *Recorder) moveIn() error {
-	for _, subfolder := range []string{journalFolder, manifestFolder} {
-		if err := os.MkdirAll(filepath.Join(string(r.dir), subfolder), folderMode); err != nil {
+	for _, subfolder := range []string{layout.Journals, layout.Manifests} {
+		if err := os.MkdirAll(r.dir.Path(subfolder), layout.FolderMode); err != nil {
 			return err
 		}
 	}
-	lock := flock.New(r.dir.lock(r.id), flock.SetPermissions(fileMode))
+	lock := r.dir.Lock(r.id)
 	if err := lock.Lock(); err != nil {
 		return fmt.Errorf("locking %s: %w", lock.Path(), err)
 	}
 	if err := errors.Join(r.saveManifest(), syncFolder(string(r.dir))); err != nil {
-		return errors.Join(err, releaseLock(lock))
+		return errors.Join(err, layout.Release(lock))
 	}
 	r.lock = lock
 	return nil
@@ -121,7 +128,7 @@ func (r *Recorder) moveIn() error {
 func (r *Recorder) saveManifest() error {
 	r.manifestFile.Lock()
 	defer r.manifestFile.Unlock()
-	return r.dir.writeManifest(r.Manifest())
+	return writeManifest(r.dir, r.Manifest())
 }
 
 // withDefaults also keeps a segment to a small part of each limit, because rows
@@ -146,7 +153,7 @@ func (r *Recorder) Append(row *Row) error {
 	r.journalMu.Lock()
 	defer r.journalMu.Unlock()
 	if err := r.write(r.encoder.encode(&record{Row: *row, seq: r.rows.Load() + 1}).finish()); err != nil {
-		r.CountDropped()
+		r.dropped.Add(1)
 		return err
 	}
 	r.rows.Add(1)
@@ -165,7 +172,7 @@ func (r *Recorder) write(f frame) error {
 	if r.active == nil {
 		r.journals++
 		name := fmt.Sprintf("%s-%06d", r.id, r.journals)
-		file, err := os.OpenFile(r.dir.journal(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
+		file, err := os.OpenFile(r.dir.Journal(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, layout.FileMode)
 		if err != nil {
 			return err
 		}
@@ -194,20 +201,15 @@ func (r *Recorder) retire() {
 	}
 }
 
-// CountDropped notes a request whose row never reached Append. It does not wait
-// for the disk.
-func (r *Recorder) CountDropped() { r.dropped.Add(1) }
-
-// Note adds a caveat to the manifest.
-func (r *Recorder) Note(text string) {
-	r.Amend(func(m *Manifest) { m.Notes = append(m.Notes, text) })
-}
-
-// Amend changes the manifest, for what is known only late. Close stores the change.
+// Amend changes the manifest, for what is known only late. What [NewRecorder] fills in cannot be
+// changed, except that Dropped can be raised for requests whose rows never reached Append. It
+// does not wait for the disk.
 func (r *Recorder) Amend(change func(*Manifest)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	change(&r.manifest)
+	was, m := r.manifest, &r.manifest
+	change(m)
+	m.Format, m.Writer, m.Command, m.Status, m.Started, m.Ended = was.Format, was.Writer, was.Command, was.Status, was.Started, was.Ended
 }
 
 // Manifest returns the manifest as it stands. It does not wait for the disk.
@@ -215,7 +217,7 @@ func (r *Recorder) Manifest() Manifest {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	m := r.manifest
-	m.Rows, m.Dropped, m.ExpiredSegments = r.rows.Load(), r.dropped.Load(), r.expired.Load()
+	m.Rows, m.Dropped, m.ExpiredSegments = r.rows.Load(), m.Dropped+r.dropped.Load(), r.expired.Load()
 	return m
 }
 
@@ -245,9 +247,5 @@ func (r *Recorder) Close(status Status) error {
 	if !sealed {
 		return errors.Join(err, r.lock.Unlock())
 	}
-	return errors.Join(err, releaseLock(r.lock))
-}
-
-func releaseLock(lock *flock.Flock) error {
-	return errors.Join(lock.Unlock(), ignoreMissing(os.Remove(lock.Path())))
+	return errors.Join(err, layout.Release(r.lock))
 }

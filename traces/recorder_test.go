@@ -109,7 +109,7 @@ func TestSegmentsAreSealedByAgeAndDropsAreSaved(t *testing.T) {
 		dir := t.TempDir()
 		r := newRecorder(t, dir, traces.RecorderOptions{SegmentAge: time.Minute})
 		testenv.Check(t, r.Append(rowAt(0)))
-		r.CountDropped()
+		r.Amend(func(m *traces.Manifest) { m.Dropped++ })
 		time.Sleep(59 * time.Second)
 		synctest.Wait()
 		if early := glob(t, dir, "*.parquet"); len(early) > 0 || !hasWarning(t, dir, "not recorded") {

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"time"
+
+	"github.com/reprise/reprise/internal/layout"
 )
 
 // Of a disk limit, journals may take three segments' worth and the segment being
@@ -33,7 +35,7 @@ func (r *Recorder) expire(now time.Time) error {
 	if r.options.Retain == 0 && r.options.MaxBytes == 0 {
 		return nil
 	}
-	names, err := r.dir.names("", segmentSuffix)
+	names, err := r.dir.Names("", layout.SegmentSuffix)
 	type segment struct {
 		fs.FileInfo
 		name string
@@ -43,9 +45,9 @@ func (r *Recorder) expire(now time.Time) error {
 		if match := segmentName.FindStringSubmatch(name); match == nil || match[1] != r.command {
 			continue
 		}
-		info, statErr := os.Stat(r.dir.segment(name))
+		info, statErr := os.Stat(r.dir.Segment(name))
 		if statErr != nil {
-			err = errors.Join(err, ignoreMissing(statErr))
+			err = errors.Join(err, layout.IgnoreMissing(statErr))
 			continue
 		}
 		segments = append(segments, segment{info, name})
@@ -60,11 +62,11 @@ func (r *Recorder) expire(now time.Time) error {
 		if !tooOld && !tooMuch {
 			continue
 		}
-		removeErr := os.Remove(r.dir.segment(s.name))
+		removeErr := os.Remove(r.dir.Segment(s.name))
 		if removeErr == nil {
 			r.expired.Add(1)
 		}
-		err = errors.Join(err, ignoreMissing(removeErr))
+		err = errors.Join(err, layout.IgnoreMissing(removeErr))
 	}
 	return err
 }

@@ -6,12 +6,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
+	"github.com/reprise/reprise/internal/layout"
 )
 
 // upkeepInterval is how often a recorder retries a failed seal, looks for dead
@@ -19,7 +17,7 @@ import (
 const upkeepInterval = 5 * time.Second
 
 func (r *Recorder) sealLoop() {
-	upkeep := func() error { return errors.Join(r.sealOwn(), r.adoptDeadWriters(), r.expire(time.Now())) }
+	upkeep := func() error { return errors.Join(r.sealOwn(), adoptDeadWriters(r.dir, r.id), r.expire(time.Now())) }
 	r.report(upkeep())
 	r.every(upkeepInterval, r.sealNow, upkeep)
 }
@@ -32,8 +30,8 @@ func (r *Recorder) sealOwn() error {
 		if len(waiting) == 0 {
 			return nil
 		}
-		err := r.dir.seal(waiting[0].name)
-		if _, statErr := os.Stat(r.dir.journal(waiting[0].name)); err != nil && errors.Is(statErr, fs.ErrNotExist) {
+		err := seal(r.dir, waiting[0].name)
+		if _, statErr := os.Stat(r.dir.Journal(waiting[0].name)); err != nil && errors.Is(statErr, fs.ErrNotExist) {
 			r.rows.Add(-waiting[0].rows) // somebody has deleted it
 			r.dropped.Add(waiting[0].rows)
 		} else if err != nil {
@@ -48,84 +46,21 @@ func (r *Recorder) sealOwn() error {
 	}
 }
 
-// adoptDeadWriters seals what others left behind. It goes by journals as well as
-// locks, since a copy of a folder may lack the empty lock files.
-func (r *Recorder) adoptDeadWriters() error {
-	writers, locksErr := r.dir.names(journalFolder, lockSuffix)
-	journals, err := r.dir.names(journalFolder, journalSuffix)
-	err = errors.Join(err, locksErr)
-	for _, name := range journals {
-		writers = append(writers, writerOf(name))
-	}
-	slices.Sort(writers)
-	for _, writer := range slices.Compact(writers) {
-		if writer != r.id {
-			err = errors.Join(err, r.dir.adoptIfDead(writer))
-		}
-	}
-	return err
-}
-
-// writerOf takes the serial number off the name of a journal or segment.
-func writerOf(name string) string { return name[:max(0, strings.LastIndexByte(name, '-'))] }
-
-func (f folder) adoptIfDead(writer string) error {
-	// A writer makes its manifest after it takes its lock. Before that, its lock
-	// being free says nothing.
-	if _, err := os.Stat(f.manifest(writer)); err != nil && !f.hasJournals(writer) {
-		return nil
-	}
-	lock := flock.New(f.lock(writer), flock.SetPermissions(fileMode))
-	if dead, err := lock.TryLock(); !dead {
-		return err
-	}
-	if err := f.adopt(writer); err != nil {
-		return errors.Join(err, lock.Unlock())
-	}
-	return releaseLock(lock)
-}
-
-func (f folder) journalsOf(writer string) ([]string, error) {
-	names, err := f.names(journalFolder, journalSuffix)
-	return slices.DeleteFunc(names, func(name string) bool { return writerOf(name) != writer }), err
-}
-
-func (f folder) hasJournals(writer string) bool {
-	names, _ := f.journalsOf(writer)
-	return len(names) > 0
-}
-
-func (f folder) adopt(writer string) error {
-	journals, err := f.journalsOf(writer)
-	for _, name := range journals {
-		err = errors.Join(err, f.seal(name))
-	}
-	if err != nil {
-		return err
-	}
-	m, err := f.readManifest(writer)
-	if err != nil || m.Status != Running {
-		return ignoreMissing(err)
-	}
-	m.Status = Killed
-	return f.writeManifest(m)
-}
-
 // seal turns a journal into a segment. It may be killed at any point and run
 // again: the segment appears atomically, and only then is the journal removed.
-func (f folder) seal(name string) error {
-	if _, err := os.Stat(f.segment(name)); err != nil {
-		if err := f.writeSegment(name); err != nil && !errors.Is(err, errNoRows) {
-			return fmt.Errorf("sealing %s: %w", f.journal(name), err)
+func seal(dir layout.Folder, name string) error {
+	if _, err := os.Stat(dir.Segment(name)); err != nil {
+		if err := writeSegment(dir, name); err != nil && !errors.Is(err, errNoRows) {
+			return fmt.Errorf("sealing %s: %w", dir.Journal(name), err)
 		}
 	}
-	return ignoreMissing(os.Remove(f.journal(name)))
+	return layout.IgnoreMissing(os.Remove(dir.Journal(name)))
 }
 
 var errNoRows = errors.New("the journal has no rows")
 
-func (f folder) writeSegment(name string) (err error) {
-	file, err := os.Open(f.journal(name))
+func writeSegment(dir layout.Folder, name string) (err error) {
+	file, err := os.Open(dir.Journal(name))
 	if err != nil {
 		return err
 	}
@@ -135,8 +70,8 @@ func (f folder) writeSegment(name string) (err error) {
 		return err
 	}
 	j := &journal{name: file.Name(), file: file, size: info.Size()}
-	temporary := f.inJournalFolder(name + temporarySuffix)
-	return writeAtomically(f.segment(name), temporary, func(w io.Writer) error {
+	temporary := dir.Path(layout.Journals, name+layout.TemporarySuffix)
+	return writeAtomically(dir.Segment(name), temporary, func(w io.Writer) error {
 		if err := j.writeParquet(w); err != nil {
 			return err
 		}

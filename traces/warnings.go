@@ -3,7 +3,6 @@ package traces
 import (
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // Note adds a caveat to the trace's warnings. It changes nothing on disk.
@@ -40,7 +39,7 @@ func (t *Trace) Warnings() []string {
 			warn(fmt.Sprintf("a %s was killed: the requests then in flight are missing", m.Command))
 		case Interrupted:
 			warn(fmt.Sprintf("the %s was interrupted before it had sent every request", m.Command))
-		case Complete:
+		case Complete, Incomplete:
 		}
 		if share := m.Settings.Sample; share > 0 && share < 1 {
 			warn(fmt.Sprintf("a capture recorded a sample of %.4g%% of the sessions: the real load was higher", 100*share))
@@ -49,7 +48,7 @@ func (t *Trace) Warnings() []string {
 			warn(note)
 		}
 	}
-	if fault := t.ShardFault(); fault != "" {
+	if fault := t.shardFault(); fault != "" {
 		warn(fault)
 	}
 	if rows, _ := t.Extent(); exact && expired == 0 && rows != written {
@@ -68,33 +67,4 @@ func (t *Trace) Warnings() []string {
 		warn(fmt.Sprintf("a manifest could not be read, so dropped rows may go unreported: %v", err))
 	}
 	return warnings
-}
-
-// ShardFault says why the shards in a run are not one whole schedule. It is empty if they are, or if there are none.
-func (t *Trace) ShardFault() string {
-	const mostListed = 10
-	i := slices.IndexFunc(t.manifests, func(m Manifest) bool { return m.Settings.Shards > 0 })
-	if i < 0 {
-		return ""
-	}
-	first, seen := t.manifests[i].Settings, map[int]bool{}
-	for _, m := range t.manifests {
-		switch s := m.Settings; {
-		case !s.StartAt.Equal(first.StartAt) || s.Shards != first.Shards || s.Load != first.Load || s.Fingerprint != first.Fingerprint:
-			return fmt.Sprintf("shards %d and %d were run with different traces, options or start times", first.Shard, s.Shard)
-		case seen[s.Shard]:
-			return fmt.Sprintf("shard %d of %d ran twice", s.Shard, s.Shards)
-		}
-		seen[m.Settings.Shard] = true
-	}
-	var missing []int
-	for shard := 0; shard < first.Shards && len(missing) < mostListed; shard++ {
-		if !seen[shard] {
-			missing = append(missing, shard)
-		}
-	}
-	if missing == nil {
-		return ""
-	}
-	return fmt.Sprintf("missing shards: %d of %d (index %s), so the engine had less load, or their requests are not here", first.Shards-len(seen), first.Shards, strings.Trim(fmt.Sprint(missing), "[]"))
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/reprise/reprise/analyze"
 	"github.com/reprise/reprise/internal/engine"
 	"github.com/reprise/reprise/internal/report"
+	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/traces/importer"
 )
 
@@ -47,7 +48,7 @@ type analyzeFlags struct {
 	runPath               string
 	top                   int
 	baseline, baselineRun string
-	trial                 trialChoice
+	trial                 trials.Choice
 }
 
 func defineAnalyze(flags *pflag.FlagSet) action {
@@ -60,7 +61,7 @@ func defineAnalyze(flags *pflag.FlagSet) action {
 	flags.StringVar(&f.Request, "request", "", "explain only the request with this `id`")
 	flags.StringVar(&f.baseline, "baseline", "", "explain the difference from the run or profile at this `path`")
 	flags.StringVar(&f.baselineRun, "baseline-run", "", "the `folder` of the baseline's run, if that is a profile")
-	f.trial.define(flags)
+	defineTrial(flags, &f.trial.Workload, &f.trial.Load)
 	flags.StringVar(&f.Engine, "engine", "", "the `kind` of engine, in place of recognising it: "+engine.Names())
 	flags.StringVar(&f.Log, "log", "", "the log `file` of llama.cpp or Ollama, to name what fell to the CPU")
 	defineList(flags, "layer-split", "the `layers` of each pipeline stage, such as 16,16, to get a better split", &f.LayerSplit, parseWhole[int])
@@ -97,7 +98,7 @@ func (f *analyzeFlags) check(profiles []string) error {
 		return usage("--request needs a run")
 	case f.runPath != "" && isRun(profiles), f.baselineRun != "" && (f.baseline == "" || isRun([]string{f.baseline})):
 		return usage("--run and --baseline-run go with a profile, and not with a run")
-	case len(profiles) > 1 && analyze.IsRun(profiles[0]):
+	case len(profiles) > 1 && holdsRuns(profiles[0]):
 		return usage("give one run; --baseline takes another to explain the difference from")
 	case f.Request != "" && f.baseline != "":
 		return usage("choose one of --request and --baseline")
@@ -112,7 +113,7 @@ func (f *analyzeFlags) check(profiles []string) error {
 	return f.reports.check(append([]string{f.Log, f.Rules, f.runPath, f.baseline, f.baselineRun}, profiles...), f.pprof, f.perfetto)
 }
 
-func isRun(paths []string) bool { return len(paths) == 1 && analyze.IsRun(paths[0]) }
+func isRun(paths []string) bool { return len(paths) == 1 && holdsRuns(paths[0]) }
 
 func (f *analyzeFlags) diagnose(ctx context.Context, paths []string) (d *analyze.Diagnosis, err error) {
 	var opened []analyze.Run
@@ -122,7 +123,7 @@ func (f *analyzeFlags) diagnose(ctx context.Context, paths []string) (d *analyze
 			paths, runPath = nil, paths[0]
 		}
 		if runPath != "" {
-			runs, err := analyze.OpenRuns([]string{runPath}, importer.Options{})
+			runs, err := openLocalRuns([]string{runPath}, importer.Options{})
 			if opened = append(opened, runs...); err != nil {
 				return nil, err
 			}
@@ -130,12 +131,10 @@ func (f *analyzeFlags) diagnose(ctx context.Context, paths []string) (d *analyze
 				return nil, fmt.Errorf("%s has %d runs; give one, such as %s", runPath, len(runs), filepath.Join(runPath, runs[0].Name))
 			}
 			// A profile picks its requests by their times, and a baseline of one trial needs no choice.
-			if chosen := f.trial != (trialChoice{}); (paths == nil || chosen) && (d == nil || len(options.Run.Trials()) > 1) {
-				trials, err := chooseTrials(options.Run, f.trial, false)
-				if err != nil {
+			if chosen := f.trial != (trials.Choice{}); (paths == nil || chosen) && (d == nil || len(options.Run.Trials()) > 1) {
+				if options.Run, err = f.trial.One(options.Run); err != nil {
 					return nil, fmt.Errorf("%s: %w", runPath, err)
 				}
-				options.Run = trials[0]
 			}
 		}
 		return analyze.Profile(ctx, paths, options)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/reprise/reprise/analyze"
 	"github.com/reprise/reprise/internal/report"
-	"github.com/reprise/reprise/traces"
 )
 
 func compareCommand() command {
@@ -34,7 +32,6 @@ goodput, within_slo, cost, cache_hits or failures. A gate can also limit max_loa
 type compareFlags struct {
 	analyze.CompareOptions
 	asJSON, asCSV bool
-	trial         trialChoice
 	reports       reportFlags
 }
 
@@ -48,7 +45,7 @@ func defineCompare(flags *pflag.FlagSet) action {
 	defineSLO(flags, &f.SLO)
 	definePositive(flags, "slo-share", "the `share` of requests that must meet them for a load to count (default 0.9)", &f.SLOShare)
 	flags.Func("price", "what an hour of an engine costs, as `[NAME=]PRICE`, for the cost of a million tokens", f.setPrice)
-	f.trial.define(flags)
+	defineTrial(flags, &f.Workload, &f.Load)
 	in := defineInput(flags)
 	return func(ctx context.Context, c *console, args []string) error {
 		switch err := f.Check(); {
@@ -80,19 +77,6 @@ func (f *compareFlags) setPrice(text string) error {
 }
 
 func (f *compareFlags) compare(c *console, runs []analyze.Run) error {
-	if f.trial != (trialChoice{}) {
-		var chosen []analyze.Run
-		for _, run := range runs {
-			trials, err := chooseTrials(run.Trace, f.trial, true)
-			if err != nil && analyze.TrialName(run.Trace) != "" {
-				return fmt.Errorf("%s: %w", run.Name, err)
-			} else if err == nil { // a capture has only itself
-				run.Trace = traces.JoinTrials(trials)
-			}
-			chosen = append(chosen, run)
-		}
-		runs = chosen
-	}
 	comparison, err := analyze.Compare(runs, f.CompareOptions)
 	if err != nil {
 		return err

@@ -106,3 +106,8 @@ func defineList[T int | float64](flags *pflag.FlagSet, name, usage string, into 
 		return nil
 	})
 }
+
+func defineTrial(flags *pflag.FlagSet, workload, load *string) {
+	flags.StringVar(workload, "workload", "", "of a run that has several, take the workload of this `name`")
+	flags.StringVar(load, "load", "", "of a sweep, take this `level`, such as 2 or concurrency=8")
+}

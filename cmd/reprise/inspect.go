@@ -11,18 +11,19 @@ import (
 
 	"github.com/reprise/reprise/analyze"
 	"github.com/reprise/reprise/internal/report"
+	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/traces"
 )
 
 const listedRequests = 20
 
 type inspectFlags struct {
-	analyze.Options
+	analyze.SummaryOptions
 	asJSON, asCSV, list bool
 	top                 int
 	request             string
 	reports             reportFlags
-	trial               trialChoice
+	trial               trials.Choice
 }
 
 func inspectCommand() command {
@@ -48,7 +49,7 @@ func defineInspect(flags *pflag.FlagSet) action {
 	flags.BoolVar(&f.asCSV, "csv", false, "list every request as CSV, in arrival order")
 	flags.StringVar(&f.request, "request", "", "show the request with this `id` whole, with its text")
 	f.reports.define(flags)
-	f.trial.define(flags)
+	defineTrial(flags, &f.trial.Workload, &f.trial.Load)
 	in := defineInput(flags)
 	return func(ctx context.Context, c *console, args []string) error {
 		switch {
@@ -72,16 +73,20 @@ func defineInspect(flags *pflag.FlagSet) action {
 	}
 }
 
-func (f *inspectFlags) show(c *console, name string, trace *traces.Trace) error {
-	if f.request == "" {
-		trials, err := chooseTrials(trace, f.trial, !f.asJSON && !f.list && !f.asCSV)
+func (f *inspectFlags) show(c *console, name string, trace *traces.Trace) (err error) {
+	if f.request == "" && !f.asJSON && !f.list && !f.asCSV {
+		chosen, err := f.trial.All(trace)
 		if err != nil {
 			return err
 		}
-		if !f.list && !f.asCSV {
-			return f.showSummaries(c, name, trials)
+		return f.showSummaries(c, name, chosen...)
+	}
+	if f.request == "" {
+		if trace, err = f.trial.One(trace); err != nil {
+			return err
+		} else if !f.list && !f.asCSV {
+			return f.showSummaries(c, name, trace)
 		}
-		trace = trials[0]
 	}
 	defer c.warn(trace.Warnings()...)
 	switch {
@@ -97,11 +102,11 @@ func (f *inspectFlags) show(c *console, name string, trace *traces.Trace) error 
 	return present(c, f.reports, f.asJSON, detail, func(w io.Writer, style report.Style) error { return report.RequestDetail(w, detail, style) })
 }
 
-func (f *inspectFlags) showSummaries(c *console, name string, trials []*traces.Trace) error {
+func (f *inspectFlags) showSummaries(c *console, name string, chosen ...*traces.Trace) error {
 	var all []report.Inspected
 	var warnings []string
-	for _, trial := range trials {
-		summary, err := analyze.Summarize(trial, f.Options)
+	for _, trial := range chosen {
+		summary, err := analyze.Summarize(trial, f.SummaryOptions)
 		if err != nil {
 			return err
 		}
@@ -119,7 +124,7 @@ func (f *inspectFlags) showSlowest(c *console, name string, trace *traces.Trace)
 	case f.top == 0:
 		f.top = listedRequests
 	}
-	requests, err := analyze.Slowest(trace, f.top)
+	requests, err := report.Slowest(analyze.Requests(trace), f.top)
 	if err != nil {
 		return err
 	}

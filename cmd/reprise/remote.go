@@ -9,7 +9,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -17,10 +16,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/reprise/reprise/analyze"
+	"github.com/reprise/reprise/internal/layout"
 	"github.com/reprise/reprise/internal/remote"
 	"github.com/reprise/reprise/replay"
-	"github.com/reprise/reprise/traces/importer"
 )
 
 // staging is where a command keeps its copies of what lives in S3. The zero value has none.
@@ -68,27 +66,12 @@ func (c *console) fetch(ctx context.Context, path string, profiles bool) (string
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	names, err := place.Fetch(ctx, local, func(name string) bool {
-		return !remote.InFolder(name, "unfinished") && (profiles || !remote.InFolder(name, "profiles") && !remote.InFolder(name, "logs"))
+		return !remote.InFolder(name, layout.Unfinished) && (profiles || !remote.InFolder(name, layout.Profiles) && !remote.InFolder(name, layout.Logs))
 	})
 	if err == nil && len(names) == 0 {
 		err = fmt.Errorf("%s: nothing is there; check the path", place)
 	}
 	return local, err
-}
-
-// openRuns is [analyze.OpenRuns] for paths that may be remote.
-func (c *console) openRuns(ctx context.Context, paths []string, options importer.Options) (runs []analyze.Run, err error) {
-	paths = slices.Clone(paths)
-	for i := range paths {
-		if paths[i], err = c.fetch(ctx, paths[i], false); err != nil {
-			return nil, err
-		}
-	}
-	runs, err = analyze.OpenRuns(paths, options)
-	for i := range runs {
-		runs[i].Name = c.staging.shown(runs[i].Name)
-	}
-	return runs, err
 }
 
 // otherURL is a scheme of two letters or more, as one letter is a drive of Windows.

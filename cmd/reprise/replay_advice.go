@@ -9,6 +9,7 @@ import (
 	"github.com/reprise/reprise/internal/engine"
 	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/report"
+	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/replay"
 	"github.com/reprise/reprise/traces"
 )
@@ -66,8 +67,7 @@ func (n *narrator) overhead(r replay.Result) {
 		return
 	}
 	defer func() { _ = run.Close() }()
-	trials, _ := chooseTrials(run, trialChoice{r.Workload, r.Load}, false)
-	for _, trial := range trials {
+	if trial, err := (trials.Choice{Workload: r.Workload, Load: r.Load}).One(run); err == nil {
 		if overhead, _ := analyze.ProfilerOverhead(trial); overhead != nil {
 			n.say(n.name(r.Trial) + ": " + report.Overhead(overhead))
 		}

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/minio/minio-go/v7"
+
+	"github.com/reprise/reprise/internal/layout"
 )
 
 // InFolder reports whether a name, with slashes, lies below a folder of that name.
@@ -58,7 +60,7 @@ func (m *Mirror) Pull(ctx context.Context, folders []string) error {
 	for _, folder := range folders {
 		names, err := m.Place.below(folder).Fetch(ctx, filepath.Join(m.Dir, folder), func(name string) bool {
 			_, absent := os.Stat(filepath.Join(m.Dir, folder, filepath.FromSlash(name))) // one that is here may be newer
-			return absent != nil && !InFolder(name, "profiles") && !InFolder(name, "unfinished")
+			return absent != nil && !InFolder(name, layout.Profiles) && !InFolder(name, layout.Unfinished)
 		})
 		for _, name := range names {
 			if info, err := os.Stat(filepath.Join(m.Dir, folder, filepath.FromSlash(name))); err == nil {
@@ -87,7 +89,7 @@ func (m *Mirror) Push(ctx context.Context) (heldBack bool, err error) {
 		case err != nil:
 			return err
 		case !info.Mode().IsRegular() || !isOfATrace(name):
-		case InFolder(name, "profiles") && !m.Profiles:
+		case InFolder(name, layout.Profiles) && !m.Profiles:
 			heldBack = true
 		default:
 			if present[name] = (version{info.Size(), info.ModTime()}); present[name] != m.sent[name] {
@@ -96,11 +98,11 @@ func (m *Mirror) Push(ctx context.Context) (heldBack bool, err error) {
 		}
 		return nil
 	})
-	last := func(name string) int { return strings.Count(name, "manifests/") }
+	last := func(name string) int { return strings.Count(name, layout.Manifests+"/") }
 	slices.SortStableFunc(changed, func(a, b string) int { return last(a) - last(b) })
 	for i := 0; i < len(changed) && err == nil; i++ {
 		name, file := changed[i], filepath.Join(m.Dir, filepath.FromSlash(changed[i]))
-		if err = m.Place.below(name).Put(ctx, file); err == nil && m.Drain && path.Ext(name) == ".parquet" {
+		if err = m.Place.below(name).Put(ctx, file); err == nil && m.Drain && path.Ext(name) == layout.SegmentSuffix {
 			err = os.Remove(file)
 		} else if err == nil {
 			m.sent[name] = present[name]
@@ -112,7 +114,7 @@ func (m *Mirror) Push(ctx context.Context) (heldBack bool, err error) {
 // removeSetAside takes away the old place of each file that a resumed run has moved.
 func (m *Mirror) removeSetAside(ctx context.Context, present map[string]version, uploaded bool) error {
 	for moved := range present {
-		run, rest, found := strings.Cut(moved, "unfinished/")
+		run, rest, found := strings.Cut(moved, layout.Unfinished+"/")
 		_, name, _ := strings.Cut(rest, "/")
 		if _, there := m.sent[run+name]; uploaded && found && there {
 			old := m.Place.below(run + name)
@@ -127,6 +129,6 @@ func (m *Mirror) removeSetAside(ctx context.Context, present map[string]version,
 
 // isOfATrace keeps whatever else lies in the folder, such as a key, from being uploaded.
 func isOfATrace(name string) bool {
-	return path.Ext(name) == ".parquet" || path.Ext(name) != ".tmp" &&
-		slices.ContainsFunc([]string{"manifests", "metrics", "logs", "profiles"}, func(folder string) bool { return InFolder(name, folder) })
+	return path.Ext(name) == layout.SegmentSuffix || path.Ext(name) != layout.TemporarySuffix &&
+		slices.ContainsFunc([]string{layout.Manifests, layout.Metrics, layout.Logs, layout.Profiles}, func(folder string) bool { return InFolder(name, folder) })
 }

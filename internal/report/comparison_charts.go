@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/analyze"
+	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -151,7 +152,7 @@ func (p *page) sweepCharts(workload string, runs []analyze.RunSummary) []*chart 
 		}
 		return all
 	}
-	level := func(r *analyze.RunSummary) *float64 { return new(r.Replay.Level()) }
+	level := func(r *analyze.RunSummary) *float64 { return new(trials.Level(r.Replay.Settings.Load)) }
 	throughput := func(r *analyze.RunSummary) *float64 { return r.OutputTokensPerSecond }
 	load, tokens := quantity{name: "load (times the trace)", wideRange: true}, quantity{name: "output tokens per second"}
 	if strings.HasPrefix(runs[0].Replay.Settings.Load, "concurrency") {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/analyze"
+	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -102,7 +103,7 @@ func (p *page) sweeps(c *analyze.Comparison) {
 	for _, workload := range workloads {
 		runs := sweeps[workload]
 		slices.SortStableFunc(runs, func(a, b analyze.RunSummary) int {
-			return cmp.Or(slices.Index(p.engines, Printable(a.Name))-slices.Index(p.engines, Printable(b.Name)), cmp.Compare(a.Replay.Level(), b.Replay.Level()))
+			return cmp.Or(slices.Index(p.engines, Printable(a.Name))-slices.Index(p.engines, Printable(b.Name)), cmp.Compare(trials.Level(a.Replay.Settings.Load), trials.Level(b.Replay.Settings.Load)))
 		})
 		if !slices.ContainsFunc(runs, func(r analyze.RunSummary) bool { return r.Trial != runs[0].Trial }) {
 			continue

@@ -16,7 +16,7 @@ func summarize(t *testing.T, s synth.Scenario) *analyze.Summary {
 	t.Helper()
 	trace, err := synth.Generate(s)
 	testenv.Check(t, err)
-	summary, err := analyze.Summarize(trace, analyze.Options{})
+	summary, err := analyze.Summarize(trace, analyze.SummaryOptions{})
 	testenv.Check(t, err)
 	testenv.Check(t, trace.Close())
 	return summary
@@ -85,7 +85,7 @@ func TestSeeds(t *testing.T) {
 func TestAgenticResemblesTheRealSessions(t *testing.T) {
 	trace, err := importer.Open(testenv.Data(t, "traces/weka"), importer.Options{})
 	testenv.Check(t, err)
-	weka, err := analyze.Summarize(trace, analyze.Options{})
+	weka, err := analyze.Summarize(trace, analyze.SummaryOptions{})
 	testenv.Check(t, err)
 	testenv.Check(t, trace.Close())
 	s := synth.Agentic()

@@ -15,13 +15,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/reprise/reprise/internal/layout"
 	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/traces"
 )
 
 const (
-	// LogFolder is where in a run the engine's output goes.
-	LogFolder = "logs"
 
 	// An engine gets stopGrace to end by itself, after its stop command has had stopTimeout.
 	stopGrace    = 30 * time.Second
@@ -103,7 +102,7 @@ func Start(ctx context.Context, spec Spec, dir string) (*Process, error) {
 	p.record.Command, p.record.Env = spec.Shown()
 	p.spec = spec
 	name := time.Now().UTC().Format("engine-20060102T150405Z-") + strings.ToLower(rand.Text()[:8])
-	p.record.Log = LogFolder + "/" + name + ".log"
+	p.record.Log = layout.Logs + "/" + name + ".log"
 	var err error
 	if p.log, err = newLog(filepath.Join(dir, filepath.FromSlash(p.record.Log)), &p.spec.Secrets); err != nil {
 		return nil, err

@@ -1,0 +1,115 @@
+// Package layout names the files of a trace folder, for whatever writes, reads or copies one.
+package layout
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gofrs/flock"
+)
+
+// The subfolders.
+const (
+	Journals  = "journal"
+	Manifests = "manifests"
+	Metrics   = "metrics"
+	// Logs has the output of launched engines.
+	Logs = "logs"
+	// Profiles has a folder for each profiled round.
+	Profiles = "profiles"
+	// Unfinished has a trace folder for each writer that was set aside.
+	Unfinished = "unfinished"
+)
+
+// The endings of files. A segment has the same name as the journal that it was sealed
+// from, which is how a reader or a later writer knows that the journal is spent.
+const (
+	SegmentSuffix   = ".parquet"
+	JournalSuffix   = ".journal"
+	LockSuffix      = ".lock"
+	ManifestSuffix  = ".json"
+	TemporarySuffix = ".tmp"
+)
+
+// Traces hold prompts, so only their owner can read them.
+const (
+	FileMode   = 0o600
+	FolderMode = 0o700
+)
+
+// IsSubfolder reports whether a trace uses the name for one of its own, in any case.
+func IsSubfolder(name string) bool {
+	return slices.Contains([]string{Journals, Manifests, Metrics, Logs, Profiles, Unfinished}, strings.ToLower(name))
+}
+
+// Folder is the path of a trace folder.
+type Folder string
+
+// Path joins names to the folder.
+func (f Folder) Path(names ...string) string {
+	return filepath.Join(append([]string{string(f)}, names...)...)
+}
+
+// Segment is a sealed file of rows.
+func (f Folder) Segment(name string) string { return f.Path(name + SegmentSuffix) }
+
+// Journal has the rows of a segment until it is sealed.
+func (f Folder) Journal(name string) string { return f.Path(Journals, name+JournalSuffix) }
+
+// Manifest is a writer's.
+func (f Folder) Manifest(writer string) string { return f.Path(Manifests, writer+ManifestSuffix) }
+
+// Metrics has the readings of an engine that a writer took, as JSON lines.
+func (f Folder) Metrics(writer string) string {
+	return f.Path(Metrics, filepath.Base(writer)+".jsonl")
+}
+
+// Profile is the folder for a writer's GPU profile.
+func (f Folder) Profile(writer string) string { return f.Path(Profiles, filepath.Base(writer)) }
+
+// Lock is held by a writer for life. Whoever else gets it knows that the writer is dead.
+func (f Folder) Lock(writer string) *flock.Flock {
+	return flock.New(f.Path(Journals, writer+LockSuffix), flock.SetPermissions(FileMode))
+}
+
+// Release gives a lock up for good.
+func Release(lock *flock.Flock) error {
+	return errors.Join(lock.Unlock(), IgnoreMissing(os.Remove(lock.Path())))
+}
+
+// Names lists the files of a subfolder that have the suffix, sorted and without
+// it. Hidden files, such as the "._" twins that macOS adds to copies, are left out.
+func (f Folder) Names(subfolder, suffix string) ([]string, error) {
+	entries, err := os.ReadDir(f.Path(subfolder))
+	if err != nil {
+		return nil, IgnoreMissing(err)
+	}
+	var names []string
+	for _, entry := range entries {
+		if name, ok := strings.CutSuffix(entry.Name(), suffix); ok && !entry.IsDir() && !strings.HasPrefix(name, ".") {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}
+
+// NamesOf is [Folder.Names] for the segments or journals of one writer.
+func (f Folder) NamesOf(writer, subfolder, suffix string) ([]string, error) {
+	names, err := f.Names(subfolder, suffix)
+	return slices.DeleteFunc(names, func(name string) bool { return WriterOf(name) != writer }), err
+}
+
+// WriterOf takes the serial number off the name of a journal or segment.
+func WriterOf(name string) string { return name[:max(0, strings.LastIndexByte(name, '-'))] }
+
+// IgnoreMissing is for a folder that several processes change at once.
+func IgnoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

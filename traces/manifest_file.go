@@ -1,0 +1,54 @@
+package traces
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+
+	"github.com/reprise/reprise/internal/layout"
+)
+
+func readManifest(dir layout.Folder, writer string) (Manifest, error) {
+	var m Manifest
+	text, err := os.ReadFile(dir.Manifest(writer))
+	if err != nil {
+		return m, err
+	}
+	if err = json.Unmarshal(text, &m); err == nil {
+		err = checkVersion(strconv.Itoa(m.Format))
+	}
+	if err != nil {
+		return m, fmt.Errorf("%s: %w", dir.Manifest(writer), err)
+	}
+	return m, nil
+}
+
+// writeManifest works on a full disk, which is when the count of dropped rows
+// matters most: the file is padded, so that it can be overwritten where it lies.
+func writeManifest(dir layout.Folder, m Manifest) error {
+	const paddedSize = 1024
+	text, err := json.MarshalIndent(m, "", "  ")
+	if err != nil {
+		return err
+	}
+	text = append(text, bytes.Repeat([]byte(" "), paddedSize-1-len(text)%paddedSize)...)
+	text = append(text, '\n')
+
+	path := dir.Manifest(m.Writer)
+	write := func(w io.Writer) error {
+		_, err := w.Write(text)
+		return err
+	}
+	if err = writeAtomically(path, path+layout.TemporarySuffix, write); err == nil {
+		return nil
+	}
+	file, openErr := os.OpenFile(path, os.O_WRONLY, layout.FileMode)
+	if openErr != nil {
+		return err
+	}
+	return errors.Join(write(file), file.Close())
+}

@@ -1,0 +1,50 @@
+package traces
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Status says whether the writers did all their work, and why not if that is known. It is that of
+// the first one that did not. Profiled rounds do not count, and a trace without writers is complete.
+func (t *Trace) Status() (status Status, reason string) {
+	for _, m := range t.manifests {
+		if m.Profile == nil && m.Status != Complete {
+			return m.Status, m.Reason
+		}
+	}
+	if fault := t.shardFault(); fault != "" {
+		return Incomplete, fault
+	}
+	return Complete, ""
+}
+
+// shardFault says why the shards in a run are not one whole schedule. It is empty if they are, or if there are none.
+func (t *Trace) shardFault() string {
+	const mostListed = 10
+	i := slices.IndexFunc(t.manifests, func(m Manifest) bool { return m.Settings.Shards > 0 })
+	if i < 0 {
+		return ""
+	}
+	first, seen := t.manifests[i].Settings, map[int]bool{}
+	for _, m := range t.manifests {
+		switch s := m.Settings; {
+		case !s.StartAt.Equal(first.StartAt) || s.Shards != first.Shards || s.Load != first.Load || s.Fingerprint != first.Fingerprint:
+			return fmt.Sprintf("shards %d and %d were run with different traces, options or start times", first.Shard, s.Shard)
+		case seen[s.Shard]:
+			return fmt.Sprintf("shard %d of %d ran twice", s.Shard, s.Shards)
+		}
+		seen[m.Settings.Shard] = true
+	}
+	var missing []int
+	for shard := 0; shard < first.Shards && len(missing) < mostListed; shard++ {
+		if !seen[shard] {
+			missing = append(missing, shard)
+		}
+	}
+	if missing == nil {
+		return ""
+	}
+	return fmt.Sprintf("missing shards: %d of %d (index %s), so the engine had less load, or their requests are not here", first.Shards-len(seen), first.Shards, strings.Trim(fmt.Sprint(missing), "[]"))
+}
