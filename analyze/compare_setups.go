@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -72,53 +71,4 @@ func describeSetups(runs []splitRun, summaries []RunSummary) (setups []Setup) {
 		setups = append(setups, setup)
 	}
 	return setups
-}
-
-// withinSLO is by the comparison's SLO, or else by that of the search that made the run. It is nil without either.
-func (r *RunSummary) withinSLO() *float64 {
-	if r.Goodput != nil {
-		return cmp.Or(r.Goodput.Share, new(float64))
-	}
-	var shares []float64
-	for _, m := range r.Trace.Manifests() {
-		if m.WithinSLO != nil {
-			shares = append(shares, *m.WithinSLO)
-		}
-	}
-	if len(shares) == 0 {
-		return nil
-	}
-	return new(slices.Min(shares))
-}
-
-func findCapacities(c *Comparison, share float64) []Capacity {
-	type key struct{ name, workload string }
-	var order []key
-	sweeps, capacities := map[key][]*RunSummary{}, []Capacity{}
-	for i := range c.Runs {
-		if r := &c.Runs[i]; r.Replay != nil {
-			k := key{r.Name, r.Replay.Settings.Workload}
-			if sweeps[k] = append(sweeps[k], r); len(sweeps[k]) == 1 {
-				order = append(order, k)
-			}
-		}
-	}
-	for _, k := range order {
-		sweep, capacity := sweeps[k], Capacity{Name: k.name, Workload: k.workload}
-		if len(sweep) < 2 || !slices.ContainsFunc(sweep, func(r *RunSummary) bool { return r.withinSLO() != nil }) {
-			continue
-		}
-		slices.SortStableFunc(sweep, func(a, b *RunSummary) int {
-			return cmp.Compare(trials.Level(a.Replay.Settings.Load), trials.Level(b.Replay.Settings.Load))
-		})
-		for _, r := range sweep {
-			if met := r.withinSLO(); met == nil || *met < share || r.Replay.Status != traces.Complete {
-				capacity.Missed = r.Replay.Settings.Load
-				break
-			}
-			capacity.Load, capacity.Level = r.Replay.Settings.Load, trials.Level(r.Replay.Settings.Load)
-		}
-		capacities = append(capacities, capacity)
-	}
-	return capacities
 }

@@ -100,7 +100,7 @@ func TestGatesFailClosed(t *testing.T) {
 		{"ttft.p50<=+10%", "more_failures", func(n int, row *traces.Row) { row.Reply.Outcome = []traces.Outcome{traces.OK, traces.Failed}[n/100] }},
 	} {
 		got := compare(t, analyze.CompareOptions{Gates: []string{test.gate}}, unchanged, test.change).Gate
-		if got.Passed != (test.want == "") || !got.Passed && got.Failures[0].Reason != test.want {
+		if got.Passed != (test.want == "") || !got.Passed && string(got.Failures[0].Reason) != test.want {
 			t.Errorf("%s: got %+v, want %q", test.gate, got, test.want)
 		}
 	}

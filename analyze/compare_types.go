@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/reprise/reprise/traces"
@@ -144,7 +145,35 @@ type GateResult struct {
 
 // GateFailure is one reason why not.
 type GateFailure struct {
-	// Reason is regression, crash, more_failures, unequal_work, unsound_answers or too_few_samples.
-	Reason string `json:"reason"`
-	Text   string `json:"text"`
+	Reason GateReason `json:"reason"`
+	Text   string     `json:"text"`
+}
+
+// GateReason is a kind of [GateFailure].
+type GateReason string
+
+// The reasons.
+const (
+	GateRegression     GateReason = "regression"
+	GateCrash          GateReason = "crash"
+	GateMoreFailures   GateReason = "more_failures"
+	GateUnequalWork    GateReason = "unequal_work"
+	GateUnsoundAnswers GateReason = "unsound_answers"
+	GateTooFewSamples  GateReason = "too_few_samples"
+)
+
+// Trials yields the runs of each trial in turn.
+func (c *Comparison) Trials() iter.Seq[[]RunSummary] {
+	return func(yield func([]RunSummary) bool) {
+		for rest := c.Runs; len(rest) > 0; {
+			n := 1
+			for n < len(rest) && rest[n].Trial == rest[0].Trial {
+				n++
+			}
+			if !yield(rest[:n]) {
+				return
+			}
+			rest = rest[n:]
+		}
+	}
 }

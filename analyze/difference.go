@@ -22,16 +22,16 @@ func (d *Diagnosis) Against(baseline *Diagnosis) error {
 	var err error
 	switch {
 	case d.joined != nil && baseline.joined != nil:
-		difference.Basis = "requests"
+		difference.Basis = ByRequests
 		sides, err = d.pairSides(baseline, [2][]*servedRow{baseline.joined.explained, d.joined.explained}, (*Diagnosis).sideOfRequests)
 	case d.source != nil && baseline.source != nil:
-		difference.Basis = "steps"
+		difference.Basis = BySteps
 		for i := 0; i < len(both) && err == nil; i++ {
 			sides[i], err = both[i].source.sideOfSteps()
 		}
 		d.Warnings = append(d.Warnings, "without both runs, context depth is not known, so steps are alike only if the two served the same requests")
 	case d.run != nil && baseline.run != nil:
-		difference.Basis = "runs"
+		difference.Basis = ByRuns
 		sides, err = d.pairRuns(baseline)
 	default:
 		err = errors.New("one side is only a run and the other only a profile; give a run for each, with --run and --baseline-run")
@@ -39,21 +39,21 @@ func (d *Diagnosis) Against(baseline *Diagnosis) error {
 	if err != nil {
 		return err
 	}
-	if difference.Basis != "steps" {
+	if difference.Basis != BySteps {
 		difference.Requests = int64(len(sides[0].Requests))
 	}
-	if len(sides[0].Requests[0].Prompt) > 0 && len(sides[1].Requests[0].Prompt) > 0 || difference.Basis != "steps" {
+	if len(sides[0].Requests[0].Prompt) > 0 && len(sides[1].Requests[0].Prompt) > 0 || difference.Basis != BySteps {
 		difference.TTFT = explain(diff.TTFT(sides[0], sides[1]), both)
 	}
 	if e, ok := diff.TimePerToken(sides[0], sides[1]); ok {
 		difference.TPOT, difference.UnlikeBatches = explain(e, both), e.Unmatched
 	}
-	if difference.Basis != "runs" {
+	if difference.Basis != ByRuns {
 		difference.Baseline, difference.Candidate, difference.SharedKernels = baseline.stepMix(), d.stepMix(), sharedKernels(both)
 	} else if difference.TPOT != nil {
 		difference.TPOT.Like = []Like{}
 	}
-	if difference.Basis != "requests" && difference.TTFT != nil {
+	if difference.Basis != ByRequests && difference.TTFT != nil {
 		difference.TTFT.Like = []Like{}
 	}
 	for _, warning := range baseline.Warnings {

@@ -4,9 +4,7 @@ import "time"
 
 // Difference is why one engine, the candidate, took more or less time than a baseline.
 type Difference struct {
-	// Basis is "requests" for two profiles with their runs, "steps" for profiles alone, and
-	// "runs" where either side has no GPU profile.
-	Basis string `json:"basis"`
+	Basis DifferenceBasis `json:"basis"`
 	// Requests counts those that both sides explain.
 	Requests int64 `json:"requests"`
 	// TTFT and TPOT are means over those. With only steps, TTFT is the time to prefill 1,000
@@ -22,6 +20,16 @@ type Difference struct {
 	// SharedKernels is the share of the kernel time that is in kernels which both run.
 	SharedKernels float64 `json:"shared_kernel_share"`
 }
+
+// DifferenceBasis is what a [Difference] goes by.
+type DifferenceBasis string
+
+// The bases of a difference.
+const (
+	ByRequests DifferenceBasis = "requests" // two profiles with their runs
+	BySteps    DifferenceBasis = "steps"    // profiles alone
+	ByRuns     DifferenceBasis = "runs"     // either side has no GPU profile
+)
 
 // Explanation is one latency on both sides.
 type Explanation struct {

@@ -3,6 +3,9 @@ package analyze
 import (
 	"math"
 	"slices"
+	"time"
+
+	"github.com/reprise/reprise/traces"
 )
 
 // Distribution is exact: each percentile is a value that was observed, the
@@ -34,5 +37,17 @@ func (s sample) distribution() *Distribution {
 	return &Distribution{
 		Count: len(s), Min: s[0], Max: s[len(s)-1], Mean: int64(math.Round(sum / float64(len(s)))),
 		P50: percentile(50), P90: percentile(90), P99: percentile(99),
+	}
+}
+
+func (s *sample) addDuration(d traces.Optional[time.Duration]) {
+	if d.Valid {
+		*s = append(*s, int64(d.Value))
+	}
+}
+
+func (s *sample) addRate(rate traces.Optional[float64]) {
+	if rate.Valid {
+		*s = append(*s, int64(math.Round(rate.Value)))
 	}
 }

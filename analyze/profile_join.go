@@ -118,3 +118,29 @@ func (p *profile) joinRun(run *servedRun) (*joinedRun, error) {
 	}
 	return j, nil
 }
+
+// alignBySends serves a profile without GPU rows, which still shows when the engine sent each token.
+func (d *Diagnosis) alignBySends(t *timeline.Timeline, trace *traces.Trace, keep func(*traces.Row) bool) error {
+	if t.Epoch == 0 {
+		return nil
+	}
+	var window timeline.Interval
+	for _, call := range t.Calls {
+		window.End = max(window.End, call.End)
+	}
+	if len(t.Sends) > 0 {
+		window.End = t.Sends[len(t.Sends)-1]
+	}
+	run, err := readRun(trace, near(t.Epoch, window, keep))
+	if err != nil {
+		return err
+	}
+	chunks, err := run.chunks(t.Epoch, window)
+	if err != nil {
+		return err
+	}
+	if clock, ok := join.AlignSends(t.Sends, chunks); ok {
+		d.Latency.ClockSkew, d.Latency.ClockError = new(time.Duration(clock.Skew)), new(time.Duration(clock.Error))
+	}
+	return nil
+}

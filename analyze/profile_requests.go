@@ -12,7 +12,7 @@ import (
 
 // explainBySteps also keeps the requests that it explains, for a difference.
 func (p *profile) explainBySteps(d *Diagnosis, j *joinedRun) {
-	d.Latency = &Latencies{Basis: "profile", ClockSkew: new(time.Duration(j.clock.Skew)), ClockError: new(time.Duration(j.clock.Error))}
+	d.Latency = &Latencies{Basis: FromProfile, ClockSkew: new(time.Duration(j.clock.Skew)), ClockError: new(time.Duration(j.clock.Error))}
 	owners := p.ownersOfSteps(j.final, j.schedule.Spans(), j.gpu, false)
 	// A request may wait a little before the first step, and for its delivery after the last.
 	const slack = 20_000_000
@@ -35,7 +35,7 @@ func (p *profile) explainBySteps(d *Diagnosis, j *joinedRun) {
 
 // explainByRun estimates the parts.
 func explainByRun(d *Diagnosis, run *servedRun) {
-	d.Latency = &Latencies{Basis: "run"}
+	d.Latency = &Latencies{Basis: FromRun}
 	for _, r := range run.requests {
 		if !r.succeeded || len(r.Chunks) == 0 {
 			continue

@@ -9,9 +9,7 @@ import (
 
 // Latencies is what a run's requests waited for, as a whole.
 type Latencies struct {
-	// Basis is "profile" if the requests were placed in its steps, and "run" if their parts
-	// are estimates from the run alone.
-	Basis string `json:"basis"`
+	Basis LatencyBasis `json:"basis"`
 	// ClockSkew is what the run's clock is ahead of the profile's, or 0 if they are taken to
 	// agree. ClockError is how far a time may still be off. Both are nil without a profile that tells.
 	ClockSkew  *time.Duration `json:"clock_skew_ns"`
@@ -26,6 +24,15 @@ type Latencies struct {
 	// Overhead is nil unless the run has both a profiled and a measured round.
 	Overhead *Overhead `json:"profiler_overhead"`
 }
+
+// LatencyBasis is where the parts of [Latencies] come from.
+type LatencyBasis string
+
+// The bases of latencies.
+const (
+	FromProfile LatencyBasis = "profile" // the requests were placed in its steps
+	FromRun     LatencyBasis = "run"     // they are estimates from the run alone
+)
 
 // Observation is something that the run or the engine's metrics show.
 type Observation struct {

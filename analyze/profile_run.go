@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -14,7 +12,6 @@ import (
 	"github.com/reprise/reprise/analyze/internal/steps"
 	"github.com/reprise/reprise/analyze/internal/symptoms"
 	"github.com/reprise/reprise/analyze/internal/timeline"
-	"github.com/reprise/reprise/internal/layout"
 	"github.com/reprise/reprise/internal/link"
 	"github.com/reprise/reprise/traces"
 )
@@ -80,43 +77,6 @@ func (run *servedRun) estimate() {
 	symptoms.Estimate(requests)
 }
 
-// storedProfile is a run's latest profiled round. It has no files if that left none.
-type storedProfile struct {
-	dir, log string
-	files    []string
-	manifest traces.Manifest
-}
-
-func findStored(run *traces.Trace) (stored storedProfile, why string) {
-	why = "the run has no profile; `reprise replay --profile` records one"
-	for _, m := range run.Manifests() {
-		if m.Profile == nil {
-			continue
-		}
-		stored = storedProfile{dir: layout.Folder(run.Folder()).Profile(m.Writer), manifest: m}
-		if launch := m.Engine.Launch; launch != nil && filepath.IsLocal(launch.Log) && (m.Engine.Name == "llama.cpp" || m.Engine.Name == "ollama") {
-			stored.log = filepath.Join(run.Folder(), launch.Log)
-		}
-		if entries, _ := os.ReadDir(stored.dir); len(entries) > 0 {
-			stored.files, _ = expandFolders([]string{stored.dir}) // what holds no profile is said below
-		}
-		switch why = ""; {
-		case len(stored.files) > 0:
-		case m.Profile.Failure != "" || m.Status != traces.Complete:
-			why = "the profiled round left no profile: " + cmp.Or(m.Profile.Failure, string(m.Status))
-		default:
-			why = "the profile is on the engine's side; copy it into " + stored.dir
-		}
-	}
-	return stored, why
-}
-
-// isMeasuredRequest leaves any error to the next reader.
-func isMeasuredRequest(run *traces.Trace, id string) bool {
-	row, found, _ := run.Find(id)
-	return found && isMeasured(&row)
-}
-
 // diagnoseRun goes by the measured rounds and the engine's metrics. why says what keeps it from the GPU.
 func (s *profileSource) diagnoseRun(why string) (*Diagnosis, error) {
 	trace := s.Run
@@ -170,79 +130,4 @@ func (d *Diagnosis) addRun(run *servedRun, j *joinedRun) (err error) {
 	}
 	d.Latency.Overhead, err = ProfilerOverhead(run.trace)
 	return err
-}
-
-// alignBySends serves a profile without GPU rows, which still shows when the engine sent each token.
-func (d *Diagnosis) alignBySends(t *timeline.Timeline, trace *traces.Trace, keep func(*traces.Row) bool) error {
-	if t.Epoch == 0 {
-		return nil
-	}
-	var window timeline.Interval
-	for _, call := range t.Calls {
-		window.End = max(window.End, call.End)
-	}
-	if len(t.Sends) > 0 {
-		window.End = t.Sends[len(t.Sends)-1]
-	}
-	run, err := readRun(trace, near(t.Epoch, window, keep))
-	if err != nil {
-		return err
-	}
-	chunks, err := run.chunks(t.Epoch, window)
-	if err != nil {
-		return err
-	}
-	if clock, ok := join.AlignSends(t.Sends, chunks); ok {
-		d.Latency.ClockSkew, d.Latency.ClockError = new(time.Duration(clock.Skew)), new(time.Duration(clock.Error))
-	}
-	return nil
-}
-
-// Overhead is what a profiler did to the requests of a profiled round.
-type Overhead struct {
-	// Requests are those that a measured round has too.
-	Requests int64 `json:"requests"`
-	// TTFT and TPOT are the medians of their ratios, profiled over measured, or nil.
-	TTFT *float64 `json:"ttft_ratio"`
-	TPOT *float64 `json:"tpot_ratio"`
-}
-
-// ProfilerOverhead takes one trial of a run. It returns nil unless that has a profiled round.
-func ProfilerOverhead(trial *traces.Trace) (*Overhead, error) {
-	if !slices.ContainsFunc(trial.Manifests(), func(m traces.Manifest) bool { return m.Profile != nil }) || len(trial.Trials()) > 1 {
-		return nil, nil
-	}
-	type latency [2]time.Duration
-	measured, profiled := map[requestKey][]latency{}, map[requestKey]latency{}
-	for row, err := range trial.Rows() {
-		if err != nil {
-			return nil, err
-		}
-		key, own := keyOf(&row), latency{row.TTFT().Value, row.TPOT().Value}
-		if key.round = 0; row.Succeeded() && row.Trial.Phase == traces.PhaseProfiled {
-			profiled[key] = own
-		} else if row.Succeeded() && isMeasured(&row) {
-			measured[key] = append(measured[key], own)
-		}
-	}
-	overhead, ratios := &Overhead{}, [2][]float64{}
-	for key, own := range profiled {
-		overhead.Requests += min(1, int64(len(measured[key])))
-		for _, other := range measured[key] {
-			for i := range own {
-				if own[i] > 0 && other[i] > 0 {
-					ratios[i] = append(ratios[i], float64(own[i])/float64(other[i]))
-				}
-			}
-		}
-	}
-	for i, into := range []**float64{&overhead.TTFT, &overhead.TPOT} {
-		if slices.Sort(ratios[i]); len(ratios[i]) > 0 {
-			*into = new(ratios[i][len(ratios[i])/2])
-		}
-	}
-	if overhead.TTFT == nil {
-		return nil, nil
-	}
-	return overhead, nil
 }

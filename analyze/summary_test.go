@@ -96,13 +96,21 @@ func TestFailuresAreOutOfPercentilesAndMissTheSLO(t *testing.T) {
 	}
 }
 
+func TestTheWarmUpAndTheMarksAreCountedApart(t *testing.T) {
+	s, err := summarize(t, analyze.SummaryOptions{}, func(n int, row *traces.Row) {
+		row.Request.SaltTokens, row.Trial.Phase = 7, []traces.Phase{traces.PhaseWarmup, traces.PhaseMeasured}[min(1, n%10)]
+	})
+	if err != nil || s.Requests != 90 || s.Unmeasured != 10 || s.SaltTokens != 90*7 {
+		t.Errorf("got %+v, %v", s, err)
+	}
+}
+
 func TestDoubtfulFiguresCarryAWarning(t *testing.T) {
 	for want, change := range map[string]func(int, *traces.Row){
 		"simulated":              func(n int, row *traces.Row) { row.Simulated = n == 5 },
 		"estimated token counts": func(n int, row *traces.Row) { row.Reply.Usage.OutputEstimated = n == 5 },
 		"ran late":               func(_ int, row *traces.Row) { row.Time.Due.Value = -time.Second },
 		"seen these prompts":     func(_ int, row *traces.Row) { row.Reply.Usage.Cached = traces.Some[int64](999) },
-		"left out: 10":           func(n int, row *traces.Row) { row.Trial.Phase = []traces.Phase{traces.PhaseWarmup, ""}[min(1, n%10)] },
 	} {
 		s, err := summarize(t, analyze.SummaryOptions{}, change)
 		if testenv.Check(t, err); len(s.Warnings) != 1 || !mentions(s.Warnings, want) {

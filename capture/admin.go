@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/reprise/reprise/internal/layout"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -57,6 +58,11 @@ func newMetrics(p *Proxy) *metrics {
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: prefix + "backlog_bytes", Help: "Memory held by rows that wait for the disk."},
 		func() float64 { return float64(p.backlog.Load()) })
 
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: prefix + "segments", Help: "Sealed segments in the local folder. With S3, those that wait for their upload."},
+		func() float64 {
+			segments, _ := layout.Folder(p.config.Dir).Names("", layout.SegmentSuffix) // the recorder warns of a broken folder
+			return float64(len(segments))
+		})
 	latency := func(name, help string) prometheus.Histogram {
 		return add.NewHistogram(prometheus.HistogramOpts{Name: prefix + name, Help: help, Buckets: prometheus.ExponentialBuckets(0.005, 2, 17)})
 	}

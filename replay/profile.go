@@ -48,7 +48,7 @@ func (r *runner) profileAll(ctx context.Context, h *host) error {
 			}
 			t := r.newTrial(h, w, level, 0)
 			t.profiler, t.result.Profile = chosen, &Profile{}
-			if unable != nil && h.completed(t.result.Trial) == nil {
+			if unable != nil && h.completed(w, t.result.Trial) == nil {
 				t.profileFailed(unable)
 				r.report(t.result)
 			} else if _, err := r.runTrial(ctx, t); err != nil {

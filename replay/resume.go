@@ -68,10 +68,10 @@ func isOf(m *traces.Manifest, trial Trial) bool {
 	return m.Settings.Workload == trial.Workload && m.Settings.Load == trial.Load && m.Settings.Round == int64(trial.Round)
 }
 
-// completed returns nil unless an earlier run completed the trial.
-func (h *host) completed(trial Trial) *traces.Manifest {
+// completed returns nil unless an earlier run completed the trial, with its profile if it has one.
+func (h *host) completed(w *workload, trial Trial) *traces.Manifest {
 	for i := range h.earlier {
-		if m := &h.earlier[i]; m.Status == traces.Complete && isOf(m, trial) && (m.Profile == nil || m.Profile.Failure == "") {
+		if m := &h.earlier[i]; m.Status == traces.Complete && isOf(m, trial) && (m.Profile == nil || *m.Profile == traces.Profile{Requests: w.ProfileRequests}) {
 			return m
 		}
 	}
@@ -82,7 +82,7 @@ func (h *host) completed(trial Trial) *traces.Manifest {
 func (h *host) completedAll(w *workload, rounds int) bool {
 	for _, level := range w.levels() {
 		for round := 1; round <= rounds; round++ {
-			if h.completed(Trial{Workload: w.Name, Load: levelName(level), Round: round}) == nil {
+			if h.completed(w, Trial{Workload: w.Name, Load: levelName(level), Round: round}) == nil {
 				return false
 			}
 		}

@@ -117,7 +117,7 @@ func (r *runner) newTrial(h *host, w *workload, level schedule.Shape, round int)
 
 func (r *runner) runTrial(ctx context.Context, t *trial) (Result, error) {
 	var err error
-	if done := t.host.completed(t.result.Trial); done != nil {
+	if done := t.host.completed(t.workload, t.result.Trial); done != nil {
 		t.result.Status, t.result.Resumed, t.result.WithinSLO, t.result.Achieved = done.Status, true, done.WithinSLO, done.Achieved
 	} else if err = t.run(ctx); err != nil && ctx.Err() == nil {
 		err = fmt.Errorf("%s: %w", t.host.Name, err)

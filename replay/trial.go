@@ -81,7 +81,7 @@ func (t *trial) run(ctx context.Context) (err error) {
 		m.Engine.Launch, m.Reason, m.Notes = launch, t.result.Reason, append(m.Notes, stated...)
 		m.WithinSLO, m.Achieved = t.result.WithinSLO, t.result.Achieved
 		if p := t.result.Profile; p != nil {
-			m.Profile = &traces.Profile{Failure: cmp.Or(p.Failure, t.result.Reason)}
+			m.Profile = &traces.Profile{Requests: t.workload.ProfileRequests, Failure: cmp.Or(p.Failure, t.result.Reason)}
 		}
 	})
 	return errors.Join(err, t.recorder.Close(t.result.Status))

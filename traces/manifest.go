@@ -41,6 +41,8 @@ type Manifest struct {
 
 // Profile is what became of a profiled round. Its files are in the run's profiles/WRITER.
 type Profile struct {
+	// Requests is how many the user asked for, or 0.
+	Requests int `json:"requests,omitzero"`
 	// Failure, unless empty, says why there is no profile.
 	Failure string `json:"failure,omitempty"`
 }

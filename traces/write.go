@@ -10,7 +10,7 @@ import (
 )
 
 // Write writes rows, which must come in arrival order, as one Parquet file.
-// notes is called after the last row, and whoever opens the file gets what it
+// notes, unless nil, is called after the last row, and whoever opens the file gets what it
 // returns as warnings.
 func Write(w io.Writer, rows iter.Seq2[Row, error], notes func() []string) error {
 	out := newParquetWriter(w)
@@ -41,6 +41,9 @@ func Write(w io.Writer, rows iter.Seq2[Row, error], notes func() []string) error
 	}
 	if err := cmp.Or(handOver(), encoding.Wait()); err != nil {
 		return err
+	}
+	if notes == nil {
+		return out.close()
 	}
 	var lines strings.Builder
 	for _, note := range notes() {

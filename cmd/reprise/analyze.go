@@ -9,9 +9,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -67,25 +65,11 @@ func defineAnalyze(flags *pflag.FlagSet) action {
 	defineList(flags, "layer-split", "the `layers` of each pipeline stage, such as 16,16, to get a better split", &f.LayerSplit, parseWhole[int])
 	flags.StringVar(&f.Rules, "rules", "", "a `file` of more rules for kernels, each line a category and then a regular expression")
 	flags.StringVar(&f.Nsys, "nsys", "", "the nsys `program` that exports a report (default: the one installed)")
-	flags.StringVar(&f.pprof, "pprof", "", "also write the ledger to this `file`, for go tool pprof")
-	flags.StringVar(&f.perfetto, "perfetto", "", "also write a timeline to this `file`, for ui.perfetto.dev; as JSON if it ends in .json")
+	flags.Var(destination{path: &f.pprof}, "pprof", "also write the ledger to this `file`, for go tool pprof")
+	flags.Var(destination{path: &f.perfetto}, "perfetto", "also write a timeline to this `file`, for ui.perfetto.dev; as JSON if it ends in .json")
 	flags.IntVar(&f.top, "top", 10, "how many rows each list of the text has; JSON has them all")
 	f.reports.define(flags)
 	return f.run
-}
-
-// defineMoment takes a bare number for seconds, as Nsight Systems shows them.
-func defineMoment(flags *pflag.FlagSet, name, usage string, into **time.Duration) {
-	flags.Func(name, usage, func(text string) error {
-		if _, err := strconv.ParseFloat(text, 64); err == nil {
-			text += "s"
-		}
-		at, err := time.ParseDuration(text)
-		if *into = &at; err != nil {
-			return errors.New("give a time such as 12.5s or 800ms")
-		}
-		return nil
-	})
 }
 
 func (f *analyzeFlags) check(profiles []string) error {

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strconv"
 	"time"
 
@@ -17,7 +16,6 @@ import (
 
 	"github.com/reprise/reprise/capture"
 	"github.com/reprise/reprise/internal/engine"
-	"github.com/reprise/reprise/internal/link"
 	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/remote"
 	"github.com/reprise/reprise/internal/report"
@@ -51,7 +49,7 @@ requests in flight finish and seals the trace. API keys are never stored.`,
 func defineCapture(flags *pflag.FlagSet) action {
 	f := &captureFlags{}
 	flags.StringVar(&f.Upstream, "upstream", "", "the engine's `URL` (required)")
-	flags.StringVarP(&f.Dir, "output", "o", "", "the trace's `folder`, or an s3:// address; an existing trace is added to (required)")
+	flags.VarP(destination{path: &f.Dir}, "output", "o", "the trace's `folder`, or an s3:// address; an existing trace is added to (required)")
 	defineSpool(flags, &f.spool, "one in your cache folder")
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "the `address` that clients connect to")
 	flags.StringVar(&f.admin, "admin", "", "serve /healthz, /readyz and /metrics at this `address`")
@@ -200,31 +198,6 @@ func pointsAt(upstream *url.URL, listener net.Listener) bool {
 		ip = net.IPv4(127, 0, 0, 1)
 	}
 	return ip.Equal(own.IP) || ip.IsLoopback() && own.IP.IsUnspecified()
-}
-
-func defaultKeyFile() (string, error) {
-	folder, err := os.UserConfigDir()
-	return filepath.Join(folder, "reprise", "capture.key"), err
-}
-
-// findKeyFile falls back on a passing key only where the text is kept anyway.
-func (f *captureFlags) findKeyFile(c *console) error {
-	if f.KeyFile != "" {
-		return nil
-	}
-	path, err := defaultKeyFile()
-	if err == nil {
-		_, err = link.LoadKey(path)
-	}
-	switch {
-	case err == nil:
-		f.KeyFile = path
-	case f.Content == capture.Hashes:
-		return fmt.Errorf("%w; name a place for the key with --key-file", err)
-	default:
-		c.warn(fmt.Sprintf("%v; without --key-file, sessions and prefixes will not match across restarts", err))
-	}
-	return nil
 }
 
 // loadTLS also sets f.UpstreamTLS. The listener's configuration is nil for plain HTTP.

@@ -92,7 +92,7 @@ func (f *compareFlags) compare(c *console, runs []analyze.Run) error {
 	}
 	var reasons []string
 	for _, failure := range comparison.Gate.Failures {
-		reasons = append(reasons, strings.ReplaceAll(failure.Reason, "_", " ")+": "+failure.Text)
+		reasons = append(reasons, strings.ReplaceAll(string(failure.Reason), "_", " ")+": "+failure.Text)
 	}
 	return gateError{errors.New("the gate failed: " + strings.Join(reasons, "; "))}
 }

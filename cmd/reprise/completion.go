@@ -29,28 +29,6 @@ func completionCommand() command {
 	}
 }
 
-func commandNames() (names []string) {
-	for _, cmd := range commands() {
-		names = append(names, cmd.name)
-	}
-	return names
-}
-
-func (cmd command) flags() (all []*pflag.Flag) {
-	flags := newFlagSet()
-	cmd.define(flags)
-	flags.Bool("help", false, "describe the command")
-	flags.VisitAll(func(flag *pflag.Flag) { all = append(all, flag) })
-	return all
-}
-
-func (cmd command) flagNames() (names []string) {
-	for _, flag := range cmd.flags() {
-		names = append(names, "--"+flag.Name)
-	}
-	return names
-}
-
 // firstWords are those that a command takes as its first argument, if it is no file.
 func (cmd command) firstWords() []string {
 	if first, _, _ := strings.Cut(cmd.arguments, " "); strings.Contains(first, "|") {

@@ -28,7 +28,8 @@ that it runs.`,
 }
 
 func defineDemo(flags *pflag.FlagSet) action {
-	dir := flags.StringP("output", "o", "", "an empty `folder` for the files (default: a new temporary one)")
+	dir := new(string)
+	flags.VarP(destination{path: dir, localOnly: true}, "output", "o", "an empty `folder` for the files (default: a new temporary one)")
 	traffic := flags.String("traffic", "", "only send the demo's agent traffic, to this `URL`")
 	return func(ctx context.Context, c *console, args []string) error {
 		if len(args) > 0 {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/reprise/reprise/internal/count"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -110,4 +111,70 @@ func defineList[T int | float64](flags *pflag.FlagSet, name, usage string, into 
 func defineTrial(flags *pflag.FlagSet, workload, load *string) {
 	flags.StringVar(workload, "workload", "", "of a run that has several, take the workload of this `name`")
 	flags.StringVar(load, "load", "", "of a sweep, take this `level`, such as 2 or concurrency=8")
+}
+
+// defineMoment takes a bare number for seconds, as Nsight Systems shows them.
+func defineMoment(flags *pflag.FlagSet, name, usage string, into **time.Duration) {
+	flags.Func(name, usage, func(text string) error {
+		if _, err := strconv.ParseFloat(text, 64); err == nil {
+			text += "s"
+		}
+		at, err := time.ParseDuration(text)
+		if *into = &at; err != nil {
+			return errors.New("give a time such as 12.5s or 800ms")
+		}
+		return nil
+	})
+}
+
+func parseNumber(text string) (float64, error) {
+	n, err := count.Parse(text)
+	if err != nil {
+		return 0, errors.New("give a number")
+	}
+	return n, nil
+}
+
+func parseWhole[T int | int64](text string) (T, error) {
+	n, err := parseNumber(text)
+	if err != nil || n < 0 || n > 1e9 || n != float64(T(n)) {
+		return 0, errors.New("give a whole number, such as 2, 500 or 32k")
+	}
+	return T(n), nil
+}
+
+type choice[T comparable] struct {
+	name  string
+	value T
+}
+
+func defineChoice[T comparable](flags *pflag.FlagSet, name, usage string, into *T, choices []choice[T]) {
+	var names []string
+	for _, c := range choices {
+		names = append(names, c.name)
+	}
+	list := strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
+	flags.Func(name, usage+": "+list, func(text string) error {
+		for _, c := range choices {
+			if strings.EqualFold(c.name, text) {
+				*into = c.value
+				return nil
+			}
+		}
+		return errors.New("give " + list)
+	})
+}
+
+// definePositive and defineTime refuse zero, which stands for the default.
+func definePositive(flags *pflag.FlagSet, name, usage string, into *float64) {
+	flags.Func(name, usage, func(text string) (err error) {
+		if *into, err = strconv.ParseFloat(text, 64); err != nil || !(*into > 0) {
+			return errors.New("give a number above 0, such as 0.5")
+		}
+		return nil
+	})
+}
+
+func defineTime(flags *pflag.FlagSet, name, usage string, into *time.Duration) {
+	flags.Var((*ageFlag)(into), name, usage)
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reprise/reprise/internal/convert"
-	"github.com/reprise/reprise/internal/count"
 	"github.com/reprise/reprise/traces/synth"
 )
 
@@ -77,22 +76,6 @@ func scenarioFlag[T comparable](f *scenarioFlags, name, usage string, parse func
 		f.changes = append(f.changes, func(s *synth.Scenario) { *field(s) = value })
 		return err
 	})
-}
-
-func parseNumber(text string) (float64, error) {
-	n, err := count.Parse(text)
-	if err != nil {
-		return 0, errors.New("give a number")
-	}
-	return n, nil
-}
-
-func parseWhole[T int | int64](text string) (T, error) {
-	n, err := parseNumber(text)
-	if err != nil || n < 0 || n > 1e9 || n != float64(T(n)) {
-		return 0, errors.New("give a whole number, such as 2, 500 or 32k")
-	}
-	return T(n), nil
 }
 
 func defineScenario(flags *pflag.FlagSet) *scenarioFlags {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -44,26 +43,4 @@ func (in *input) open(ctx context.Context, c *console, path string) (*traces.Tra
 		err = fmt.Errorf("%w; if it holds runs, name one of them", err)
 	}
 	return trace, err
-}
-
-type choice[T comparable] struct {
-	name  string
-	value T
-}
-
-func defineChoice[T comparable](flags *pflag.FlagSet, name, usage string, into *T, choices []choice[T]) {
-	var names []string
-	for _, c := range choices {
-		names = append(names, c.name)
-	}
-	list := strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
-	flags.Func(name, usage+": "+list, func(text string) error {
-		for _, c := range choices {
-			if strings.EqualFold(c.name, text) {
-				*into = c.value
-				return nil
-			}
-		}
-		return errors.New("give " + list)
-	})
 }

@@ -198,6 +198,8 @@ func TestMistakesGetOneLineAndTheRightStatus(t *testing.T) {
 		{"replay TRACE -target a=DEAD", exitUsage, "did you mean --target?"},
 		{"replay TRACE --apikey=SECRET", exitUsage, "did you mean --api-key?"},
 		{"convert TRACE -o gs://traces/x.parquet", exitUsage, "s3://BUCKET/PATH"},
+		{"inspect TRACE --html https://user:SECRET@host/x.html", exitUsage, "--html is a local path"},
+		{"demo -o s3://traces/demo", exitUsage, "a local path here"},
 		{"completion cmd", exitUsage, "bash, zsh or fish"},
 		{"inspect s3://user:SECRET@traces/prod", exitFailed, "s3://BUCKET/PATH"},
 		{"replay TRACE -o NEW --target a=DEAD --shard 0/2", exitUsage, "needs --start-at"},
@@ -223,7 +225,7 @@ func TestMistakesGetOneLineAndTheRightStatus(t *testing.T) {
 		{"replay TRACE -o NEW --target a=DEAD --warmup 5", exitFailed, "nothing to measure"},
 		{"replay TRACE -o NEW --target a=DEAD -- no-such-engine --api-key SECRET", exitFailed, "no-such-engine"},
 		{"replay TRACE -o NEW --target a=http://BUSY -- sh", exitFailed, "already in use"},
-		{"replay TRACE -o TRACE --target manifests=DEAD", exitFailed, "already holds results"},
+		{"replay TRACE -o NEW --target Profiles=DEAD", exitUsage, "a folder of that name"},
 		{"capture -o NEW --upstream SECRET:8000", exitUsage, "http or https"},
 		{"capture -o NEW --upstream DEAD --listen BUSY", exitFailed, "choose another --listen"},
 		{"capture -o NEW --upstream DEAD --max-disk lots", exitUsage, "such as 500MB"},
@@ -255,7 +257,6 @@ func TestMistakesGetOneLineAndTheRightStatus(t *testing.T) {
 }
 
 func TestDataFlowsOneWay(t *testing.T) {
-	const module = "github.com/reprise/reprise/"
 	stages := []string{"capture", "replay", "analyze"}
 	forbidden := map[string][]string{
 		"capture": {"replay", "analyze", "internal/sim", "internal/report"},

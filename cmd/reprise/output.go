@@ -1,13 +1,13 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
-	"syscall"
+	"strings"
 
 	"github.com/reprise/reprise/internal/remote"
 )
@@ -45,7 +45,7 @@ func writeOutput(path string, force bool, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	defer removeIfInterrupted(file.Name())()
+	temporaries.add(file.Name())
 	if err = write(file); err == nil {
 		err = file.Sync()
 	}
@@ -58,24 +58,39 @@ func writeOutput(path string, force bool, write func(io.Writer) error) error {
 	return nil
 }
 
-// removeIfInterrupted makes a signal remove the file and end the program, until stop is called.
-func removeIfInterrupted(path string) (stop func()) {
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		if _, interrupted := <-signals; interrupted {
-			_ = os.Remove(path) // it may have been renamed already
-			os.Exit(exitFailed)
-		}
-	}()
-	return func() {
-		signal.Stop(signals)
-		close(signals)
-	}
-}
-
 func sameFile(a, b string) bool {
 	first, errFirst := os.Stat(a)
 	second, errSecond := os.Stat(b)
 	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
+}
+
+func checkObject(address string, force bool) error {
+	place, err := remote.Open(address)
+	if err != nil {
+		return err
+	}
+	if strings.HasSuffix(address, "/") || place.IsFolder(context.Background()) {
+		return fmt.Errorf("%s is not a file; give the name of one", address)
+	}
+	if exists, err := place.Exists(context.Background()); err != nil || !exists || force {
+		return err
+	}
+	return fmt.Errorf("%s already exists; choose another name, or add --force", place)
+}
+
+func writeObject(address string, write func(io.Writer) error) error {
+	var own staging
+	defer own.remove()
+	place, err := remote.Open(address)
+	if err != nil {
+		return err
+	}
+	local, err := own.localFor(place)
+	if err == nil {
+		err = writeOutput(local, false, write)
+	}
+	if err != nil {
+		return err
+	}
+	return place.Put(context.Background(), local)
 }

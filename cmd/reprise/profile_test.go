@@ -196,3 +196,22 @@ func TestAnEnginesOwnRoutesBoundTheRound(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestResumingProfilesAgainOnlyForAnotherLength(t *testing.T) {
+	t.Parallel()
+	runs := t.TempDir()
+	replay := []string{"replay", smallWorkload(t), "--target", "a=" + launch(t, "sim", "--listen", "127.0.0.1:0").url, "-o", runs, "--resume", "--profile", "--profile-requests"}
+	for i, test := range []struct {
+		requests string
+		resumed  int
+	}{{"3", 0}, {"3", 2}, {"5", 1}} {
+		got := succeed(t, append(replay, test.requests)...)
+		explained := gjson.Get(succeed(t, "analyze", filepath.Join(runs, "a"), "--json").stdout, "requests.#").Raw
+		if strings.Count(got.stderr, "already complete") != test.resumed || explained != test.requests {
+			t.Errorf("run %d explains %s requests, after %+v", i+1, explained, got)
+		}
+	}
+	if kept, _ := filepath.Glob(filepath.Join(runs, "a/unfinished/*/profiles/*/profile.sqlite")); len(kept) != 1 {
+		t.Errorf("of the first profile, %q is kept", kept)
+	}
+}

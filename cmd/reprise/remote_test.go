@@ -85,13 +85,19 @@ func TestCaptureUploadsThroughAnOutage(t *testing.T) {
 		return len(segments)
 	}
 	b.down.Store(true)
-	proxy := launchCapture(t, engine, "s3://traces/prod", "--spool", spool, "--segment-age", "1s")
+	proxy := launchCapture(t, engine, "s3://traces/prod", "--spool", spool, "--segment-age", "1s", "--admin", "127.0.0.1:0")
+	admin := regexp.MustCompile(`metrics on (\S+)`).FindStringSubmatch(proxy.log)[1]
+	shown := func() bool {
+		page, err := fetch(t, http.DefaultClient, admin+"/metrics", "")
+		testenv.Check(t, err)
+		return regexp.MustCompile(`(?m)^reprise_capture_segments [1-9]`).MatchString(page)
+	}
 	sendChats(t, proxy.url, 3)
 	proxy.await(regexp.MustCompile("segments wait in"))
-	eventually(t, "a segment is sealed", func() bool { return waiting() > 0 })
+	eventually(t, "a segment is sealed", shown)
 	b.down.Store(false)
 	proxy.await(regexp.MustCompile("uploading to s3://traces/prod again"))
-	if len(b.objects(`^prod/.*parquet$`)) == 0 || waiting() > 0 {
+	if len(b.objects(`^prod/.*parquet$`)) == 0 || waiting() > 0 || shown() {
 		t.Errorf("%d segments still wait", waiting())
 	}
 

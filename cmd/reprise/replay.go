@@ -46,7 +46,7 @@ plan, reprise launches and stops the engines itself. Ctrl-C keeps what was measu
   reprise replay s3://traces/prod --shard 0/4 --start-at 2026-05-17T14:30:00Z --target vllm=http://vllm:8000 -o s3://traces/runs`,
 		define: func(flags *pflag.FlagSet) action {
 			f := &replayFlags{flags: flags, targets: defineTargets(flags)}
-			flags.StringVarP(&f.dir, "output", "o", "", "the `folder` for the runs, or an s3:// address")
+			flags.VarP(destination{path: &f.dir}, "output", "o", "the `folder` for the runs, or an s3:// address")
 			flags.StringVar(&f.planFile, "plan", "", "a YAML `file` of workloads, targets and rounds; run it again to resume it")
 			flags.IntVar(&f.rounds, "rounds", 1, "repeat everything this many `times`, with the targets in alternating order")
 			flags.BoolVar(&f.resume, "resume", false, "keep the trials that are complete in the output folder, and run the others")

@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"strconv"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -63,18 +61,4 @@ func (f *workloadFlags) setWarmup(text string) (err error) {
 		return errors.New("give a time such as 30s, or a number of requests")
 	}
 	return nil
-}
-
-// definePositive and defineTime refuse zero, which stands for the default.
-func definePositive(flags *pflag.FlagSet, name, usage string, into *float64) {
-	flags.Func(name, usage, func(text string) (err error) {
-		if *into, err = strconv.ParseFloat(text, 64); err != nil || !(*into > 0) {
-			return errors.New("give a number above 0, such as 0.5")
-		}
-		return nil
-	})
-}
-
-func defineTime(flags *pflag.FlagSet, name, usage string, into *time.Duration) {
-	flags.Var((*ageFlag)(into), name, usage)
 }

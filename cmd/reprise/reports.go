@@ -17,8 +17,8 @@ type reportFlags struct {
 }
 
 func (f *reportFlags) define(flags *pflag.FlagSet) {
-	flags.StringVar(&f.html, "html", "", "also write a report with charts to this `file`, which works offline")
-	flags.StringVar(&f.markdown, "markdown", "", "also write the report to this `file` as Markdown, for a pull request")
+	flags.Var(destination{path: &f.html}, "html", "also write a report with charts to this `file`, which works offline")
+	flags.Var(destination{path: &f.markdown}, "markdown", "also write the report to this `file` as Markdown, for a pull request")
 	flags.BoolVar(&f.force, "force", false, "replace the files that it writes, if they exist")
 }
 

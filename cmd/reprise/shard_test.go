@@ -109,7 +109,7 @@ func TestAMissingAndALateShardAreReported(t *testing.T) {
 	}
 	run, _ := runShards(t, trace, time.Now().Add(-2*time.Second), 3, 0, 2)
 	got := succeed(t, "inspect", run, "--json")
-	if !strings.Contains(got.stderr, "missing shards: 1 of 3 (index 1)") || !strings.Contains(got.stderr, "shard 2 of 3 was late") || gjson.Get(got.stdout, "replay.status").Str == "complete" {
+	if !strings.Contains(got.stderr, "missing shards: 1 of 3 (index 1)") || !strings.Contains(got.stderr, "shard 2 of 3 was late") || gjson.Get(got.stdout, "replay.status").Str != "incomplete" {
 		t.Errorf("got %+v", got)
 	}
 }

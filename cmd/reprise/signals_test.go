@@ -101,6 +101,22 @@ func TestAnInterruptedReplayKeepsItsRows(t *testing.T) {
 	}
 }
 
+func TestAnInterruptedConversionLeavesNoFile(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	cmd := exec.CommandContext(t.Context(), "reprise", "generate", "requests", "--requests", "200k", "--rate", "1000", "--input-tokens", "200", "-o", filepath.Join(dir, "w.parquet"))
+	testenv.Check(t, cmd.Start())
+	files := func() []string {
+		names, _ := filepath.Glob(filepath.Join(dir, "*"))
+		return names
+	}
+	eventually(t, "the file is begun", func() bool { return len(files()) > 0 })
+	testenv.Check(t, cmd.Process.Signal(syscall.SIGTERM))
+	if err := cmd.Wait(); err == nil || len(files()) > 0 {
+		t.Errorf("it ended with %v, and left %q", err, files())
+	}
+}
+
 func leftovers(t *testing.T, dir, pattern string) []string {
 	t.Helper()
 	paths, err := filepath.Glob(filepath.Join(dir, "journal", pattern))

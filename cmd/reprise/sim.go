@@ -45,7 +45,8 @@ func defineSim(flags *pflag.FlagSet) action {
 	flags.IntSliceVar(&config.LayerSplit, "layer-split", nil, "the `layers` of each stage of a pipeline, such as 6,6")
 	defineList(flags, "gpu-speeds", "the `speeds` of the stages' GPUs, such as 1,0.5", &config.Speeds, parseNumber)
 	flags.Float64Var(&config.Noise, "noise", 0, "vary every duration by up to this `share`, such as 0.2")
-	profile := flags.String("profile", "", "on exit, write the simulated GPU's timeline to this `file`, as an nsys SQLite export")
+	profile := new(string)
+	flags.Var(destination{path: profile, localOnly: true}, "profile", "on exit, write the simulated GPU's timeline to this `file`, as an nsys SQLite export")
 
 	return func(ctx context.Context, c *console, args []string) error {
 		if len(args) > 0 {

@@ -33,7 +33,7 @@ func Comparison(w io.Writer, c *analyze.Comparison, style Style) error {
 		p.equalWork(c.Runs, 0)
 	}
 	if len(c.Setups) > 1 && !hasRounds(c.Runs) {
-		p.paragraph("  ", "This is one round, so the intervals cannot show what differs from one launch or hour to the next.")
+		p.paragraph("  ", "This is one round, so the intervals cannot show what differs from one launch or hour to the next, which is often a few percent. `replay --rounds 3` would.")
 	}
 	if p.setups(c.Setups); len(trials) == 1 {
 		p.trial(trials[0], c.By, true)
@@ -62,10 +62,10 @@ func (p *page) trial(runs []analyze.RunSummary, by string, charts bool) {
 	t := &sideBySide{runs: runs}
 	t.addText("requests", func(r *analyze.RunSummary) string { return Count(r.Requests) })
 	t.addText("failed", func(r *analyze.RunSummary) string { return Count(r.Failed) })
-	if slices.ContainsFunc(runs, func(r analyze.RunSummary) bool { return r.Cancelled > 0 }) {
-		t.addText("cancelled", func(r *analyze.RunSummary) string { return Count(r.Cancelled) })
-	}
+	t.addUnlessZero("cancelled", func(r *analyze.RunSummary) int64 { return r.Cancelled })
+	t.addUnlessZero("warm-up or profiled, left out", func(r *analyze.RunSummary) int64 { return r.Unmeasured })
 	t.addText("input tokens", func(r *analyze.RunSummary) string { return tokenTotal(r.InputTokens, r.EstimatedRequests > 0) })
+	t.addUnlessZero("  cache marks among them", func(r *analyze.RunSummary) int64 { return r.SaltTokens })
 	t.addText("output tokens", func(r *analyze.RunSummary) string { return tokenTotal(r.OutputTokens, r.EstimatedRequests > 0) })
 	t.addText("replayer lateness p99", func(r *analyze.RunSummary) string {
 		if r.Lateness == nil {
@@ -93,46 +93,6 @@ func (p *page) trial(runs []analyze.RunSummary, by string, charts bool) {
 		p.heading("Over time, and request by request")
 		p.draw(func() []*chart { return append(p.overTime(drawn), pairedCharts(drawn)...) })
 	}
-}
-
-// sideBySide has two cells for each run: a value, and how it stands against the baseline's.
-type sideBySide struct {
-	runs []analyze.RunSummary
-	rows [][]string
-}
-
-func (t *sideBySide) addText(name string, text func(*analyze.RunSummary) string) {
-	row := []string{name}
-	for i := range t.runs {
-		row = append(row, text(&t.runs[i]), "")
-	}
-	t.rows = append(t.rows, row)
-}
-
-// addMeasure leaves out one that no run has.
-func (t *sideBySide) addMeasure(id string) {
-	row, known := []string{measureName(id)}, false
-	for i := range t.runs {
-		m := t.runs[i].Measure(id)
-		row, known = append(row, measureValue(m), judgement(m, true)), known || m != nil
-	}
-	if known {
-		t.rows = append(t.rows, row)
-	}
-}
-
-func (t *sideBySide) writeTo(p *page) {
-	header := []string{""}
-	for i := range t.runs {
-		r := &t.runs[i]
-		header = append(header, r.Name, "")
-		if statusOf(r) != traces.Complete {
-			header[len(header)-2] += " [" + string(statusOf(r)) + "]"
-		} else if r.Simulated && slices.ContainsFunc(t.runs, func(r analyze.RunSummary) bool { return !r.Simulated && r.Requests > 0 }) {
-			header[len(header)-2] += " [simulated]"
-		}
-	}
-	p.table("l"+strings.Repeat("rl", len(t.runs)), header, t.rows)
 }
 
 func roundsText(m *analyze.Measure) string {

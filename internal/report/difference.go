@@ -47,7 +47,7 @@ type explanation struct {
 // explanations has the one that differs more first.
 func explanations(d *analyze.Difference) []explanation {
 	all := []explanation{{d.TTFT, "Mean TTFT", "context depth"}, {d.TPOT, "Mean time per token", "batch size"}}
-	if d.Basis == "steps" {
+	if d.Basis == analyze.BySteps {
 		all[0].name, all[1].name = "The prefill of 1,000 tokens", "A decode step"
 	}
 	all = slices.DeleteFunc(all, func(e explanation) bool { return e.Explanation == nil || e.Baseline <= 0 || e.Candidate <= 0 })
@@ -93,10 +93,11 @@ func differenceBasis(d *analyze.Difference) string {
 	const fewSteps = 10
 	text, decode := "By the steps of the two profiles.", " Decode is compared at equal batch size."
 	switch d.Basis {
-	case "runs":
+	case analyze.ByRuns:
 		return "Over the same " + Counted(d.Requests, "request") + ". Without two GPU profiles, the causes are estimates from the runs."
-	case "requests":
+	case analyze.ByRequests:
 		text = "Over the same " + Counted(d.Requests, "request") + ", under the profiler. Prefill is compared token by token."
+	case analyze.BySteps:
 	}
 	if d.UnlikeBatches > 0.25 {
 		decode = fmt.Sprintf(" Decode is NOT like for like: %s of the tokens came in batches of a size that the baseline never had.", percent(d.UnlikeBatches))

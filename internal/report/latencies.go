@@ -72,7 +72,7 @@ func latencyBasis(d *analyze.Diagnosis) string {
 		counts[r.Membership]++
 	}
 	text := "The parts are estimates from the run alone. " + clockText(l)
-	if l.Basis != "run" {
+	if l.Basis != analyze.FromRun {
 		text = fmt.Sprintf("%s Batch membership is exact for %s, inferred for %s and unknown for %s. A request bears the whole of each step.",
 			clockText(l), Count(counts["exact"]), Count(counts["inferred"]), Count(counts["unknown"]))
 	}

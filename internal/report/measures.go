@@ -1,9 +1,6 @@
 package report
 
 import (
-	"cmp"
-	"encoding/csv"
-	"io"
 	"strconv"
 	"strings"
 
@@ -53,34 +50,6 @@ func judgement(m *analyze.Measure, interval bool) string {
 		text += " (" + ratioText(*m.Low) + "–" + ratioText(*m.High) + ")"
 	}
 	return strings.TrimSpace(text + " " + strings.ReplaceAll(string(m.Verdict), "_", " "))
-}
-
-// ComparisonCSV writes a line for each measure of each run, and one for a run that has none.
-func ComparisonCSV(w io.Writer, c *analyze.Comparison) error {
-	lines := [][]string{strings.Fields("trial run status reason baseline winner equal_work measure unit value samples median_round best_round ratio ratio_low ratio_high verdict simulated")}
-	cell := func(v *float64) string {
-		if v == nil {
-			return ""
-		}
-		return strconv.FormatFloat(*v, 'f', -1, 64)
-	}
-	for _, r := range c.Runs {
-		measures := r.Measures
-		if len(measures) == 0 {
-			measures = make([]analyze.Measure, 1)
-		}
-		for _, m := range measures {
-			value := &m.Value
-			if m.ID == "" {
-				value = nil
-			}
-			lines = append(lines, []string{
-				textCell(r.Trial), textCell(r.Name), textCell(string(statusOf(&r))), textCell(cmp.Or(r.Replay, &analyze.Replay{}).Reason), strconv.FormatBool(r.Baseline), strconv.FormatBool(r.Winner), strconv.FormatBool(r.EqualWork),
-				m.ID, string(m.Unit), cell(value), countCell(&m.Samples), cell(m.MedianRound), cell(m.BestRound), cell(m.Ratio), cell(m.Low), cell(m.High), string(m.Verdict), strconv.FormatBool(r.Simulated),
-			})
-		}
-	}
-	return csv.NewWriter(w).WriteAll(lines)
 }
 
 func statusOf(r *analyze.RunSummary) traces.Status {

@@ -2,54 +2,13 @@ package report
 
 import (
 	"bufio"
-	"cmp"
-	"fmt"
 	"io"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/reprise/reprise/analyze"
-	"github.com/reprise/reprise/internal/rawjson"
 )
-
-// tracks are in the order in which they are shown.
-var tracks = []string{"steps", "kernels", "communication", "copies", "idle"}
-
-func timelineName(d *analyze.Diagnosis, gpu analyze.GPU) string {
-	if d.Simulated {
-		return gpuName(gpu) + " [simulated]"
-	}
-	return gpuName(gpu)
-}
-
-func gpuPosition(d *analyze.Diagnosis, id int) int {
-	return slices.IndexFunc(d.GPUs, func(gpu analyze.GPU) bool { return gpu.ID == id })
-}
-
-// requestSlice is a request's wait for its first token, or the rest of it.
-type requestSlice struct {
-	analyze.Slice
-	lane int
-}
-
-// requestSlices gives each request the first lane that is free. zero is the earliest time to show.
-func requestSlices(d *analyze.Diagnosis) (all []requestSlice, lanes int, zero time.Duration) {
-	var busyUntil []time.Duration
-	zero = min(0, d.From)
-	for _, r := range d.Requests {
-		lane := slices.IndexFunc(busyUntil, func(until time.Duration) bool { return until <= r.At })
-		if lane < 0 {
-			lane, busyUntil = len(busyUntil), append(busyUntil, 0)
-		}
-		first := r.At + r.TTFT.Total
-		busyUntil[lane], zero = first+r.Decode.Total, min(zero, r.At)
-		all = append(all, requestSlice{analyze.Slice{Name: "ttft", Detail: r.ID, Start: r.At, End: first}, lane},
-			requestSlice{analyze.Slice{Name: "decode", Detail: r.ID, Start: first, End: busyUntil[lane]}, lane})
-	}
-	return all, len(busyUntil), zero
-}
 
 // message is protobuf. The numbers of its fields are those of Perfetto's trace.proto.
 type message []byte
@@ -103,38 +62,5 @@ func Perfetto(w io.Writer, d *analyze.Diagnosis) error {
 	for _, r := range requests {
 		writeSlice(r.Slice, trackID(len(d.GPUs), r.lane))
 	}
-	return out.Flush()
-}
-
-// ChromeTrace writes what [Perfetto] does as JSON, which more viewers read.
-func ChromeTrace(w io.Writer, d *analyze.Diagnosis) error {
-	out, separator := bufio.NewWriterSize(w, 1<<20), `{"displayTimeUnit":"ns","traceEvents":[`
-	event := func(gpu, track int, fields string) {
-		_, _ = fmt.Fprintf(out, "%s\n{\"pid\":%d,\"tid\":%d,%s}", separator, gpu+1, track+1, fields) // Flush reports errors
-		separator = ","
-	}
-	quote := func(text string) string { return string(rawjson.Quote(Printable(text))) }
-	microseconds := func(t time.Duration) string { return fmt.Sprintf("%d.%03d", t/1000, t%1000) }
-	for g, gpu := range d.GPUs {
-		event(g, 0, `"ph":"M","name":"process_name","args":{"name":`+quote(timelineName(d, gpu))+`}`)
-		for t, name := range tracks {
-			event(g, t, `"ph":"M","name":"thread_name","args":{"name":`+quote(name)+`}`)
-		}
-	}
-	requests, lanes, zero := requestSlices(d)
-	writeSlice := func(s analyze.Slice, group, track int) {
-		event(group, track, fmt.Sprintf(`"ph":"X","name":%s,"cat":%s,"ts":%s,"dur":%s,"args":{"detail":%s}`,
-			quote(s.Name), quote(cmp.Or(s.Track, "requests")), microseconds(s.Start-zero), microseconds(s.End-s.Start), quote(s.Detail)))
-	}
-	for s := range d.Slices() {
-		writeSlice(s, gpuPosition(d, s.GPU), slices.Index(tracks, s.Track))
-	}
-	if lanes > 0 {
-		event(len(d.GPUs), 0, `"ph":"M","name":"process_name","args":{"name":"requests"}`)
-	}
-	for _, r := range requests {
-		writeSlice(r.Slice, len(d.GPUs), r.lane)
-	}
-	_, _ = out.WriteString("\n]}\n")
 	return out.Flush()
 }

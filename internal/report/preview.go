@@ -45,6 +45,9 @@ func Preview(w io.Writer, plan replay.Plan, forecasts []replay.Forecast, style S
 	if p.gap(); slices.ContainsFunc(plan.Workloads, func(w replay.Workload) bool { return w.Profile }) {
 		p.line("A short profiled round of each load would follow, which is not counted here.")
 	}
+	if plan.Resume {
+		p.line("Trials that are complete in the output folder would be skipped, yet are counted here.")
+	}
 	text := fmt.Sprintf("Dry run: nothing was sent. %s would take about %s", Counted(trials, "trial"), Duration(total))
 	switch {
 	case untimed == trials:

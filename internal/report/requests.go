@@ -3,12 +3,10 @@ package report
 import (
 	"bytes"
 	"cmp"
-	"encoding/csv"
 	"encoding/json"
 	"fmt"
 	"io"
 	"iter"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -94,61 +92,24 @@ func (p *page) jsonText(title string, text json.RawMessage) {
 	}
 }
 
-// RequestsCSV writes every request, for a spreadsheet. Times are in milliseconds.
-func RequestsCSV(w io.Writer, requests iter.Seq2[analyze.Request, error]) error {
-	out := csv.NewWriter(w)
-	err := out.Write(strings.Fields(`id offset_ms sent_at_iso session agent model path phase outcome http_code error finish_reason
-		input_tokens output_tokens cached_tokens ideal_reuse_tokens estimated e2e_ms ttft_ms tpot_ms lateness_ms think_ms simulated`))
-	for r, rowErr := range requests {
-		if err = cmp.Or(err, rowErr); err != nil {
-			return err
-		}
-		date, status := "", ""
-		if r.SentAt != nil {
-			date = r.SentAt.Format(time.RFC3339Nano)
-		}
-		if r.Status != 0 {
-			status = strconv.Itoa(r.Status)
-		}
-		err = out.Write([]string{
-			textCell(r.ID), milliseconds(r.Offset), date, textCell(r.Session), textCell(r.Agent), textCell(r.Model), textCell(r.Path),
-			textCell(string(r.Phase)), textCell(string(r.Outcome)), status, textCell(r.Error), textCell(r.FinishReason),
-			countCell(r.InputTokens), countCell(r.OutputTokens), countCell(r.CachedTokens), countCell(r.IdealReuseTokens), strconv.FormatBool(r.Estimated),
-			milliseconds(r.EndToEnd), milliseconds(r.TTFT), milliseconds(r.TPOT), milliseconds(r.Lateness), milliseconds(r.ThinkTime), strconv.FormatBool(r.Simulated),
+// Slowest returns the n requests that took longest. Those without a duration
+// come last, the longest prompt first.
+func Slowest(requests iter.Seq2[analyze.Request, error], n int) ([]analyze.Request, error) {
+	slowest := []analyze.Request{}
+	trim := func() {
+		slices.SortStableFunc(slowest, func(a, b analyze.Request) int {
+			return cmp.Or(cmp.Compare(orZero(b.EndToEnd), orZero(a.EndToEnd)), cmp.Compare(orZero(b.InputTokens), orZero(a.InputTokens)))
 		})
+		slowest = slowest[:min(n, len(slowest))]
 	}
-	out.Flush()
-	return cmp.Or(err, out.Error())
-}
-
-var (
-	// A spreadsheet would take these for a formula, a number, a date or a truth value.
-	notText = regexp.MustCompile(`(?i)^\s*([=+\-@'＝＋－＠]|[$(.]?\d[\d\s.,:/%)e+-]*$|(true|false)$|(\d+[ -])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ -]?\d*$)`)
-	// Where the semicolon separates cells, one of these would start a new cell with a formula.
-	formulaAfterSeparator = regexp.MustCompile(`;([\s"]*[=+\-@])`)
-)
-
-// textCell marks text as text with a leading apostrophe, where it needs that.
-func textCell(text string) string {
-	if text == "" {
-		return ""
+	for request, err := range requests {
+		if err != nil {
+			return nil, err
+		}
+		if slowest = append(slowest, request); len(slowest)/2 > n {
+			trim()
+		}
 	}
-	if text = formulaAfterSeparator.ReplaceAllString(Printable(text), ";'$1"); notText.MatchString(text) {
-		return "'" + text
-	}
-	return text
-}
-
-func countCell(n *int64) string {
-	if n == nil {
-		return ""
-	}
-	return strconv.FormatInt(*n, 10)
-}
-
-func milliseconds(d *time.Duration) string {
-	if d == nil {
-		return ""
-	}
-	return strconv.FormatFloat(float64(*d)/1e6, 'f', -1, 64)
+	trim()
+	return slowest, nil
 }

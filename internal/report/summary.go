@@ -135,6 +135,9 @@ func workloadRows(s *analyze.Summary) [][]string {
 	}
 	add := func(name, text string) { rows = append(rows, []string{name, text}) }
 
+	if s.Unmeasured > 0 {
+		add("left out", Count(s.Unmeasured)+" more, of a warm-up or a profiled round")
+	}
 	sessions := optional(s.Sessions, Count)
 	if s.SubAgents != nil && *s.SubAgents > 0 {
 		sessions += ", with " + Counted(*s.SubAgents, "sub-agent")
@@ -151,6 +154,9 @@ func workloadRows(s *analyze.Summary) [][]string {
 		return fmt.Sprintf("%s (%s of input)", tokenTotal(tokens, estimated), percent(share(*tokens, *s.InputTokens)))
 	}
 	add("input tokens", tokenTotal(s.InputTokens, s.EstimatedRequests > 0))
+	if s.SaltTokens > 0 {
+		add("  cache marks", ofInput(&s.SaltTokens, true)+", added by the replay")
+	}
 	add("  cached", ofInput(s.CachedTokens, false))
 	add("  ideal reuse", ofInput(s.IdealReuseTokens, s.IdealReuseEstimated))
 	output := tokenTotal(s.OutputTokens, s.EstimatedRequests > 0)

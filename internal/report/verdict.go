@@ -169,7 +169,7 @@ func (p *page) gate(g *analyze.GateResult) {
 	default:
 		p.blocks = append(p.blocks, block{kind: leadBlock, text: "The gate FAILED.", alarming: true})
 		for _, failure := range g.Failures {
-			p.paragraph("  • ", strings.ReplaceAll(failure.Reason, "_", " ")+": "+failure.Text)
+			p.paragraph("  • ", strings.ReplaceAll(string(failure.Reason), "_", " ")+": "+failure.Text)
 		}
 	}
 }

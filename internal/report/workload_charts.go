@@ -4,10 +4,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/reprise/reprise/analyze"
-	"github.com/reprise/reprise/traces"
 )
 
 const workloadColour = "busy0"
@@ -112,31 +110,4 @@ func cacheChart(s *analyze.Summary) *chart {
 	c := xyChart("Reuse by the size of the cache", quantity{name: "cache size in tokens", ratio: true}, quantity{name: "input reused (%)"}, curve, served)
 	c.Wide = true
 	return c
-}
-
-// charted is a run's requests, ready for charts.
-type charted struct {
-	name, colour string
-	requests     []timedRequest
-	began        time.Time
-	trace        *traces.Trace
-}
-
-var latencies = []struct {
-	name string
-	of   func(*timedRequest) float64
-}{
-	{"TTFT", func(r *timedRequest) float64 { return r.ttft }}, {"Time per token", func(r *timedRequest) float64 { return r.tpot }},
-	{"End-to-end", func(r *timedRequest) float64 { return r.endToEnd }},
-}
-
-func distributionCharts(runs []charted) (charts []*chart) {
-	for _, latency := range latencies {
-		var all []series
-		for _, run := range runs {
-			all = append(all, percentileSeries(run.name, run.colour, known(run.requests, latency.of)))
-		}
-		charts = append(charts, xyChart(latency.name, percentileAxis, quantity{name: latency.name, inTime: true, wideRange: true}, all...))
-	}
-	return charts
 }

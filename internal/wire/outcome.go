@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -155,7 +156,7 @@ func (r *Reply) hidesTokens(offeredTools bool) bool {
 
 // CutByLimit reports whether a reply ended at its limit, in any dialect.
 func CutByLimit(finishReason string) bool {
-	return finishReason == "length" || finishReason == "max_tokens" || finishReason == "max_output_tokens"
+	return slices.Contains([]string{"length", "max_tokens", "max_output_tokens", "limit"}, finishReason)
 }
 
 // EstimateTokens is the rule of thumb for text of the given size.

@@ -55,13 +55,21 @@ func parse(text string, number func(string) (float64, error)) (Distribution, err
 	first, second, _ := strings.Cut(pair, ",")
 	a, errA := number(strings.TrimSpace(first))
 	b, errB := number(strings.TrimSpace(second))
-	switch {
-	case errA != nil || errB != nil || !(a >= 0 && a <= 1e9 && b >= 0 && b <= 1e9) || shaped && shape != uniformShape && shape != normalShape && shape != logNormalShape:
+	if errA != nil || errB != nil || shaped && shape != uniformShape && shape != normalShape && shape != logNormalShape {
 		return Distribution{}, errors.New("give one value, uniform:MIN,MAX, normal:MEAN,SD or lognormal:MEDIAN,P90")
-	case shape != normalShape && b < a, shape == logNormalShape && a == 0:
-		return Distribution{}, errors.New("the second value must be at least the first, and a median above 0")
 	}
-	return Distribution{shape, a, b}, nil
+	d := Distribution{shape, a, b}
+	return d, d.check()
+}
+
+func (d Distribution) check() error {
+	switch {
+	case !(d.a >= 0 && d.a <= 1e9 && d.b >= 0 && d.b <= 1e9):
+		return errors.New("a length or a pause must be from 0 to 1,000,000,000")
+	case d.shape != normalShape && d.b < d.a, d.shape == logNormalShape && d.a == 0:
+		return errors.New("the second value must be at least the first, and a median above 0")
+	}
+	return nil
 }
 
 // Format writes the distribution as it is parsed, with unit after each number.

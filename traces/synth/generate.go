@@ -34,10 +34,7 @@ func Generate(s Scenario) (*traces.Trace, error) {
 	if err := s.Check(); err != nil {
 		return nil, err
 	}
-	digest := fnv.New64a()
-	_, _ = fmt.Fprintf(digest, "%+v", s) // a hash takes every write
-	g := &generator{Scenario: s, name: "g" + strconv.FormatUint(digest.Sum64()>>16, 36)}
-
+	g := &generator{Scenario: s, name: s.name()}
 	// Each session draws from a source of its own, so that the arrivals and the
 	// lengths can be varied one without the other.
 	arrivals, start := rand.New(rand.NewPCG(s.Seed, 0)), 0.0
@@ -57,6 +54,17 @@ func Generate(s Scenario) (*traces.Trace, error) {
 		trace.Note(fmt.Sprintf("prompts cut to the largest context of %d tokens: %d", s.MaxContext, g.shortened))
 	}
 	return trace, nil
+}
+
+// name lists each field, so that a new one does not change the ids, by which the runs
+// of earlier versions are paired and resumed.
+func (s Scenario) name() string {
+	digest := fnv.New64a() // which takes every write
+	_, _ = fmt.Fprintln(digest, s.Seed, s.Sessions, s.Rate, s.Arrivals, s.Burstiness, s.PrefixShare, s.SubAgentShare, s.MaxContext, s.ReplySpeed, s.BlockSize)
+	for _, c := range []Conversation{s.Main, s.SubAgent} {
+		_, _ = fmt.Fprintln(digest, c.System, c.Turns.Format(""), c.First.Format(""), c.Input.Format(""), c.Output.Format(""), c.Think.Format(""))
+	}
+	return "g" + strconv.FormatUint(digest.Sum64()>>16, 36)
 }
 
 // gap has a mean of 1.

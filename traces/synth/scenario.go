@@ -5,6 +5,7 @@
 package synth
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -55,6 +56,10 @@ type Conversation struct {
 	First, Input, Output Distribution
 	// Think is the seconds from a reply to the next turn.
 	Think Distribution
+}
+
+func (c Conversation) check() error {
+	return cmp.Or(c.Turns.check(), c.First.check(), c.Input.check(), c.Output.check(), c.Think.check())
 }
 
 // Independent is requests that have nothing to do with one another.
@@ -123,5 +128,5 @@ func (s Scenario) Check() error {
 	case !(s.ReplySpeed >= 0.1) || s.BlockSize < 1:
 		return errors.New("the reply speed must be at least 0.1, and the block size at least 1")
 	}
-	return nil
+	return cmp.Or(s.Main.check(), s.SubAgent.check())
 }

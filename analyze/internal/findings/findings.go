@@ -33,6 +33,9 @@ type Input struct {
 	// DescribeSite and DescribeSplit give the evidence for the costliest of some.
 	DescribeSite  func(site int32) string
 	DescribeSplit func(place steps.Place) string
+
+	habits map[*account.GPU]habits
+	losses map[*account.GPU]map[string]*tally
 }
 
 // Finding is something to change.
@@ -59,6 +62,11 @@ type Result struct {
 
 // Find fails only if the layer split does not fit the profile.
 func (in *Input) Find() (result Result, err error) {
+	in.habits, in.losses = map[*account.GPU]habits{}, map[*account.GPU]map[string]*tally{}
+	for _, gpu := range in.GPUs {
+		in.habits[gpu] = in.habitsOf(gpu)
+		in.losses[gpu] = in.sortLosses(gpu)
+	}
 	stages := in.groups()
 	if result.Pipeline, err = in.findPipeline(stages); err != nil {
 		return result, err
@@ -151,12 +159,4 @@ func short(ns int64) string {
 		unit *= 10
 	}
 	return time.Duration(ns).Round(unit).String()
-}
-
-// quantile returns 0 for no values, which it sorts.
-func quantile(values []int64, q float64) int64 {
-	if slices.Sort(values); len(values) == 0 {
-		return 0
-	}
-	return values[int(q*float64(len(values)-1))]
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/reprise/reprise/analyze/internal/account"
 	"github.com/reprise/reprise/analyze/internal/ledger"
+	"github.com/reprise/reprise/analyze/internal/stats"
 	"github.com/reprise/reprise/analyze/internal/steps"
 	"github.com/reprise/reprise/analyze/internal/timeline"
 )
@@ -57,13 +58,13 @@ func (in *Input) habitsOf(gpu *account.GPU) habits {
 	if gaps == nil {
 		gaps = anyGaps
 	}
-	h.usualGap, h.rareStalls = quantile(gaps, 0.5), 4*stalls <= all
+	h.usualGap, h.rareStalls = stats.Quantile(gaps, 0.5), 4*stalls <= all
 	return h
 }
 
 // sortLosses gives each loss of a GPU to a finding.
 func (in *Input) sortLosses(gpu *account.GPU) map[string]*tally {
-	h, tallies := in.habitsOf(gpu), map[string]*tally{}
+	h, tallies := in.habits[gpu], map[string]*tally{}
 	for index, use := range in.uses(gpu) {
 		step, lost := in.step(index), use.Lost
 		if !h.rareStalls {
@@ -131,7 +132,7 @@ func (in *Input) hostFindings(stages []*Stage, pipeline *Pipeline) (found []Find
 		var shared map[string]borne
 		for _, gpu := range stage.GPUs {
 			own := map[string]borne{}
-			for id, t := range in.sortLosses(gpu) {
+			for id, t := range in.losses[gpu] {
 				if other, ok := shared[id]; ok && other.cost <= t.cost {
 					own[id] = other
 				} else if ok || shared == nil {
@@ -174,7 +175,7 @@ func (in *Input) hostEvidence(id string, t tally, gpu *account.GPU) string {
 			text += " The costliest site is " + in.DescribeSite(int32(best)) + "."
 		}
 	}
-	switch h := in.habitsOf(gpu); id {
+	switch h := in.habits[gpu]; id {
 	case graphNotCaptured:
 		text += fmt.Sprintf(" Decode steps of up to %d tokens ran as one graph, and these were larger.", h.largestGraph)
 	case graphsLost:

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"math"
 	"slices"
+
+	"github.com/reprise/reprise/analyze/internal/stats"
 )
 
 const (
@@ -65,8 +67,7 @@ func (m moments) medianGap() int64 {
 	for i := range gaps {
 		gaps[i] = m[i+1] - m[i]
 	}
-	slices.Sort(gaps)
-	return gaps[len(gaps)/2]
+	return stats.Quantile(gaps, 0.5)
 }
 
 // rhythm has the ends of two or more steps, and the bursts of tokens.
@@ -168,8 +169,7 @@ func Align(ends, chunks []int64) (Clock, error) {
 			lags = append(lags, best.offset+after)
 		}
 	}
-	slices.Sort(lags)
-	quickest, slow := lags[len(lags)/20], lags[len(lags)*19/20]
+	quickest, slow := stats.Quantile(lags, 0.05), stats.Quantile(lags, 0.95)
 	if best.sameClock() {
 		// A lag of more than a step cannot be told from one that is a step shorter.
 		if quickest > r.ends.medianGap() && r.followsAsItIs() {

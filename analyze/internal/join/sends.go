@@ -3,6 +3,8 @@ package join
 import (
 	"math"
 	"slices"
+
+	"github.com/reprise/reprise/analyze/internal/stats"
 )
 
 // AlignSends matches an engine's calls to send, in order, with the arrivals of chunks, which it
@@ -33,8 +35,7 @@ func AlignSends(sends, chunks []int64) (clock Clock, ok bool) {
 			lags = append(lags, chunk-before[len(before)-1])
 		}
 	}
-	slices.Sort(lags)
-	median := lags[len(lags)/2]
+	median := stats.Quantile(lags, 0.5)
 	if (candidate{offset: offset}).sameClock() && median < burstGap {
 		return Clock{Error: max(median, -median)}, true
 	}

@@ -1,4 +1,4 @@
-// Package stats says how far the ratio of two runs' statistics could be chance.
+// Package stats has quantiles, and says how far the ratio of two runs' statistics could be chance.
 //
 // Requests are not independent: the turns of a session are alike, and so are requests that
 // queued together. So whole groups are resampled, the same ones on both sides.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reprise/reprise/analyze/internal/stats"
 	"github.com/reprise/reprise/analyze/internal/timeline"
 )
 
@@ -94,10 +95,10 @@ func findStalls(requests []*Request, prefills []timeline.Interval) {
 			undisturbed = append(undisturbed, gap)
 		}
 	})
-	if slices.Sort(undisturbed); len(undisturbed) == 0 {
+	if len(undisturbed) == 0 {
 		return
 	}
-	usual := undisturbed[len(undisturbed)/2]
+	usual := stats.Quantile(undisturbed, 0.5)
 	gaps(func(r *Request, gap, prefilling int64) {
 		if gap > 2*usual && prefilling > usual {
 			stall := min(gap-usual, prefilling)

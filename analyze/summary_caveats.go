@@ -22,8 +22,8 @@ const simulatedReplies = "simulated: these replies came from reprise's simulated
 
 // caveats counts the rows that make a summary's figures mean less than they seem to.
 type caveats struct {
-	unmeasured, synthetic, hidden, retried, unread, withoutBody, unstreamed, noInput, noOutput int64
-	couldAskUsage                                                                              bool
+	synthetic, hidden, retried, unread, withoutBody, unstreamed, noInput, noOutput int64
+	couldAskUsage                                                                  bool
 }
 
 func (c *caveats) add(row *traces.Row) {
@@ -56,7 +56,6 @@ func (c *caveats) warnings(t *tally) (warnings []string) {
 	warnIf(t.Simulated, simulatedReplies)
 	warnIf(t.Requests == 0 && t.Replay == nil, "the trace has no requests")
 	warnIf(t.mixedClocks, "the trace mixes dates, relative times or rows without times, so it has no span")
-	warnIf(c.unmeasured > 0, fmt.Sprintf("warm-up and profiled requests left out: %d", c.unmeasured))
 	some(t.EstimatedRequests, "have estimated token counts, as no engine reported any; totals and speeds rest on them")
 	warnIf(c.couldAskUsage, "`capture --ask-usage` gets real counts from OpenAI streams")
 	if t.InputTokens != nil {

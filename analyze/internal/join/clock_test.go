@@ -1,0 +1,44 @@
+package join
+
+import (
+	"math/rand/v2"
+	"testing"
+)
+
+const ms = 1_000_000
+
+// served has steps of about the given length, and chunks that each arrive lag after one, or up to spread later.
+func served(seed uint64, step, lag, spread int64) (ends, chunks []int64) {
+	random, at := rand.New(rand.NewPCG(seed, 0)), int64(0)
+	for range 2000 {
+		at += step*7/10 + random.Int64N(step*6/10)
+		ends, chunks = append(ends, at), append(chunks, at+lag+random.Int64N(spread))
+	}
+	return ends, chunks
+}
+
+func TestAlignFindsTheSkewOfTheClocks(t *testing.T) {
+	for _, skew := range []int64{0, 5 * ms, -40 * ms, 2500 * ms} {
+		ends, chunks := served(1, 10*ms, skew+ms/10, ms/5)
+		if got, err := Align(ends, chunks); err != nil || max(got.Skew-skew, skew-got.Skew) > got.Error || got.Error > ms/2 {
+			t.Errorf("%d: got %+v, %v", skew, got, err)
+		}
+	}
+}
+
+func TestStepsTooQuickToMatchGoByTheEpochs(t *testing.T) {
+	for name, delivery := range map[string][2]int64{"jitter of over a step": {ms / 10, 2 * ms}, "a lag of two steps": {2 * ms, ms / 10}} {
+		ends, chunks := served(1, ms, delivery[0], delivery[1])
+		if got, err := Align(ends, chunks); err != nil || got != (Clock{Error: longestDelivery}) {
+			t.Errorf("%s: got %+v, %v", name, got, err)
+		}
+	}
+}
+
+func TestAnotherRunIsRefused(t *testing.T) {
+	ends, _ := served(1, 10*ms, 0, 1)
+	_, chunks := served(2, 10*ms, ms/10, ms/5)
+	if got, err := Align(ends, chunks); err == nil {
+		t.Errorf("got %+v", got)
+	}
+}

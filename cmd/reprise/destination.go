@@ -1,0 +1,42 @@
+package main
+
+import (
+	"regexp"
+
+	"github.com/spf13/pflag"
+
+	"github.com/reprise/reprise/internal/remote"
+)
+
+// destination is a flag that names a file or folder to write.
+type destination struct {
+	path *string
+	// localOnly is set if S3 will not do.
+	localOnly bool
+}
+
+func (d destination) Set(text string) error {
+	*d.path = text
+	return nil
+}
+
+func (d destination) String() string { return *d.path }
+func (d destination) Type() string   { return "string" }
+
+// anyURL takes a scheme of two letters or more, as one letter is a drive of Windows.
+var anyURL = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+]+:/`)
+
+// checkDestinations keeps an address such as gs://bucket from becoming a local folder. It is
+// apart from Set, whose errors repeat a value that may hold a key.
+func checkDestinations(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		switch d, ok := flag.Value.(destination); {
+		case !ok || !anyURL.MatchString(*d.path):
+		case d.localOnly:
+			err = usage("--" + flag.Name + " is a local path here")
+		case !remote.Is(*d.path):
+			err = usage("--" + flag.Name + " is a local path, or s3://BUCKET/PATH; other stores are reached through AWS_ENDPOINT_URL")
+		}
+	})
+	return err
+}
