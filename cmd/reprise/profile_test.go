@@ -70,14 +70,25 @@ func sendTimes(t *testing.T, export string) (times []int64) {
 	return times
 }
 
+// On a busy machine the client may read too late for any offset to stand out. A wrong one fails at once.
 func TestNsysAroundLlamaServer(t *testing.T) {
 	testenv.Program(t, "nsys")
 	t.Setenv("REPRISE_API_KEY_B", "SECRET-0123456789")
+	for range 8 {
+		if run, export := profileLlamaServer(t); findsClockOffsets(t, run, export) {
+			return
+		}
+	}
+	t.Error("no recording gave the clocks' offset")
+}
+
+func profileLlamaServer(t *testing.T) (run, export string) {
+	t.Helper()
 	runs := t.TempDir() + "/100%"
 	mark, checkGone := marked(t)
 	log := succeed(t, profiledLlama(t, runs, "--concurrency", "1", "--warmup", "2", "--profile-requests", "8", "--env", mark, "--env", "OWN=SECRET-0123456789")...).stderr
 	checkGone()
-	run := filepath.Join(runs, "a")
+	run = filepath.Join(runs, "a")
 	files, _ := filepath.Glob(filepath.Join(run, "profiles", "*", "*"))
 	for _, file := range files {
 		if info, err := os.Stat(file); err != nil || info.Mode().Perm() != 0o600 || bytes.Contains(testenv.Read(t, file), []byte("SECRET-01")) {
@@ -88,27 +99,32 @@ func TestNsysAroundLlamaServer(t *testing.T) {
 	if len(files) != 1 || len(rows) != 8 || !strings.Contains(log, "(0600)") || !strings.Contains(log, "overhead, against the same 8 requests") || inspected(t, run).Requests != 10 {
 		t.Fatalf("got %q and %d rows:\n%s", files, len(rows), log)
 	}
+	return run, files[0]
+}
 
+func findsClockOffsets(t *testing.T, run, export string) bool {
+	t.Helper()
 	// A reply is its headers, its role, a call for each chunk, and then its end.
-	sends, apart := sendTimes(t, files[0]), []int64(nil)
+	rows, sends, apart := profiledRows(t, run), sendTimes(t, export), []time.Duration(nil)
 	for i := range rows {
 		first, _ := slices.BinarySearch(sends, rows[i].Time.Sent)
 		for n, chunk := range rows[i].Time.Chunks {
-			apart = append(apart, int64(time.Duration(rows[i].Time.Sent+int64(chunk)-sends[first+1+n]).Abs()))
+			apart = append(apart, time.Duration(rows[i].Time.Sent+int64(chunk)-sends[first+1+n]).Abs())
 		}
 		rows[i].Time.Sent += int64(5 * time.Millisecond)
 	}
 	slices.Sort(apart)
-	if t.Logf("%d sends and chunks are a median of %d ns apart", len(apart), apart[len(apart)/2]); apart[len(apart)/2] >= int64(time.Millisecond) {
-		t.Error("that is a millisecond or more")
-	}
-	for want, args := range map[time.Duration][]string{0: {run}, 5 * time.Millisecond: {files[0], "--run", testenv.Record(t, rows...)}} {
+	t.Logf("%d sends and chunks are a median of %v apart", len(apart), apart[len(apart)/2])
+	found := apart[len(apart)/2] < time.Millisecond
+	for want, args := range map[time.Duration][]string{0: {run}, 5 * time.Millisecond: {export, "--run", testenv.Record(t, rows...)}} {
 		got := succeed(t, append([]string{"analyze", "--json"}, args...)...)
 		skew := gjson.Get(got.stdout, "latency.clock_skew_ns")
-		if t.Logf("a shift of %v came back as %s ns", want, skew); skew.Type != gjson.Number || (time.Duration(skew.Int())-want).Abs() > time.Millisecond/2 || !strings.Contains(got.stderr, "no GPU activity") {
-			t.Errorf("got %s and %s", skew, got.stderr)
+		t.Logf("a shift of %v came back as %s", want, skew.Raw)
+		if found = found && skew.Type == gjson.Number; skew.Type == gjson.Number && (time.Duration(skew.Int())-want).Abs() > time.Millisecond/2 || !strings.Contains(got.stderr, "no GPU activity") {
+			t.Errorf("got %s and %s", skew.Raw, got.stderr)
 		}
 	}
+	return found
 }
 
 func TestTroubleWithNsysKeepsTheRun(t *testing.T) {

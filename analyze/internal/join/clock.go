@@ -35,11 +35,11 @@ type Clock struct {
 // moments are in order.
 type moments []int64
 
-// burstsOf returns when the first chunk of each step arrived.
-func burstsOf(chunks []int64) (bursts moments) {
+// burstsOf sorts the chunks, and returns those that follow a gap.
+func burstsOf(chunks []int64, gap int64) (bursts moments) {
 	slices.Sort(chunks)
 	for i, at := range chunks {
-		if i == 0 || at-chunks[i-1] >= burstGap {
+		if i == 0 || at-chunks[i-1] >= gap {
 			bursts = append(bursts, at)
 		}
 	}
@@ -146,7 +146,7 @@ func Align(ends, chunks []int64) (Clock, error) {
 	if len(ends) < 2 {
 		return Clock{}, errors.New("the profile has only one step")
 	}
-	r := rhythm{ends, burstsOf(chunks)}
+	r := rhythm{ends, burstsOf(chunks, burstGap)}
 	found := r.candidates()
 	if len(found) == 0 || found[0].fit < decisive {
 		if r.followsAsItIs() {

@@ -2,6 +2,7 @@ package join
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
@@ -40,5 +41,26 @@ func TestAnotherRunIsRefused(t *testing.T) {
 	_, chunks := served(2, 10*ms, ms/10, ms/5)
 	if got, err := Align(ends, chunks); err == nil {
 		t.Errorf("got %+v", got)
+	}
+}
+
+// A starved client reads many chunks at once, and at times of its own.
+func TestSendsGiveTheSkewOrNothing(t *testing.T) {
+	const skew = 5 * ms
+	for seed := range uint64(20) {
+		sends, prompt := served(seed, ms/4, skew+ms/50, ms/50)
+		sends, prompt = sends[:200], prompt[:200]
+		reads, _ := served(seed+100, 2*ms, 0, 1)
+		var starved []int64
+		for _, at := range prompt {
+			next, _ := slices.BinarySearch(reads, at)
+			starved = append(starved, reads[next])
+		}
+		if got, ok := AlignSends(sends, prompt); !ok || max(got.Skew-skew, skew-got.Skew) > ms/10 {
+			t.Errorf("seed %d: got %+v, %v", seed, got, ok)
+		}
+		if got, ok := AlignSends(sends, starved); ok {
+			t.Errorf("seed %d: a starved client gave %+v", seed, got)
+		}
 	}
 }

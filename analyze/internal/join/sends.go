@@ -12,7 +12,8 @@ import (
 // offset is the one at which most pairs pile up. ok is false if none stands out.
 func AlignSends(sends, chunks []int64) (clock Clock, ok bool) {
 	const width, sampled, fewest = 40_000, 512, 8
-	slices.Sort(chunks)
+	// Chunks that were read together are one witness, or they would pile up at any offset.
+	chunks = burstsOf(chunks, width/2)
 	voters, votes := spread(chunks, sampled), make([]uint16, 2*MaxSkew/width+2)
 	for _, chunk := range voters {
 		last := int64(-2) // a chunk has one vote for each offset, and each covers two bins
@@ -25,8 +26,8 @@ func AlignSends(sends, chunks []int64) (clock Clock, ok bool) {
 		}
 	}
 	peak := slices.Index(votes, slices.Max(votes))
-	rival := max(slices.Max(votes[:max(1, peak-longestDelivery/width)]), slices.Max(votes[min(len(votes)-1, peak+longestDelivery/width):]))
-	if lead := float64(votes[peak]) - float64(rival); votes[peak] < fewest || lead < math.Sqrt(float64(rival)) {
+	rival := max(slices.Max(votes[:max(1, peak-burstGap/width)]), slices.Max(votes[min(len(votes)-1, peak+burstGap/width):]))
+	if lead := float64(votes[peak]) - float64(rival); votes[peak] < fewest || lead < 2*math.Sqrt(float64(rival)) {
 		return Clock{}, false
 	}
 	offset, lags := int64(peak)*width-MaxSkew, []int64(nil)
