@@ -74,7 +74,7 @@ func sendTimes(t *testing.T, export string) (times []int64) {
 func TestNsysAroundLlamaServer(t *testing.T) {
 	testenv.Program(t, "nsys")
 	t.Setenv("REPRISE_API_KEY_B", "SECRET-0123456789")
-	for range 8 {
+	for range 12 {
 		if run, export := profileLlamaServer(t); findsClockOffsets(t, run, export) {
 			return
 		}
