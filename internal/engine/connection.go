@@ -41,6 +41,9 @@ type connection struct {
 
 func newConnection(t *Transport, socket, stream net.Conn) *connection {
 	c := &connection{transport: t, socket: socket, stream: stream, limit: io.LimitedReader{R: stream}}
+	if stream == socket {
+		c.limit.R = newSocketReader(socket)
+	}
 	c.reader = bufio.NewReader(&c.limit)
 	return c
 }

@@ -37,6 +37,8 @@ type framer struct {
 	framing framing
 	// onEvent must not keep data. isError is set for an event named "error".
 	onEvent func(data []byte, isError bool)
+	// onRepeat gets a line of data first, and reports whether it has read it as an event.
+	onRepeat func(data []byte) bool
 
 	// pending is the unfinished line, or the whole body so far.
 	pending []byte
@@ -134,6 +136,9 @@ func (f *framer) line(line []byte) {
 	case "error": // older llama.cpp
 		f.onEvent(value, true)
 	case "data":
+		if len(f.data) == 0 && !f.errorEvent && f.onRepeat(value) {
+			return
+		}
 		// A client can act on a whole value at once, so it does not wait for the blank line.
 		if len(f.data) == 0 && (rawjson.Valid(value) || string(value) == doneSentinel) {
 			f.onEvent(value, f.errorEvent)

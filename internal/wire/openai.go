@@ -12,6 +12,7 @@ type openAIState struct {
 	// usageChunks counts the chunks that had usage and no choice; outputSum adds up theirs.
 	usageChunks int
 	outputSum   int64
+	texts       texts
 	sawUsage    bool
 	// perPrompt has llama.cpp's native counts, by the index of the prompt.
 	perPrompt map[int64]traces.Usage
@@ -46,6 +47,9 @@ func (r *Reply) openAIEvent(event gjson.Result) {
 		}
 		return true
 	})
+	if usage.IsObject() || timings.IsObject() || metrics.IsObject() {
+		r.openAI.texts.addOther()
+	}
 	hasChoice := false
 	if choices.IsArray() {
 		choices.ForEach(func(_, choice gjson.Result) bool {
@@ -54,6 +58,7 @@ func (r *Reply) openAIEvent(event gjson.Result) {
 			return true
 		})
 	} else if stop.IsBool() {
+		r.openAI.texts.addOther()
 		r.llamaCppEvent(event, stop.Bool())
 	}
 	if usage.IsObject() {
@@ -90,15 +95,19 @@ func (r *Reply) openAIChoice(choice gjson.Result) {
 	if index != 0 {
 		content, reasoning = nil, nil
 	}
-	r.take(contentTokens, content, text.Str)
+	texts := &r.openAI.texts
+	if index != 0 || finish.Str != "" {
+		texts.addOther()
+	}
+	r.take(contentTokens, content, texts.add(contentTokens, text))
 
 	thought := ""
 	delta.ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "content", "refusal":
-			r.take(contentTokens, content, value.Str)
+			r.take(contentTokens, content, texts.add(contentTokens, value))
 		case "reasoning_content", "reasoning": // some versions send both
-			thought = max(thought, value.Str)
+			thought = max(thought, texts.add(reasoningTokens, value))
 		case "tool_calls":
 			for position, call := range value.Array() {
 				key := int64(position)
@@ -122,6 +131,7 @@ func (r *Reply) openAIToolDelta(choice, key int64, function gjson.Result) {
 	if !function.IsObject() {
 		return
 	}
+	r.openAI.texts.addOther()
 	name, arguments := function.Get("name").Str, argumentsText(function.Get("arguments"))
 	if choice == 0 {
 		r.toolDelta(key, name, arguments)

@@ -29,6 +29,7 @@ type Reply struct {
 	// carried is what the event being read has shown so far.
 	carried     tokenKind
 	lastCarried tokenKind
+	pattern     pattern
 	chunks      []time.Duration
 	firstAnswer traces.Optional[time.Duration]
 
@@ -71,7 +72,7 @@ func NewReply(dialect traces.Dialect, status int, header http.Header, at time.Du
 		dialect: dialect, status: status, firstByte: at, now: at,
 		simulated: header.Get(simulatedHeader) != "", encoding: ContentEncoding(header), choices: map[int64]bool{},
 	}
-	r.framer = framer{framing: framingOf(header.Get("Content-Type")), onEvent: r.event}
+	r.framer = framer{framing: framingOf(header.Get("Content-Type")), onEvent: r.event, onRepeat: r.repeat}
 	if !r.statusOK() {
 		r.framer.framing = wholeBody
 	}
@@ -130,7 +131,11 @@ func (r *Reply) event(data []byte, isError bool) {
 	r.carried = 0
 	switch r.dialect {
 	case traces.OpenAIChat, traces.OpenAICompletions, traces.LlamaCppCompletion:
-		r.openAIEvent(event)
+		r.openAI.texts = texts{}
+		if r.openAIEvent(event); r.failed {
+			r.openAI.texts.addOther()
+		}
+		r.pattern.learn(event.Raw, r.openAI.texts)
 	case traces.OpenAIResponses:
 		r.responsesEvent(event)
 	case traces.AnthropicMessages:
@@ -142,6 +147,11 @@ func (r *Reply) event(data []byte, isError bool) {
 	case traces.TGIGenerate, traces.SGLangGenerate:
 		r.generateEvent(event)
 	}
+	r.noteChunk()
+}
+
+// noteChunk ends an event.
+func (r *Reply) noteChunk() {
 	if r.carried == 0 || !r.framer.streamed() {
 		return
 	}

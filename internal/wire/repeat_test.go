@@ -1,0 +1,43 @@
+package wire_test
+
+import (
+	"math/rand/v2"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/reprise/reprise/traces"
+)
+
+// Spacing that differs in every event keeps any from being taken for a repeat.
+func TestRepeatsReadAsIfTheyWereParsed(t *testing.T) {
+	shapes := []string{
+		`{"id":"a","choices":[{"index":0,"delta":{"content":TEXT},"finish_reason":null}],"usage":null}`,
+		`{"choices":[{"text":TEXT}]}`,
+		`{"choices":[{"delta":{"content":"","reasoning_content":TEXT}}]}`,
+		`{"choices":[{"delta":{"reasoning":TEXT,"reasoning_content":"m"}}]}`,
+		`{"choices":[{"index":1,"delta":{"content":TEXT}}]}`,
+		`{"choices":[{"delta":{"content":TEXT},"finish_reason":"stop"}]}`,
+		`{"choices":[{"delta":{"content":TEXT,"tool_calls":[{"function":{"arguments":"1"}}]}}]}`,
+		`{"model":TEXT,"choices":[{"delta":{"content":"a"}}]}`,
+		`{"choices":[{"delta":{"content":TEXT}}],"usage":{"prompt_tokens":3,"completion_tokens":4}}`,
+		`{"choices":[],"usage":{"prompt_tokens":3,"completion_tokens":9}}`,
+		`{"content":TEXT,"stop":false,"tokens_predicted":2}`,
+	}
+	texts := []string{`"a"`, `"id"`, `"z"`, `""`, `"\n\"\u00e9"`, `"error"`, `null`, `"a","refusal":"b"`, `"cut`, `"more than sixteen bytes"`}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 2000 {
+		var plain, spaced []string
+		for shape := ""; len(plain) < 12; {
+			if shape == "" || random.IntN(3) == 0 {
+				shape = shapes[random.IntN(len(shapes))]
+			}
+			event := strings.Replace(shape, "TEXT", texts[random.IntN(len(texts))], 1)
+			plain, spaced = append(plain, event), append(spaced, "{"+strings.Repeat(" ", len(plain)+1)+event[1:])
+		}
+		r := response{dialect: traces.OpenAIChat}
+		if got, want := r.read(events(plain...)...), r.read(events(spaced...)...); !reflect.DeepEqual(got, want) {
+			t.Fatalf("%s\n got %+v\nwant %+v", strings.Join(plain, "\n"), got, want)
+		}
+	}
+}
