@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -91,37 +92,56 @@ func (b *bench) cpuPerChunk() error {
 	return proxies[0].stopAndCheck(rounds * streams)
 }
 
-// peakMemory is a capture's memory when idle, and at most while it serves and journals the requests.
-func (b *bench) peakMemory(n int, request stream) (idle, peak float64, err error) {
+// memoryUse is in MB: before any request, at the most until the rows are in the journal, and at the most until they are sealed.
+type memoryUse struct{ idle, peak, sealed float64 }
+
+func (b *bench) peakMemory(n int, request stream) (m memoryUse, err error) {
 	proxy, err := b.startCapture()
 	if err != nil {
-		return 0, 0, err
+		return m, err
 	}
 	defer proxy.stop()
-	idle, idleErr := proxy.megabytes(residentNow)
+	var idleErr error
+	m.idle, idleErr = proxy.megabytes(residentNow)
 	if err := b.together(n, request, proxy); err != nil {
-		return 0, 0, err
+		return m, err
 	}
 	time.Sleep(2 * time.Second)
-	peak, err = proxy.megabytes(residentPeak)
-	return idle, peak, errors.Join(idleErr, err, proxy.stopAndCheck(n))
+	m.peak, err = proxy.megabytes(residentPeak)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for peak, err := m.peak, error(nil); err == nil; peak, err = proxy.megabytes(residentPeak) { // until it has ended
+			m.sealed = peak
+			time.Sleep(5 * time.Millisecond)
+		}
+	})
+	err = errors.Join(idleErr, err, proxy.stopAndCheck(n))
+	watching.Wait()
+	return m, err
 }
 
 func (b *bench) openStreams() error {
-	_, peak, err := b.peakMemory(2000, stream{body: chatBody(1_000), chunks: 100, gap: 200 * time.Millisecond})
+	m, err := b.peakMemory(2000, stream{body: chatBody(1_000), chunks: 100, gap: 200 * time.Millisecond})
 	if err == nil {
-		fmt.Printf("  2,000 open streams with 1 KB bodies: %.0f MB at the peak (target 300: %s)\n", peak, verdict(peak < 300))
+		fmt.Printf("  2,000 open streams with 1 KB bodies: %.0f MB at the peak (target 300: %s)\n", m.peak, verdict(m.peak < 300))
 	}
 	return err
 }
 
 func (b *bench) largeBody() error {
 	const megabytes = 60
-	idle, peak, err := b.peakMemory(1, stream{body: chatBody(megabytes * 1e6), chunks: 10, gap: 100 * time.Millisecond})
-	if copies := (peak - idle) / megabytes; err == nil {
-		fmt.Printf("  a %d MB body adds %.0f MB, its hashes included: %.2f times its size (target: one copy: %s)\n", megabytes, peak-idle, copies, verdict(copies < 1.5))
+	request := stream{body: chatBody(megabytes * 1e6), chunks: 10, gap: 100 * time.Millisecond}
+	for _, length := range []string{"known", "unknown"} {
+		request.unknownLength = length == "unknown"
+		m, err := b.peakMemory(1, request)
+		if err != nil {
+			return err
+		}
+		copies := (m.peak - m.idle) / megabytes
+		fmt.Printf("  a %d MB body of %s length, with its hashes, adds %.2f times its size (target: one copy: %s), and %.1f times once it is sealed\n",
+			megabytes, length, copies, verdict(copies < 1.5), (m.sealed-m.idle)/megabytes)
 	}
-	return err
+	return nil
 }
 
 // soakMemory sends enough to seal several segments.

@@ -51,6 +51,8 @@ type stream struct {
 	chunks int
 	gap    time.Duration
 	words  []string
+	// unknownLength sends the body in chunks.
+	unknownLength bool
 }
 
 var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 4096, DisableCompression: true}}
@@ -60,6 +62,9 @@ func (s stream) send(ctx context.Context, to *server) (time.Duration, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+to.address+"/v1/chat/completions", bytes.NewReader(s.body))
 	if err != nil {
 		return 0, err
+	}
+	if s.unknownLength {
+		request.ContentLength = -1
 	}
 	request.Header = http.Header{
 		"Content-Type": {"application/json"}, "Authorization": {"Bearer sk-bench-0123456789"},

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"time"
+)
+
+// agreement records AIPerf's own requests, so that reprise can send the very same.
+func (b *bench) agreement() error {
+	aiperf, ours := loadTools[1], loadTools[0]
+	if b.gguf == "" {
+		fmt.Println("  skipped: give a small model with --gguf FILE")
+	}
+	if b.gguf == "" || !aiperf.installed() || !installed("llama-server", "install conda-forge's llama.cpp") {
+		return nil
+	}
+	llama, err := b.start("llama-server", func(address string) ([]string, error) {
+		_, port, err := net.SplitHostPort(address)
+		return []string{"llama-server", "--offline", "--no-webui", "--log-disable", "--host", "127.0.0.1", "--port", port, "-t", "1", "-m", b.gguf, "--alias", "bench"}, err
+	})
+	if err != nil {
+		return err
+	}
+	defer llama.stop()
+	proxy, err := b.startCaptureOf(llama)
+	if err != nil {
+		return err
+	}
+	aiperf.args = aiperfArgs + " --concurrency 1 --use-server-token-count --extra-inputs ignore_eos:true --extra-inputs cache_prompt:false"
+	l := load{url: "http://" + proxy.address, tokenizer: b.tokenizer, requests: 20, tokens: 32}
+	theirs, err := b.runTool(aiperf, l)
+	if err = errors.Join(err, proxy.stopAndCheck(l.requests)); err != nil {
+		return err
+	}
+	ours.args, l.url = "replay "+proxy.trace+" --verbatim --concurrency 1 --target a=URL -o runs", "http://"+llama.address
+	replayed, err := b.runTool(ours, l)
+	var captured outcome
+	if err = cmp.Or(err, b.readMedians(ours, proxy.trace, &captured)); err != nil {
+		return err
+	}
+	for _, own := range []struct {
+		name string
+		outcome
+	}{{"the capture of those very replies", captured}, {"a replay of them", replayed}} {
+		ttft, tpot := float64(own.ttft)/float64(theirs.ttft), float64(own.tpot)/float64(theirs.tpot)
+		fmt.Printf("  %s over AIPerf's %v and %v: TTFT %.3f, TPOT %.3f (target 0.95 to 1.05: %s)\n",
+			own.name, theirs.ttft.Round(100*time.Microsecond), theirs.tpot.Round(10*time.Microsecond), ttft, tpot, verdict(math.Abs(ttft-1) <= 0.05 && math.Abs(tpot-1) <= 0.05))
+	}
+	return nil
+}
