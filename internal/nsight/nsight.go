@@ -16,8 +16,8 @@ import (
 	"github.com/reprise/reprise/internal/redact"
 )
 
-// ErrMissing means that there is no nsys to run.
-var ErrMissing = errors.New("no nsys is installed")
+// errMissing means that there is no nsys to run.
+var errMissing = errors.New("no nsys is installed")
 
 // Program is the path of an nsys.
 type Program string
@@ -31,7 +31,7 @@ func Find(chosen string) (Program, error) {
 		return Program(path), err
 	}
 	if chosen != "" {
-		return "", fmt.Errorf("%w at %s", ErrMissing, chosen)
+		return "", fmt.Errorf("%w at %s", errMissing, chosen)
 	}
 	prefixes := []string{os.Getenv("CONDA_PREFIX")}
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
@@ -42,7 +42,7 @@ func Find(chosen string) (Program, error) {
 			return Program(found[len(found)-1]), nil
 		}
 	}
-	return "", ErrMissing
+	return "", errMissing
 }
 
 // Lacks reports whether nsys lists its sessions, and that one is not among them.

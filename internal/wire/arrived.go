@@ -23,7 +23,7 @@ type arrival struct {
 }
 
 func (b *arrivedBytes) add(p []byte, at time.Duration) {
-	if b.overflowed = b.overflowed || len(b.data)+len(p) > MaxReplyBytes; !b.overflowed && len(p) > 0 {
+	if b.overflowed = b.overflowed || len(b.data)+len(p) > maxReplyBytes; !b.overflowed && len(p) > 0 {
 		b.data = append(b.data, p...)
 		b.arrivals = append(b.arrivals, arrival{end: len(b.data), at: at})
 	}
@@ -56,7 +56,7 @@ func (b *arrivedBytes) Read(p []byte) (int, error) {
 // decode feeds the decompressed bytes with the times at which they became readable.
 // A body that was merely cut short still counts as readable.
 func (b *arrivedBytes) decode(encoding string, feed func([]byte, time.Duration)) (readable bool) {
-	const maxDecodedBytes = 16 * MaxReplyBytes // a stream's framing is most of its size
+	const maxDecodedBytes = 16 * maxReplyBytes // a stream's framing is most of its size
 	decoder, err := newDecoder(encoding, b)
 	if err == nil {
 		defer func() { _ = decoder.Close() }() // its errors were seen by Read

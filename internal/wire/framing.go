@@ -8,9 +8,9 @@ import (
 	"github.com/reprise/reprise/internal/rawjson"
 )
 
-// MaxReplyBytes bounds what is held of one reply: a whole body, one event of a
+// maxReplyBytes bounds what is held of one reply: a whole body, one event of a
 // stream, or a stream's text.
-const MaxReplyBytes = 64 << 20
+const maxReplyBytes = 64 << 20
 
 type framing int
 
@@ -109,7 +109,7 @@ func lineEnd(p []byte) int {
 }
 
 func (f *framer) hold(p []byte) {
-	if f.overflowed = f.overflowed || len(f.pending)+len(p) > MaxReplyBytes; f.overflowed {
+	if f.overflowed = f.overflowed || len(f.pending)+len(p) > maxReplyBytes; f.overflowed {
 		f.pending = nil
 		return
 	}
@@ -142,7 +142,7 @@ func (f *framer) line(line []byte) {
 		// A client can act on a whole value at once, so it does not wait for the blank line.
 		if len(f.data) == 0 && (rawjson.Valid(value) || string(value) == doneSentinel) {
 			f.onEvent(value, f.errorEvent)
-		} else if len(f.data)+len(value) < MaxReplyBytes {
+		} else if len(f.data)+len(value) < maxReplyBytes {
 			f.data = append(append(f.data, value...), '\n')
 		}
 	}

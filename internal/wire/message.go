@@ -43,7 +43,7 @@ func (r *Reply) take(kind tokenKind, into *[]byte, text string) {
 	}
 	r.carried |= kind
 	r.message.seen += len(text)
-	if into != nil && r.message.held+len(text) <= MaxReplyBytes {
+	if into != nil && r.message.held+len(text) <= maxReplyBytes {
 		*into = append(*into, text...)
 		r.message.held += len(text)
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/reprise/reprise/analyze/internal/timeline"
 )
 
-// Significant is the least share of the working time that a finding costs.
-const Significant = 0.02
+// significant is the least share of the working time that a finding costs.
+const significant = 0.02
 
 // Input is what the rules go by.
 type Input struct {
@@ -86,7 +86,7 @@ func (in *Input) Find() (result Result, err error) {
 				f.Steps++
 			}
 		}
-		if f.Share = float64(f.Cost) / float64(max(1, working)); f.Share >= Significant {
+		if f.Share = float64(f.Cost) / float64(max(1, working)); f.Share >= significant {
 			rule := rules[f.ID]
 			f.Title, f.Advice = rule.title, cmp.Or(f.Advice, rule.adviceFor(in.Ledger.Layout.Engine))
 			result.Findings = append(result.Findings, f)

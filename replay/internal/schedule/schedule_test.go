@@ -245,7 +245,7 @@ func TestLoadTakesWholeSessionsAndKeepsTheirPauses(t *testing.T) {
 func TestOnlyAClosedLoopTakesATraceWithoutTimes(t *testing.T) {
 	rows := []traces.Row{{ID: "a"}, {ID: "b"}}
 	for _, err := range Turns(stream(rows), Shape{Speed: 1, Load: 1}, nil) {
-		if !errors.Is(err, ErrNoTimes) {
+		if !errors.Is(err, errNoTimes) {
 			t.Errorf("got %v", err)
 		}
 	}

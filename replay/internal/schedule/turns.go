@@ -66,8 +66,8 @@ type Source struct {
 // Rows is a trace in arrival order.
 type Rows = iter.Seq2[traces.Row, error]
 
-// ErrNoTimes is returned for a trace without times, unless the loop is closed.
-var ErrNoTimes = errors.New("the trace has no send times, so there is no timing to replay; give --concurrency N")
+// errNoTimes is returned for a trace without times, unless the loop is closed.
+var errNoTimes = errors.New("the trace has no send times, so there is no timing to replay; give --concurrency N")
 
 // rememberedRows keeps memory flat where links only label the rows.
 const rememberedRows = 100_000
@@ -127,7 +127,7 @@ func (s Shape) checkTime(row *traces.Row, first *traces.Timing) error {
 	case row.Time.Clock != first.Clock:
 		return fmt.Errorf("row %q: the trace mixes dates, relative times or rows without times; replay its files one at a time", row.ID)
 	case row.Time.Clock == traces.NoClock:
-		return ErrNoTimes
+		return errNoTimes
 	}
 	return nil
 }
