@@ -23,6 +23,9 @@ type splitRun struct {
 
 func splitRuns(runs []Run, choice trials.Choice) (split []splitRun, err error) {
 	for _, run := range runs {
+		if run.Trace == nil {
+			return nil, fmt.Errorf("run %q has no trace", run.Name)
+		}
 		parts, err := choice.All(run.Trace)
 		if err != nil && trials.Name(run.Trace) != "" {
 			return nil, fmt.Errorf("%s: %w", run.Name, err)

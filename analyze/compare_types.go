@@ -43,7 +43,8 @@ type RunSummary struct {
 	TemplateOffset int64 `json:"template_offset_tokens"`
 	// Answers is nil unless replies ended by themselves.
 	Answers *Answers `json:"answers"`
-	// Measures is empty unless the run is complete.
+	// Measures has the mean, p50, p90 and p99 of each, and any other that By or a gate names. It
+	// is empty unless the run is complete.
 	Measures []Measure `json:"measures"`
 	Summary
 
@@ -51,7 +52,7 @@ type RunSummary struct {
 	Trace *traces.Trace `json:"-"`
 }
 
-// Measure finds one by its id, or returns nil.
+// Measure finds one of Measures by its id, or returns nil.
 func (r *RunSummary) Measure(id string) *Measure {
 	if i := slices.IndexFunc(r.Measures, func(m Measure) bool { return m.ID == id }); i >= 0 {
 		return &r.Measures[i]

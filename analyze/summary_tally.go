@@ -47,7 +47,7 @@ func summarize(trace *traces.Trace, options SummaryOptions, observe func(*traces
 		if t.Requests == 0 {
 			first = *trial
 		} else if trial.Workload != first.Workload || trial.Load != first.Load {
-			return nil, fmt.Errorf("the trace mixes %s with %s, and pooling them would give figures true of neither; read the folders that replay wrote, which keep them apart",
+			return nil, fmt.Errorf("the trace mixes %s with %s, and pooling them would give figures true of neither; take one trial of the folder that replay wrote, with --workload and --load (in Go, Trace.Trials)",
 				describeTrial(first), describeTrial(*trial))
 		}
 		rounds.place(&row)

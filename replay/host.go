@@ -104,7 +104,7 @@ func (h *host) preflight(ctx context.Context, w *workload) (*target.Preflight, e
 	needs.Chosen = h.Model
 	checked, err := h.server.Check(ctx, needs)
 	if err == nil {
-		err = w.checkContext(checked)
+		err = cmp.Or(h.checkSameEngine(w, checked.Engine), w.checkContext(checked))
 	}
 	if err != nil {
 		return nil, err
@@ -150,6 +150,8 @@ func (h *host) makeReady(ctx context.Context, w *workload) (checked *target.Pref
 	switch {
 	case err == nil || ctx.Err() != nil:
 		return checked, ctx.Err()
+	case errors.Is(err, errOtherEngine): // it must leave no trial in the run
+		return nil, err
 	case h.isGone(ctx):
 		return nil, h.crash(ctx, "it stopped answering before the trial began")
 	default:

@@ -52,6 +52,25 @@ func (h *host) readEarlierTrials(resume bool, workloads []*workload) error {
 	return nil
 }
 
+var errOtherEngine = errors.New("so it cannot be resumed; choose another output folder")
+
+// checkSameEngine keeps an engine that was restarted with another model, or upgraded, from
+// being pooled with the trials that are kept.
+func (h *host) checkSameEngine(w *workload, now traces.Engine) error {
+	for _, m := range h.earlier {
+		facts := [][2]string{{m.Engine.Name, now.Name}, {m.Engine.Version, now.Version}}
+		if m.Settings.Workload == w.Name { // another may ask for another model
+			facts = append(facts, [2]string{m.Engine.Model, now.Model}, [2]string{m.Engine.Quantization, now.Quantization})
+		}
+		for _, fact := range facts {
+			if m.Status == traces.Complete && fact[0] != "" && fact[1] != "" && fact[0] != fact[1] {
+				return fmt.Errorf("%s holds trials of %q, and the engine now says %q, %w", h.dir, fact[0], fact[1], errOtherEngine)
+			}
+		}
+	}
+	return nil
+}
+
 // fingerprint leaves out what a resumed plan may change: the levels, the address and the keys.
 func (h *host) fingerprint(w *workload) string {
 	o := w.Options
@@ -100,6 +119,9 @@ func (h *host) setAside(trial Trial) (notes []string, err error) {
 		}
 		if err := cmp.Or(traces.Recover(h.dir), layout.Folder(h.dir).SetAside(m.Writer)); err != nil {
 			return nil, err
+		}
+		if m.Status == traces.Complete && m.Profile != nil && m.Profile.Failure == "" {
+			h.observer.OnWarning(h.Name, "its earlier profile is now in "+layout.Folder(h.dir).Path(layout.Unfinished, m.Writer))
 		}
 		if m.Status == traces.Crashed {
 			notes = append(notes, fmt.Sprintf("an earlier attempt at this trial crashed (%s); it is kept in %s/%s", m.Reason, layout.Unfinished, m.Writer))

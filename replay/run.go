@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/reprise/reprise/internal/layout"
 	"github.com/reprise/reprise/replay/internal/clock"
 	"github.com/reprise/reprise/replay/internal/schedule"
 	"github.com/reprise/reprise/traces"
@@ -65,7 +66,7 @@ func (r *runner) prepare(ctx context.Context) (err error) {
 	if len(r.Workloads) == 0 || len(r.Targets) == 0 {
 		return errors.New("a plan needs a workload and a target")
 	}
-	if err := r.checkNotTooLate(); err != nil {
+	if err := cmp.Or(layout.Folder(r.dir).CheckLocal(), r.checkNotTooLate()); err != nil {
 		return err
 	}
 	if r.workloads, err = surveyAll(ctx, &r.Plan); err != nil {

@@ -30,6 +30,9 @@ type Builder struct {
 
 // Add does not keep the row. Rows with equal times stay in the order of their adding.
 func (b *Builder) Add(row *Row) error {
+	if err := row.check(); err != nil {
+		return err
+	}
 	f := b.encoder.encode(&record{Row: *row, seq: int64(len(b.entries) + 1)})
 	if f.size() > maxFrameBytes {
 		return errRowTooLarge

@@ -129,7 +129,7 @@ type Settings struct {
 	StartAt time.Time `json:"start_at,omitzero"`
 	Shard   int       `json:"shard,omitzero"`
 	Shards  int       `json:"shards,omitzero"`
-	// Fingerprint stands for the trace, the target and all the options, so that a
+	// Fingerprint stands for the trace, the target's settings and the options, so that a
 	// plan resumes only its own work.
 	Fingerprint string `json:"fingerprint,omitempty"`
 }

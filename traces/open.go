@@ -67,7 +67,7 @@ func (t *Trace) Extent() (rows int64, span time.Duration) {
 func Open(path string) (*Trace, error) {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s: %w; check the path", path, fs.ErrNotExist)
+		return nil, cmp.Or(layout.Folder(path).CheckLocal(), fmt.Errorf("%s: %w; check the path", path, fs.ErrNotExist))
 	}
 	if err != nil {
 		return nil, err

@@ -247,6 +247,8 @@ func (g *parquetGroup) scan(c storedColumn, last int, visit func(row int, v parq
 			return nil
 		case errors.Is(err, io.EOF) || rows > g.group.NumRows():
 			return fmt.Errorf("the file is damaged: %d values for %d rows", rows, g.group.NumRows())
+		case errors.Is(err, os.ErrClosed):
+			return fmt.Errorf("the trace was closed: %w", os.ErrClosed)
 		case err != nil:
 			return fmt.Errorf("the file is damaged: %w", err)
 		case row > last:

@@ -87,6 +87,9 @@ type openJournal struct {
 // the manifest's format, writer, status, times and counts. Journals that dead
 // writers left in dir are sealed in the background.
 func NewRecorder(dir string, manifest Manifest, options RecorderOptions) (*Recorder, error) {
+	if err := layout.Folder(dir).CheckLocal(); err != nil {
+		return nil, err
+	}
 	if !commandName.MatchString(manifest.Command) {
 		return nil, fmt.Errorf("the manifest's command is %q; give up to 32 small letters, as it starts the names of files", manifest.Command)
 	}
@@ -152,7 +155,11 @@ func (o RecorderOptions) withDefaults() RecorderOptions {
 func (r *Recorder) Append(row *Row) error {
 	r.journalMu.Lock()
 	defer r.journalMu.Unlock()
-	if err := r.write(r.encoder.encode(&record{Row: *row, seq: r.rows.Load() + 1}).finish()); err != nil {
+	err := row.check()
+	if err == nil {
+		err = r.write(r.encoder.encode(&record{Row: *row, seq: r.rows.Load() + 1}).finish())
+	}
+	if err != nil {
 		r.dropped.Add(1)
 		return err
 	}
@@ -221,8 +228,8 @@ func (r *Recorder) Manifest() Manifest {
 	return m
 }
 
-// Close seals every journal and records how the work ended. If it fails, the
-// rows stay readable in their journals, for the next writer to seal.
+// Close seals every journal and records how the work ended; empty means Complete. If it
+// fails, the rows stay readable in their journals, for the next writer to seal.
 func (r *Recorder) Close(status Status) error {
 	r.journalMu.Lock()
 	wasClosed := r.closed
@@ -241,7 +248,7 @@ func (r *Recorder) Close(status Status) error {
 	err = errors.Join(err, r.expire(time.Now()))
 
 	r.mu.Lock()
-	r.manifest.Status, r.manifest.Ended = status, time.Now().UTC()
+	r.manifest.Status, r.manifest.Ended = cmp.Or(status, Complete), time.Now().UTC()
 	r.mu.Unlock()
 	err = errors.Join(err, r.saveManifest())
 	if !sealed {

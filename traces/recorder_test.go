@@ -3,6 +3,7 @@ package traces_test
 import (
 	"bytes"
 	"crypto/rand"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -198,4 +199,25 @@ func FuzzJournal(f *testing.F) {
 		}
 		traces.CheckJournal(t, journal, int(dice) == len(journal)%256 || bytes.Equal(journal, whole)) // sealing is slow
 	})
+}
+
+func TestWritersRefuseWhatTheyWouldLose(t *testing.T) {
+	recorder, err := traces.NewRecorder(t.TempDir(), traces.Manifest{Command: "test"}, traces.RecorderOptions{})
+	testenv.Check(t, err)
+	for want, row := range map[string]traces.Row{"no id": {}, "without a clock": {ID: "a", Time: traces.Timing{Sent: 5}}} {
+		written := traces.Write(io.Discard, func(yield func(traces.Row, error) bool) { yield(row, nil) }, nil)
+		for _, err := range []error{recorder.Append(&row), new(traces.Builder).Add(&row), written} {
+			if err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("%s: got %v", want, err)
+			}
+		}
+	}
+	if testenv.Check(t, recorder.Close("")); recorder.Manifest().Status != traces.Complete || recorder.Manifest().Dropped != 2 {
+		t.Errorf("got %+v", recorder.Manifest())
+	}
+	for dir, command := range map[string]string{"s3://bucket/trace": "test", t.TempDir(): "../test"} {
+		if _, err := traces.NewRecorder(dir, traces.Manifest{Command: command}, traces.RecorderOptions{}); err == nil {
+			t.Errorf("%s was made by %s", dir, command)
+		}
+	}
 }

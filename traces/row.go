@@ -5,9 +5,15 @@
 // A [Builder] sorts rows that come in any order, and [Write] makes them one file.
 // [Open] reads a file or a folder, even one that is being recorded, and yields
 // rows in arrival order. The metrics that reports share are methods of [Row].
+//
+// Paths are local, here and in the other packages. Only the command copies to and from S3.
 package traces
 
-import "time"
+import (
+	"errors"
+	"fmt"
+	"time"
+)
 
 // Optional is a value that may be unknown. A count that nobody reported is the
 // zero Optional, never a valid zero.
@@ -21,7 +27,7 @@ func Some[T comparable](v T) Optional[T] { return Optional[T]{Value: v, Valid: t
 
 // Row is one request and its reply. Empty strings and slices mean "not known".
 type Row struct {
-	// ID is unique, and survives conversion and merging.
+	// ID is required. It must be unique, since runs are paired by it, and survives conversion and merging.
 	ID string
 	// Simulated is set when a simulated engine gave the reply.
 	Simulated bool
@@ -31,6 +37,17 @@ type Row struct {
 	Time    Timing
 	Request Request
 	Reply   Reply
+}
+
+// check finds what would be lost in storing the row.
+func (r *Row) check() error {
+	switch {
+	case r.ID == "":
+		return errors.New("a row has no id")
+	case r.Time.Clock > RelativeClock || r.Time.Clock == NoClock && r.Time.Sent != 0:
+		return fmt.Errorf("row %q has a send time without a clock; set Time.Clock", r.ID)
+	}
+	return nil
 }
 
 // Trial places a row in a run. It is zero in other traces.

@@ -83,7 +83,7 @@ func TestRoundTrip(t *testing.T) {
 		want := make([]traces.Row, rapid.IntRange(1, 4).Draw(rt, "rows"))
 		for i := range want {
 			fill(rt, reflect.ValueOf(&want[i]).Elem())
-			want[i].Time.Sent /= 2
+			want[i].ID, want[i].Time.Sent = want[i].ID+"-", want[i].Time.Sent/2
 			testenv.Check(t, r.Append(&want[i]))
 		}
 		slices.SortStableFunc(want, func(a, b traces.Row) int { return int(a.Time.Sent - b.Time.Sent) })

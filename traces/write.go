@@ -28,7 +28,7 @@ func Write(w io.Writer, rows iter.Seq2[Row, error], notes func() []string) error
 		return nil
 	}
 	for row, err := range rows {
-		if err == nil {
+		if err = cmp.Or(err, row.check()); err == nil {
 			seq++
 			group = append(group, record{Row: row, seq: seq})
 			if groupBytes += group[len(group)-1].size(); len(group) == maxGroupRows || groupBytes >= maxGroupBytes {

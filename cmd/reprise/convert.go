@@ -11,6 +11,7 @@ import (
 
 	"github.com/reprise/reprise/capture"
 	"github.com/reprise/reprise/internal/convert"
+	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -18,6 +19,7 @@ type convertFlags struct {
 	convert.Options
 	*input
 	output  *traceOutput
+	trial   trials.Choice
 	align   bool
 	content capture.Content
 	keyFile string
@@ -52,6 +54,7 @@ func defineConvert(flags *pflag.FlagSet) action {
 	flags.BoolVar(&f.align, "align", false, "start every input at time zero before merging")
 	defineChoice(flags, "content", "`what` to keep", &f.content, []choice[capture.Content]{{"bodies", capture.Bodies}, {"hashes", capture.Hashes}})
 	flags.StringVar(&f.keyFile, "key-file", "", "the `file` with the key for --content hashes (default: that of capture)")
+	defineTrial(flags, &f.trial.Workload, &f.trial.Load)
 	f.input = defineInput(flags)
 	return f.run
 }
@@ -99,12 +102,19 @@ func (f *convertFlags) run(ctx context.Context, c *console, args []string) (err 
 		}
 		f.RemoveText = &key
 	}
-	var parts []*traces.Trace
-	defer func() { err = errors.Join(err, traces.Merge(parts...).Close()) }()
+	var opened, parts []*traces.Trace
+	defer func() { err = errors.Join(err, traces.Merge(opened...).Close()) }()
 	for _, path := range args {
 		part, err := f.open(ctx, c, path)
 		if err != nil {
 			return err
+		}
+		if opened = append(opened, part); f.trial != (trials.Choice{}) {
+			if part, err = f.trial.One(part); err != nil {
+				return fmt.Errorf("%s: %w", path, err)
+			}
+		} else if n := len(part.Trials()); n > 1 {
+			c.warn(fmt.Sprintf("%s has %d trials, which inspect and compare cannot tell apart in one file; --workload and --load take one", path, n))
 		}
 		if parts = append(parts, part); f.align {
 			part.StartAtZero()

@@ -1,10 +1,9 @@
 package main
 
 import (
-	"regexp"
-
 	"github.com/spf13/pflag"
 
+	"github.com/reprise/reprise/internal/layout"
 	"github.com/reprise/reprise/internal/remote"
 )
 
@@ -23,15 +22,12 @@ func (d destination) Set(text string) error {
 func (d destination) String() string { return *d.path }
 func (d destination) Type() string   { return "string" }
 
-// anyURL takes a scheme of two letters or more, as one letter is a drive of Windows.
-var anyURL = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+]+:/`)
-
 // checkDestinations keeps an address such as gs://bucket from becoming a local folder. It is
 // apart from Set, whose errors repeat a value that may hold a key.
 func checkDestinations(flags *pflag.FlagSet) (err error) {
 	flags.Visit(func(flag *pflag.Flag) {
 		switch d, ok := flag.Value.(destination); {
-		case !ok || !anyURL.MatchString(*d.path):
+		case !ok || !layout.IsURL(*d.path):
 		case d.localOnly:
 			err = usage("--" + flag.Name + " is a local path here")
 		case !remote.Is(*d.path):

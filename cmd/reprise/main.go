@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"strings"
+	"syscall"
 )
 
 // The exit statuses.
@@ -63,6 +65,9 @@ func run(ctx context.Context, c *console, args []string) int {
 	if _, ok := errors.AsType[usageError](err); ok {
 		c.say(fmt.Sprintf("reprise %s: %v; see `reprise %s --help`", cmd.name, err, cmd.name))
 		return exitUsage
+	}
+	if output, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(output, syscall.EPIPE) { // its reader has seen enough
+		return exitFailed
 	}
 	if err != nil {
 		c.say(fmt.Sprintf("reprise %s: %s", cmd.name, strings.ReplaceAll(err.Error(), "\n", "; ")))

@@ -184,3 +184,34 @@ func TestTheCausalCommandCanBePastedAndHoldsNoKey(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestAnotherModelIsNotPooledByResuming(t *testing.T) {
+	t.Parallel()
+	trace, runs := smallWorkload(t), t.TempDir()
+	succeed(t, "replay", trace, "--target", "a="+launch(t, "sim", "--listen", "127.0.0.1:0").url, "-o", runs)
+	other := launch(t, "sim", "--listen", "127.0.0.1:0", "--model", "other").url
+	got := reprise(t, "replay", trace, "--target", "a="+other, "-o", runs, "--resume", "--rounds", "2")
+	if got.status != exitFailed || !strings.Contains(got.stderr, `trials of "simulated", and the engine now says "other"`) || inspected(t, filepath.Join(runs, "a")).Requests != 12 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestOneTrialOfASweepIsChosen(t *testing.T) {
+	t.Parallel()
+	runs := t.TempDir()
+	run, file := filepath.Join(runs, "a"), filepath.Join(t.TempDir(), "one.parquet")
+	succeed(t, "replay", smallWorkload(t), "--target", "a="+launch(t, "sim", "--listen", "127.0.0.1:0").url, "--load", "1,2", "-o", runs)
+	if got := succeed(t, "convert", run, "-o", file); !strings.Contains(got.stderr, "has 2 trials") {
+		t.Errorf("got %+v", got)
+	}
+	if succeed(t, "convert", run, "--load", "2.0", "-o", file, "--force"); inspected(t, file).Requests != 24 {
+		t.Errorf("got %+v", inspected(t, file))
+	}
+	for want, args := range map[string][]string{
+		"no trial has that": {"compare", runs, "--load", "3"}, "choose one with": {"inspect", run, "--json"}, "leave them out": {"inspect", file, "--load", "2"},
+	} {
+		if got := reprise(t, args...); got.status != exitFailed || !strings.Contains(got.stderr, want) {
+			t.Errorf("%q: got %+v", args, got)
+		}
+	}
+}

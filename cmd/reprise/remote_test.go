@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -135,6 +137,13 @@ func TestEveryCommandTakesS3(t *testing.T) {
 		if got := reprise(t, args...); got.status != exitFailed || !strings.Contains(got.stderr, want) || strings.Contains(got.stderr, temporary) {
 			t.Errorf("%q: got %+v", args, got)
 		}
+	}
+	reader, writer, err := os.Pipe()
+	testenv.Check(t, cmp.Or(err, reader.Close()))
+	var complaint bytes.Buffer
+	unread := exec.CommandContext(t.Context(), "reprise", "inspect", workload)
+	if unread.Stdout, unread.Stderr = writer, &complaint; unread.Run() == nil || writer.Close() != nil || strings.Contains(complaint.String(), "pipe") {
+		t.Errorf("without a reader, it said %q", &complaint)
 	}
 	if left, _ := os.ReadDir(temporary); len(left) > 0 {
 		t.Errorf("copies are left: %v", left)

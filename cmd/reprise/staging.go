@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/reprise/reprise/internal/layout"
 	"github.com/reprise/reprise/internal/remote"
@@ -22,6 +24,7 @@ func (s *staging) localFor(place remote.Place) (local string, err error) {
 	if s.dir == "" {
 		s.dir, err = os.MkdirTemp("", "reprise-s3-")
 		temporaries.add(s.dir)
+		signal.Ignore(syscall.SIGPIPE) // which would end the process with the copies in place
 	}
 	return filepath.Join(s.dir, filepath.FromSlash(strings.TrimPrefix(place.String(), remote.Scheme))), err
 }

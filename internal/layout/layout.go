@@ -3,9 +3,11 @@ package layout
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -48,6 +50,20 @@ func IsSubfolder(name string) bool {
 
 // Folder is the path of a trace folder.
 type Folder string
+
+// scheme has two letters or more, as one letter is a drive of Windows.
+var scheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+]+:/`)
+
+// IsURL reports whether a path is surely meant as an address.
+func IsURL(path string) bool { return scheme.MatchString(path) }
+
+// CheckLocal does not repeat the rest of an address, which may hold a key.
+func (f Folder) CheckLocal() error {
+	if IsURL(string(f)) {
+		return fmt.Errorf("%s/… is not a local path; the command reprise reads and writes s3://, and nothing else does", scheme.FindString(string(f)))
+	}
+	return nil
+}
 
 // Path joins names to the folder.
 func (f Folder) Path(names ...string) string {

@@ -33,7 +33,7 @@ func Comparison(w io.Writer, c *analyze.Comparison, style Style) error {
 		p.equalWork(c.Runs, 0)
 	}
 	if len(c.Setups) > 1 && !hasRounds(c.Runs) {
-		p.paragraph("  ", "This is one round, so the intervals cannot show what differs from one launch or hour to the next, which is often a few percent. `replay --rounds 3` would.")
+		p.paragraph("  ", "This is one round, so the intervals cannot show what differs from one launch or hour to the next, which is often a few percent. Replaying with --rounds 3 would.")
 	}
 	if p.setups(c.Setups); len(trials) == 1 {
 		p.trial(trials[0], c.By, true)

@@ -59,7 +59,7 @@ func (p *page) writeHTML(w io.Writer) error {
 		Policy: "default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-" + base64.StdEncoding.EncodeToString(digest[:]) + "'",
 	}
 	for _, b := range p.blocks {
-		shown := htmlBlock{Kind: blockNames[b.kind], Label: strings.TrimSpace(b.label), Text: strings.TrimSpace(b.text), Header: p.htmlCells(b, b.header), Charts: b.charts, Alarming: b.alarming}
+		shown := htmlBlock{Kind: blockNames[b.kind], Label: strings.TrimSpace(b.label), Text: strings.TrimSpace(b.text), Header: p.htmlCells(b, b.header, true), Charts: b.charts, Alarming: b.alarming}
 		if b.kind == titleBlock && p.simulated {
 			shown.Text, shown.Label = strings.TrimSuffix(shown.Text, "  [simulated]"), "simulated"
 		} else if b.kind == codeBlock {
@@ -67,7 +67,7 @@ func (p *page) writeHTML(w io.Writer) error {
 		}
 		for i, row := range b.rows {
 			if row != nil {
-				shown.Rows = append(shown.Rows, htmlRow{Cells: p.htmlCells(b, append(row, make([]string, len(b.alignment)-len(row))...))})
+				shown.Rows = append(shown.Rows, htmlRow{Cells: p.htmlCells(b, append(row, make([]string, len(b.alignment)-len(row))...), false)})
 			}
 			if i > 0 && row != nil && b.rows[i-1] == nil {
 				shown.Rows[len(shown.Rows)-1].Class = "apart"
@@ -85,9 +85,12 @@ func (p *page) writeHTML(w io.Writer) error {
 	return layout.Execute(w, out)
 }
 
-func (p *page) htmlCells(b block, row []string) (cells []htmlCell) {
+func (p *page) htmlCells(b block, row []string, isHeader bool) (cells []htmlCell) {
 	for i, text := range row {
-		cell := htmlCell{Text: strings.TrimSpace(text), Class: b.alignment[i : i+1], Colour: p.colourOf(text)}
+		cell := htmlCell{Text: strings.TrimSpace(text), Class: b.alignment[i : i+1]}
+		if i == 0 || isHeader { // elsewhere it is a value that happens to be a run's name
+			cell.Colour = p.colourOf(text)
+		}
 		switch {
 		case i == 0 && strings.HasPrefix(text, " "):
 			cell.Class += " inner"

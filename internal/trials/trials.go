@@ -2,7 +2,7 @@
 package trials
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -51,32 +51,44 @@ func Level(load string) float64 {
 // all but the first part, or all but that part's number.
 type Choice struct{ Workload, Load string }
 
+func (c Choice) takes(s traces.Settings) bool {
+	level, _, _ := strings.Cut(s.Load, ",")
+	_, value, _ := strings.Cut(level, "=")
+	if number, err := strconv.ParseFloat(c.Load, 64); err == nil {
+		c.Load = strconv.FormatFloat(number, 'f', -1, 64)
+	}
+	return slices.Contains([]string{"", s.Workload}, c.Workload) && slices.Contains([]string{"", s.Load, level, value}, c.Load)
+}
+
 // All returns at least one trial.
 func (c Choice) All(run *traces.Trace) ([]*traces.Trace, error) {
-	chosen := slices.DeleteFunc(run.Trials(), func(trial *traces.Trace) bool {
-		s := Settings(trial)
-		level, _, _ := strings.Cut(s.Load, ",")
-		_, value, _ := strings.Cut(level, "=")
-		return c.Workload != "" && c.Workload != s.Workload || !slices.Contains([]string{"", s.Load, level, value}, c.Load)
-	})
-	if len(chosen) == 0 {
-		return nil, askToChoose(run)
+	chosen := slices.DeleteFunc(run.Trials(), func(trial *traces.Trace) bool { return !c.takes(Settings(trial)) })
+	switch {
+	case len(chosen) > 0:
+		return chosen, nil
+	case Name(run) == "":
+		return nil, errors.New("--workload and --load choose a trial in a folder that replay wrote, and this is none; leave them out")
+	default:
+		return nil, fmt.Errorf("no trial has that --workload and --load; it holds %s", names(run.Trials()))
 	}
-	return chosen, nil
 }
 
 // One is for a report that must not pool trials.
 func (c Choice) One(run *traces.Trace) (*traces.Trace, error) {
-	if chosen, _ := c.All(run); len(chosen) == 1 {
-		return chosen[0], nil
+	chosen, err := c.All(run)
+	if err != nil {
+		return nil, err
 	}
-	return nil, askToChoose(run)
+	if len(chosen) > 1 {
+		return nil, fmt.Errorf("the trace holds %s; choose one with --workload and --load, or use `reprise compare` for all", names(chosen))
+	}
+	return chosen[0], nil
 }
 
-func askToChoose(run *traces.Trace) error {
-	var names []string
-	for _, trial := range run.Trials() {
-		names = append(names, cmp.Or(Name(trial), "no trials of a replay"))
+func names(trials []*traces.Trace) string {
+	var all []string
+	for _, trial := range trials {
+		all = append(all, Name(trial))
 	}
-	return fmt.Errorf("the trace holds %s; choose one with --workload and --load, or use `reprise compare` for all", strings.Join(names, "; "))
+	return strings.Join(all, "; ")
 }

@@ -62,7 +62,8 @@ func (c Conversation) check() error {
 	return cmp.Or(c.Turns.check(), c.First.check(), c.Input.check(), c.Output.check(), c.Think.check())
 }
 
-// Independent is requests that have nothing to do with one another.
+// Independent is requests that have nothing to do with one another. Each is a first turn, so
+// Main.First is the length of its prompt.
 func Independent() Scenario {
 	return Scenario{
 		Seed: 1, Sessions: 100, Rate: 1, Arrivals: Poisson, Burstiness: 3, MaxContext: 200_000, ReplySpeed: 50, BlockSize: 16,
