@@ -7,6 +7,7 @@ import (
 	"flag"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -287,4 +288,11 @@ func TestDataFlowsOneWay(t *testing.T) {
 	if len(checked) != len(forbidden) {
 		t.Errorf("found only %v", checked)
 	}
+}
+
+func smallWorkload(t *testing.T) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "w.parquet")
+	succeed(t, "generate", "requests", "--requests", "12", "--rate", "20", "--input-tokens", "100", "--output-tokens", "24", "-o", path)
+	return path
 }

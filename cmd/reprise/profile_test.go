@@ -28,13 +28,6 @@ import (
 	"github.com/reprise/reprise/internal/testenv"
 )
 
-func smallWorkload(t *testing.T) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "w.parquet")
-	succeed(t, "generate", "requests", "--requests", "12", "--rate", "20", "--input-tokens", "100", "--output-tokens", "24", "-o", path)
-	return path
-}
-
 // marked returns a variable for an engine's environment, and a check that no process has it any more.
 func marked(t *testing.T) (variable string, checkGone func()) {
 	t.Helper()

@@ -101,7 +101,7 @@ func TestAnInterruptedReplayKeepsItsRows(t *testing.T) {
 	}
 }
 
-func TestAnInterruptedConversionLeavesNoFile(t *testing.T) {
+func TestATerminatedWriterLeavesNoFile(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	cmd := exec.CommandContext(t.Context(), "reprise", "generate", "requests", "--requests", "200k", "--rate", "1000", "--input-tokens", "200", "-o", filepath.Join(dir, "w.parquet"))
