@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -295,4 +296,13 @@ func smallWorkload(t *testing.T) string {
 	path := filepath.Join(t.TempDir(), "w.parquet")
 	succeed(t, "generate", "requests", "--requests", "12", "--rate", "20", "--input-tokens", "100", "--output-tokens", "24", "-o", path)
 	return path
+}
+
+func eventually(t *testing.T, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("it never happened that %s", what)
+		}
+	}
 }

@@ -131,15 +131,6 @@ func TestAKilledReplayLeavesNoEngineAndResumes(t *testing.T) {
 	}
 }
 
-func eventually(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("it never happened that %s", what)
-		}
-	}
-}
-
 func TestMistakesInAPlanNameTheirLine(t *testing.T) {
 	const target, workload = "targets: [{name: a, url: 'http://127.0.0.1:1'}]\n", "workloads: [{generate: chat}]\n"
 	bomb := "a: &a [x, x, x, x, x, x, x, x, x]\n"
