@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/engine"
+	"github.com/reprise/reprise/internal/layout"
 	"github.com/reprise/reprise/internal/nsight"
 	"github.com/reprise/reprise/replay/internal/launch"
 )
@@ -88,7 +89,7 @@ func (s *nsysSession) stop(ctx context.Context, dir string) error {
 	err, report := s.run(ctx, "stop"), filepath.Join(dir, reportFile)
 	written, _ := os.ReadDir(dir) // what is missing shows below
 	for _, file := range written {
-		err = errors.Join(err, os.Chmod(filepath.Join(dir, file.Name()), 0o600))
+		err = errors.Join(err, os.Chmod(filepath.Join(dir, file.Name()), layout.FileMode))
 	}
 	if _, missing := os.Stat(report); err == nil && missing != nil {
 		return errors.New("nsys wrote no report; if it left a .qdstrm file, its QdstrmImporter makes one of that")

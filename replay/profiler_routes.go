@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/reprise/reprise/internal/engine"
+	"github.com/reprise/reprise/internal/layout"
 	"github.com/reprise/reprise/replay/internal/target"
 )
 
@@ -28,7 +29,7 @@ func (p routeProfiler) stop(ctx context.Context, dir string) error {
 	case !p.Returns:
 		return p.server.Post(ctx, p.Stop, "", io.Discard)
 	}
-	file, err := os.OpenFile(filepath.Join(dir, exportFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := os.OpenFile(filepath.Join(dir, exportFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, layout.FileMode)
 	if err != nil {
 		return err
 	}

@@ -73,28 +73,33 @@ func defineInspect(flags *pflag.FlagSet) action {
 	}
 }
 
-func (f *inspectFlags) show(c *console, name string, trace *traces.Trace) (err error) {
-	if f.request == "" && !f.asJSON && !f.list && !f.asCSV {
+func (f *inspectFlags) show(c *console, name string, trace *traces.Trace) error {
+	if f.request != "" {
+		return f.showRequest(c, trace)
+	}
+	if !f.asJSON && !f.list && !f.asCSV { // JSON and the lists have room for only one trial
 		chosen, err := f.trial.All(trace)
 		if err != nil {
 			return err
 		}
 		return f.showSummaries(c, name, chosen...)
 	}
-	if f.request == "" {
-		if trace, err = f.trial.One(trace); err != nil {
-			return err
-		} else if !f.list && !f.asCSV {
-			return f.showSummaries(c, name, trace)
-		}
+	trial, err := f.trial.One(trace)
+	if err != nil {
+		return err
 	}
+	if !f.list && !f.asCSV {
+		return f.showSummaries(c, name, trial)
+	}
+	defer c.warn(trial.Warnings()...)
+	if f.asCSV {
+		return report.RequestsCSV(c.stdout, analyze.Requests(trial))
+	}
+	return f.showSlowest(c, name, trial)
+}
+
+func (f *inspectFlags) showRequest(c *console, trace *traces.Trace) error {
 	defer c.warn(trace.Warnings()...)
-	switch {
-	case f.asCSV:
-		return report.RequestsCSV(c.stdout, analyze.Requests(trace))
-	case f.list:
-		return f.showSlowest(c, name, trace)
-	}
 	detail, err := analyze.Detail(trace, f.request)
 	if err != nil {
 		return err

@@ -188,7 +188,8 @@ func launchCapture(t *testing.T, upstream, dir string, flags ...string) *process
 func TestMistakesGetOneLineAndTheRightStatus(t *testing.T) {
 	trace, dead := testenv.Record(t, chatRow(0)), "http://user:SECRET@"+testenv.FreeAddress(t)
 	text, busy := testenv.Write(t, "notes.txt", []byte("\x1b[2J")), launch(t, "sim", "--listen", "127.0.0.1:0").url
-	replace := strings.NewReplacer("TRACE", trace, "DEAD", dead, "TEXT", text, "NEW", t.TempDir()+"/new", "BUSY", strings.TrimPrefix(busy, "http://"))
+	replace := strings.NewReplacer("TRACE", trace, "PARENT", filepath.Dir(trace), "NAME", filepath.Base(trace),
+		"DEAD", dead, "TEXT", text, "NEW", t.TempDir()+"/new", "BUSY", strings.TrimPrefix(busy, "http://"))
 	for _, test := range []struct {
 		line   string
 		status int
@@ -227,6 +228,7 @@ func TestMistakesGetOneLineAndTheRightStatus(t *testing.T) {
 		{"replay TRACE -o NEW --target a=DEAD --warmup 5", exitFailed, "nothing to measure"},
 		{"replay TRACE -o NEW --target a=DEAD -- no-such-engine --api-key SECRET", exitFailed, "no-such-engine"},
 		{"replay TRACE -o NEW --target a=http://BUSY -- sh", exitFailed, "already in use"},
+		{"replay TRACE -o PARENT --target NAME=DEAD", exitFailed, "already holds results"},
 		{"replay TRACE -o NEW --target Profiles=DEAD", exitUsage, "a folder of that name"},
 		{"capture -o NEW --upstream SECRET:8000", exitUsage, "http or https"},
 		{"capture -o NEW --upstream DEAD --listen BUSY", exitFailed, "choose another --listen"},
@@ -249,7 +251,7 @@ func TestMistakesGetOneLineAndTheRightStatus(t *testing.T) {
 		}
 		got := reprise(t, args...)
 		if got.status != test.status || got.stdout != "" || !strings.Contains(got.stderr, test.want) ||
-			strings.Count(got.stderr, "\n") != 1 || regexp.MustCompile(`\bSECRET\b`).MatchString(got.stderr) {
+			strings.Count(got.stderr, "\n") != 1 || strings.Contains(strings.ReplaceAll(got.stderr, "AWS_SECRET_ACCESS_KEY", ""), "SECRET") {
 			t.Errorf("%s: got %+v", test.line, got)
 		}
 	}

@@ -14,8 +14,9 @@ func (b *bench) agreement() error {
 	aiperf, ours := loadTools[1], loadTools[0]
 	if b.gguf == "" {
 		fmt.Println("  skipped: give a small model with --gguf FILE")
+		return nil
 	}
-	if b.gguf == "" || !aiperf.installed() || !installed("llama-server", "install conda-forge's llama.cpp") {
+	if !aiperf.installed() || !installed("llama-server", "install conda-forge's llama.cpp") {
 		return nil
 	}
 	llama, err := b.start("llama-server", func(address string) ([]string, error) {

@@ -48,7 +48,7 @@ func NewMirror(place Place, dir string) (*Mirror, error) {
 	case others:
 		return nil, fmt.Errorf("%s holds files that are not for %s; give --spool a folder of its own", dir, place)
 	default:
-		if err := cmp.Or(os.MkdirAll(dir, 0o700), os.WriteFile(marker, []byte(want), 0o600)); err != nil {
+		if err := cmp.Or(os.MkdirAll(dir, layout.FolderMode), os.WriteFile(marker, []byte(want), layout.FileMode)); err != nil {
 			return nil, err
 		}
 	}
@@ -108,15 +108,18 @@ func (m *Mirror) Push(ctx context.Context) (heldBack bool, err error) {
 			m.sent[name] = present[name]
 		}
 	}
-	return heldBack, cmp.Or(err, m.removeSetAside(ctx, present, err == nil))
+	if err != nil {
+		return heldBack, err
+	}
+	return heldBack, m.removeSetAside(ctx, present)
 }
 
 // removeSetAside takes away the old place of each file that a resumed run has moved.
-func (m *Mirror) removeSetAside(ctx context.Context, present map[string]version, uploaded bool) error {
+func (m *Mirror) removeSetAside(ctx context.Context, present map[string]version) error {
 	for moved := range present {
 		run, rest, found := strings.Cut(moved, layout.Unfinished+"/")
 		_, name, _ := strings.Cut(rest, "/")
-		if _, there := m.sent[run+name]; uploaded && found && there {
+		if _, there := m.sent[run+name]; found && there {
 			old := m.Place.below(run + name)
 			if err := old.client.RemoveObject(ctx, old.bucket, old.key, minio.RemoveObjectOptions{}); err != nil {
 				return old.explain(err)

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/reprise/reprise/internal/engine"
+	"github.com/reprise/reprise/internal/layout"
 )
 
 // Scheme starts every remote path.
@@ -111,7 +112,7 @@ func (p Place) Put(ctx context.Context, file string) error {
 }
 
 func (p Place) get(ctx context.Context, file string) error {
-	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(file), layout.FolderMode); err != nil {
 		return err
 	}
 	return p.explain(p.client.FGetObject(ctx, p.bucket, p.key, file, minio.GetObjectOptions{}))

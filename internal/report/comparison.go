@@ -27,10 +27,8 @@ func Comparison(w io.Writer, c *analyze.Comparison, style Style) error {
 	for _, found := range c.Capacities {
 		p.lead(capacityText(found, len(c.Capacities) > len(c.Setups)))
 	}
-	if p.gate(c.Gate); len(c.Setups) > 1 && c.Gate == nil {
-		p.equalWork(c.Runs, 12)
-	} else if len(c.Setups) > 1 { // the gate has listed them
-		p.equalWork(c.Runs, 0)
+	if p.gate(c.Gate); len(c.Setups) > 1 {
+		p.equalWork(c)
 	}
 	if len(c.Setups) > 1 && !hasRounds(c.Runs) {
 		p.paragraph("  ", "This is one round, so the intervals cannot show what differs from one launch or hour to the next, which is often a few percent. Replaying with --rounds 3 would.")

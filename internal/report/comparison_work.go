@@ -9,8 +9,10 @@ import (
 	"github.com/reprise/reprise/analyze"
 )
 
-// equalWork says exactly what differed, in up to so many lines.
-func (p *page) equalWork(runs []analyze.RunSummary, mostShown int) {
+// equalWork says exactly what differed, unless a gate has listed that.
+func (p *page) equalWork(c *analyze.Comparison) {
+	const mostShown = 12
+	runs := c.Runs
 	var differences, offsets []string
 	for i := range runs {
 		r, trial := &runs[i], ""
@@ -37,10 +39,13 @@ func (p *page) equalWork(runs []analyze.RunSummary, mostShown int) {
 	default:
 		p.paragraph("  ", "Equal work: yes. The same requests, with token counts within 2%.")
 	}
+	if c.Gate != nil {
+		return
+	}
 	for _, difference := range differences[:min(len(differences), mostShown)] {
 		p.paragraph("  • ", difference)
 	}
-	if len(differences) > mostShown && mostShown > 0 {
+	if len(differences) > mostShown {
 		p.paragraph("  • ", fmt.Sprintf("and %d more, which are among the warnings", len(differences)-mostShown))
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/reprise/reprise/internal/layout"
 	"github.com/reprise/reprise/internal/redact"
 )
 
@@ -33,10 +34,10 @@ type log struct {
 }
 
 func newLog(path string, secrets *redact.Secrets) (*log, error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), layout.FolderMode); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, layout.FileMode)
 	if err != nil {
 		return nil, err
 	}
