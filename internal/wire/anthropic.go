@@ -2,14 +2,7 @@ package wire
 
 import (
 	"github.com/tidwall/gjson"
-
-	"github.com/reprise/reprise/traces"
 )
-
-// anthropicState holds the parts of the input, which any event may restate.
-type anthropicState struct {
-	uncached, cacheWritten traces.Optional[int64]
-}
 
 // anthropicEvent reads the Messages API, streamed or not.
 func (r *Reply) anthropicEvent(event gjson.Result) {
@@ -28,7 +21,8 @@ func (r *Reply) anthropicEvent(event gjson.Result) {
 		r.anthropicBlock(event.Get("index").Int(), event.Get("content_block"))
 	case "message_start": // its output count is a placeholder
 		r.setID(event.Get("message.id"))
-		r.anthropicInput(event.Get("message.usage"))
+		r.anthropicInput(readCounts(event.Get("message.usage")))
+		r.takeCounts(r.anthropic)
 	case "message_delta":
 		r.anthropicEnd(event.Get("delta.stop_reason"), event.Get("usage"))
 	case "message_stop":
@@ -58,20 +52,26 @@ func (r *Reply) anthropicBlock(index int64, block gjson.Result) {
 }
 
 func (r *Reply) anthropicEnd(stopReason, usage gjson.Result) {
-	r.anthropicInput(usage)
-	setCount(&r.usage.Output, usage.Get("output_tokens"))
+	later := readCounts(usage)
+	r.anthropicInput(later)
+	restate(&r.anthropic.completion, later.completion)
+	restate(&r.anthropic.reasoning, later.reasoning)
+	r.anthropic.total = later.total
+	r.takeCounts(r.anthropic)
 	if stopReason.Str != "" {
 		r.finishChoice(0, stopReason.Str)
 	}
 }
 
-// anthropicInput reads the input count. It adds back the cached tokens, which input_tokens leaves out.
-func (r *Reply) anthropicInput(usage gjson.Result) {
-	state := &r.anthropic
-	setCount(&state.uncached, usage.Get("input_tokens"))
-	setCount(&state.cacheWritten, usage.Get("cache_creation_input_tokens"))
-	setCount(&r.usage.Cached, usage.Get("cache_read_input_tokens"))
-	if total := state.uncached.Value + state.cacheWritten.Value + r.usage.Cached.Value; total > 0 {
-		r.usage.Input = traces.Some(total)
+// anthropicInput keeps the parts of the input that an event restates. Zeros alone are a placeholder.
+func (r *Reply) anthropicInput(later counts) {
+	if later.prompt.Value+later.cacheRead.Value+later.cacheWritten.Value == 0 {
+		return
 	}
+	c := &r.anthropic
+	restate(&c.prompt, later.prompt)
+	restate(&c.cacheRead, later.cacheRead)
+	restate(&c.cacheWritten, later.cacheWritten)
+	c.chatNames = later.chatNames
+	c.anthropicNames = c.anthropicNames || later.anthropicNames
 }

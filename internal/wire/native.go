@@ -19,8 +19,7 @@ func (r *Reply) ollamaEvent(event gjson.Result) {
 	}
 	if event.Get("done").Bool() {
 		r.finishReply(event.Get("done_reason").Str)
-		setCount(&r.usage.Input, event.Get("prompt_eval_count"))
-		setCount(&r.usage.Output, event.Get("eval_count"))
+		r.takeCounts(readCounts(event))
 		r.ollamaTimings(event)
 	}
 }

@@ -19,6 +19,8 @@ type openAIState struct {
 	sawUsage bool
 	// perPrompt has llama.cpp's native counts, by the index of the prompt.
 	perPrompt map[int64]traces.Usage
+	// perChoice has the output of each choice that came with usage of its own.
+	perChoice map[int64]int64
 }
 
 // openAIEvent reads chat and completions, streamed or not. It also reads
@@ -32,7 +34,7 @@ func (r *Reply) openAIEvent(event gjson.Result) {
 		}
 		return
 	}
-	var choices, usage, timings, metrics, stop gjson.Result
+	var choices, usage, groqUsage, timings, metrics, stop gjson.Result
 	event.ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "id":
@@ -41,6 +43,8 @@ func (r *Reply) openAIEvent(event gjson.Result) {
 			choices = value
 		case "usage":
 			usage = value
+		case "x_groq":
+			groqUsage = value.Get("usage")
 		case "timings":
 			timings = value
 		case "metrics":
@@ -50,6 +54,9 @@ func (r *Reply) openAIEvent(event gjson.Result) {
 		}
 		return true
 	})
+	if !usage.IsObject() {
+		usage = groqUsage
+	}
 	if usage.IsObject() || timings.IsObject() || metrics.IsObject() {
 		r.openAI.texts.notRepeatable = true
 	}
@@ -79,7 +86,7 @@ func (r *Reply) openAIEvent(event gjson.Result) {
 
 func (r *Reply) openAIChoice(choice gjson.Result) {
 	var index int64
-	var delta, text, finish gjson.Result
+	var delta, text, finish, usage gjson.Result
 	choice.ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "index":
@@ -90,6 +97,8 @@ func (r *Reply) openAIChoice(choice gjson.Result) {
 			text = value
 		case "finish_reason":
 			finish = value
+		case "usage":
+			usage = value
 		}
 		return true
 	})
@@ -127,6 +136,10 @@ func (r *Reply) openAIChoice(choice gjson.Result) {
 		return true
 	})
 	r.take(reasoningTokens, reasoning, thought)
+	if usage.IsObject() {
+		texts.notRepeatable = true
+		r.openAIChoiceUsage(index, usage)
+	}
 	if finish.Str != "" {
 		r.finishChoice(index, finish.Str)
 	}
@@ -146,30 +159,49 @@ func (r *Reply) openAIToolDelta(choice, key int64, function gjson.Result) {
 	}
 }
 
-func (r *Reply) openAIUsage(usage gjson.Result, hasChoice bool) {
-	input := usage.Get("prompt_tokens")
-	output := usage.Get("completion_tokens")
-	if input.Int() == 0 && output.Int() == 0 { // Ollama's way of saying nothing
+// openAIChoiceUsage reads the usage that Moonshot puts inside each choice. The choices share one prompt.
+func (r *Reply) openAIChoiceUsage(choice int64, usage gjson.Result) {
+	_, known := r.choices[choice]
+	if !known || !r.takeOpenAICounts(usage) || !r.usage.Output.Valid {
 		return
 	}
+	if r.openAI.perChoice == nil {
+		r.openAI.perChoice = map[int64]int64{}
+	}
+	r.openAI.perChoice[choice] = r.usage.Output.Value
+	r.usage.Output.Value = 0
+	for _, output := range r.openAI.perChoice {
+		r.usage.Output.Value += output
+	}
+}
+
+// takeOpenAICounts keeps the counts of a usage object, unless they are all 0, which is Ollama's way of saying nothing.
+func (r *Reply) takeOpenAICounts(usage gjson.Result) (taken bool) {
+	c := readCounts(usage)
+	if c.prompt.Value+c.cacheRead.Value+c.completion.Value == 0 {
+		return false
+	}
 	r.openAI.sawUsage = true
-	setCount(&r.usage.Input, input)
-	setCount(&r.usage.Output, output)
-	setCount(&r.usage.Cached, usage.Get("prompt_tokens_details.cached_tokens"))
-	setCount(&r.usage.Reasoning, firstOf(usage, "completion_tokens_details.reasoning_tokens", "reasoning_tokens"))
-	if hasChoice || !r.framer.streamed() {
+	r.takeCounts(c)
+	return true
+}
+
+func (r *Reply) openAIUsage(usage gjson.Result, hasChoice bool) {
+	taken := r.takeOpenAICounts(usage)
+	if !taken || hasChoice || !r.framer.streamed() {
 		return
 	}
 	// The last usage is the total, except from llama.cpp, which sends one per choice.
 	r.openAI.usageChunks++
-	r.openAI.outputSum += output.Int()
+	r.openAI.outputSum += r.usage.Output.Value
 	if len(r.choices) > 1 && r.openAI.usageChunks == len(r.choices) {
 		r.usage.Output = traces.Some(r.openAI.outputSum)
 	}
 }
 
 func (r *Reply) embeddingsEvent(event gjson.Result) {
-	setCount(&r.usage.Input, firstOf(event, "usage.prompt_tokens", "prompt_eval_count"))
+	setCount(&r.usage.Input, firstOf(event,
+		"usage.prompt_tokens", "usage.input_tokens", "usage.total_tokens", "prompt_eval_count"))
 	r.ollamaTimings(event)
 	if event.IsArray() || firstOf(event, "data", "embeddings", "embedding").Exists() {
 		r.finishReply("")

@@ -46,3 +46,12 @@ func TestRepeatsReadAsIfTheyWereParsed(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkRepeatedChunks(b *testing.B) {
+	const chunk = `{"id":"chatcmpl-1","object":"chat.completion.chunk","created":1,"model":"m","choices":` +
+		`[{"index":0,"delta":{"content":" word"},"logprobs":null,"finish_reason":null,"token_ids":null}]}`
+	pieces := events(append(times(1000, chunk), stop, usage, done)...)
+	for b.Loop() {
+		response{dialect: traces.OpenAIChat}.read(pieces...)
+	}
+}

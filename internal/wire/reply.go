@@ -53,11 +53,14 @@ type Reply struct {
 	failed      bool
 	failureText string
 
-	usage   traces.Usage
-	timings traces.EngineTimings
+	usage traces.Usage
+	// countedApart is the output that the engine left out of its completion count, which only reasoning ever is.
+	countedApart int64
+	timings      traces.EngineTimings
 
-	openAI    openAIState
-	anthropic anthropicState
+	openAI openAIState
+	// anthropic has the counts so far, any of which an event may restate.
+	anthropic counts
 	sglang    sglangState
 }
 
@@ -256,6 +259,23 @@ func (r *Reply) finished() bool {
 		}
 	}
 	return len(r.choices) > 0
+}
+
+// takeCounts keeps the counts of a usage object. Those that it lacks stay as an earlier one gave them.
+func (r *Reply) takeCounts(c counts) {
+	usage := c.usage()
+	restate(&r.usage.Input, usage.Input)
+	restate(&r.usage.Output, usage.Output)
+	restate(&r.usage.Cached, usage.Cached)
+	restate(&r.usage.Reasoning, usage.Reasoning)
+	r.countedApart = usage.Output.Value - c.completion.Value
+}
+
+// restate replaces a count with a later one, if that is known.
+func restate(count *traces.Optional[int64], later traces.Optional[int64]) {
+	if later.Valid {
+		*count = later
+	}
 }
 
 // setCount stores n if it is a number that is not negative.

@@ -77,10 +77,7 @@ func (r *Reply) responsesOutput(output gjson.Result) {
 
 func (r *Reply) responsesEnd(response gjson.Result) {
 	r.setID(response.Get("id"))
-	setCount(&r.usage.Input, response.Get("usage.input_tokens"))
-	setCount(&r.usage.Output, response.Get("usage.output_tokens"))
-	setCount(&r.usage.Cached, response.Get("usage.input_tokens_details.cached_tokens"))
-	setCount(&r.usage.Reasoning, response.Get("usage.output_tokens_details.reasoning_tokens"))
+	r.takeCounts(readCounts(response.Get("usage")))
 
 	status := response.Get("status").Str
 	if text, ok := errorIn(response); ok || status == "failed" || status == "cancelled" {

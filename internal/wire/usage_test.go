@@ -2,8 +2,10 @@ package wire_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/reprise/reprise/internal/wire"
 	"github.com/reprise/reprise/traces"
@@ -106,3 +108,76 @@ func TestUsageThatIsNotReportedStaysUnknown(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryStreamReadsUsageAlike(t *testing.T) {
+	const finish = `"delta":{},"finish_reason":"stop"`
+	for _, place := range []struct {
+		dialect traces.Dialect
+		event   string
+	}{
+		{traces.OpenAIChat, `{"choices":[],"usage":USAGE}`},
+		{traces.OpenAIChat, `{"choices":[{` + finish + `}],"usage":null,"x_groq":{"usage":USAGE}}`},
+		{traces.OpenAIChat, `{"choices":[{` + finish + `,"usage":USAGE}]}`},
+		{traces.OpenAIResponses, `{"type":"response.completed","response":{"usage":USAGE}}`},
+	} {
+		for _, test := range usageConventions {
+			event := strings.Replace(place.event, "USAGE", test.usage, 1)
+			row := response{dialect: place.dialect}.read(events(event)...)
+			if got := usageText(row.Reply.Usage); got != test.want {
+				t.Errorf("%s in %s: got %s, want %s", test.name, place.event, got, test.want)
+			}
+		}
+	}
+}
+
+func TestUsageThatComesInPieces(t *testing.T) {
+	const start = `{"type":"message_start","message":{"usage":` +
+		`{"input_tokens":10,"cache_read_input_tokens":60,"cache_creation_input_tokens":30,"output_tokens":1}}}`
+	end := func(usage string) string { return `{"type":"message_delta","delta":{},"usage":` + usage + `}` }
+	choice := func(index, output int) string {
+		return fmt.Sprintf(`{"choices":[{"index":%d,"usage":{"prompt_tokens":7,"completion_tokens":%d}}]}`, index, output)
+	}
+	for _, test := range []struct {
+		name    string
+		dialect traces.Dialect
+		events  []string
+		want    string
+	}{
+		{"a start alone", traces.AnthropicMessages, []string{start}, "100 - 60 -"},
+		{"thinking tokens", traces.AnthropicMessages, []string{
+			start, end(`{"output_tokens":50,"output_tokens_details":{"thinking_tokens":20}}`),
+		}, "100 50 60 20"},
+		{"zeros at the end", traces.AnthropicMessages, []string{
+			start, end(`{"input_tokens":0,"cache_read_input_tokens":0,"output_tokens":50}`),
+		}, "100 50 60 -"},
+		{"more input at the end", traces.AnthropicMessages, []string{
+			start, end(`{"input_tokens":15,"output_tokens":50}`),
+		}, "105 50 60 -"},
+		{"the names of both APIs", traces.AnthropicMessages, []string{
+			start, end(`{"input_tokens":10,"output_tokens":50,"prompt_tokens":100,"cached_tokens":60}`),
+		}, "100 50 60 -"},
+		{"two choices", traces.OpenAIChat, []string{choice(0, 3), choice(1, 4), choice(0, 5)}, "7 9 - -"},
+		{"Ollama", traces.OllamaChat, []string{
+			`{"done":true,"prompt_eval_count":100,"prompt_eval_cached_count":60,"eval_count":50}`,
+		}, "100 50 60 -"},
+		{"embeddings", traces.OpenAIEmbeddings, []string{`{"data":[],"usage":{"total_tokens":9}}`}, "9 - - -"},
+	} {
+		row := response{dialect: test.dialect}.read(events(test.events...)...)
+		if got := usageText(row.Reply.Usage); got != test.want {
+			t.Errorf("%s: got %s, want %s", test.name, got, test.want)
+		}
+	}
+}
+
+func TestReasoningOutsideTheCompletionCountIsPartOfTPOT(t *testing.T) {
+	const counts = `{"choices":[],"usage":{"prompt_tokens":100,"completion_tokens":10,"total_tokens":150,` +
+		`"completion_tokens_details":{"reasoning_tokens":40}}}`
+	stream := slices.Concat(times(40, thought), times(10, word), []string{stop, counts})
+	row := response{dialect: traces.OpenAIChat}.read(events(stream...)...)
+	if row.Reply.Usage.Output.Value != 50 || row.TPOT() != traces.Some(time.Millisecond) {
+		t.Errorf("got %v tokens at %v, want 50 at 1ms", row.Reply.Usage.Output, row.TPOT())
+	}
+}
+
+// times returns n copies of an event.
+func times(n int, event string) []string { return slices.Repeat([]string{event}, n) }
