@@ -15,7 +15,7 @@ func (r *Reply) anthropicEvent(event gjson.Result) {
 		case "thinking_delta":
 			r.reasoning(delta.Get("thinking").Str)
 		case "input_json_delta":
-			r.toolDelta(event.Get("index").Int(), "", delta.Get("partial_json").Str)
+			r.toolDelta(callDelta{key: event.Get("index").Int(), arguments: delta.Get("partial_json").Str})
 		}
 	case "content_block_start":
 		r.anthropicBlock(event.Get("index").Int(), event.Get("content_block"))
@@ -47,7 +47,7 @@ func (r *Reply) anthropicBlock(index int64, block gjson.Result) {
 		if input := block.Get("input"); len(input.Map()) > 0 { // a stream starts with an empty one
 			arguments = input.Raw
 		}
-		r.toolDelta(index, block.Get("name").Str, arguments)
+		r.startCall(callDelta{key: index, name: block.Get("name").Str, arguments: arguments})
 	}
 }
 

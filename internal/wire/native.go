@@ -15,7 +15,8 @@ func (r *Reply) ollamaEvent(event gjson.Result) {
 	r.reasoning(firstOf(event, "message.thinking", "thinking").Str)
 	r.content(firstOf(event, "message.content", "response").Str)
 	for _, call := range event.Get("message.tool_calls").Array() {
-		r.wholeToolCall(call.Get("function.name"), call.Get("function.arguments"))
+		arguments := argumentsText(call.Get("function.arguments"))
+		r.startCall(callDelta{name: call.Get("function.name").Str, arguments: arguments})
 	}
 	if event.Get("done").Bool() {
 		r.finishReply(event.Get("done_reason").Str)

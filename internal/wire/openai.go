@@ -124,14 +124,10 @@ func (r *Reply) openAIChoice(choice gjson.Result) {
 			thought = max(thought, texts.add(reasoningTokens, value))
 		case "tool_calls":
 			for position, call := range value.Array() {
-				key := int64(position)
-				if index := call.Get("index"); index.Exists() {
-					key = index.Int()
-				}
-				r.openAIToolDelta(index, key, call.Get("function"))
+				r.openAIToolCall(index, int64(position), call)
 			}
 		case "function_call":
-			r.openAIToolDelta(index, 0, value)
+			r.openAIFunction(index, callDelta{}, value)
 		}
 		return true
 	})
@@ -145,17 +141,36 @@ func (r *Reply) openAIChoice(choice gjson.Result) {
 	}
 }
 
-func (r *Reply) openAIToolDelta(choice, key int64, function gjson.Result) {
-	if !function.IsObject() {
+// openAIToolCall reads the element of tool_calls at a position.
+func (r *Reply) openAIToolCall(choice, position int64, call gjson.Result) {
+	delta := callDelta{key: position, unnumbered: true, id: call.Get("id").Str}
+	if index := call.Get("index"); index.Type != gjson.Null {
+		delta.key = index.Int()
+		delta.unnumbered = false
+	}
+	function := call.Get("function")
+	if custom := call.Get("custom"); custom.IsObject() {
+		function = custom
+		delta.freeform = true
+	}
+	r.openAIFunction(choice, delta, function)
+}
+
+// openAIFunction reads the name and the arguments of a piece of a call.
+func (r *Reply) openAIFunction(choice int64, delta callDelta, function gjson.Result) {
+	if !function.IsObject() && delta.id == "" {
 		return
 	}
 	r.openAI.texts.notRepeatable = true
-	name := function.Get("name").Str
-	arguments := argumentsText(function.Get("arguments"))
-	if choice == 0 {
-		r.toolDelta(key, name, arguments)
-	} else {
-		r.take(toolTokens, nil, name+arguments)
+	delta.name = function.Get("name").Str
+	delta.arguments = argumentsText(firstOf(function, "arguments", "input"))
+	switch {
+	case choice != 0:
+		r.take(toolTokens, nil, delta.name+delta.arguments)
+	case r.framer.streamed():
+		r.toolDelta(delta)
+	default:
+		r.startCall(delta)
 	}
 }
 

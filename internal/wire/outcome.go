@@ -166,7 +166,8 @@ func (r *Reply) hidesTokens(offeredTools bool) bool {
 	}
 	// The limit was reached inside a tool parser: after a whole call, or in a
 	// silence much longer than the gaps between chunks.
-	if calls := r.message.calls; r.lastCarried&toolTokens != 0 && rawjson.Valid(calls[len(calls)-1].arguments) {
+	calls := r.message.calls
+	if r.lastCarried&toolTokens != 0 && len(calls) > 0 && calls[len(calls)-1].complete {
 		return true
 	}
 	last := r.chunks[chunks-1]

@@ -19,18 +19,19 @@ func (r *Reply) responsesEvent(event gjson.Result) {
 	case "response.reasoning_text.delta", "response.reasoning_summary_text.delta":
 		r.reasoning(event.Get("delta").Str)
 	case "response.function_call_arguments.delta", "response.custom_tool_call_input.delta":
-		r.toolDelta(r.responsesCallKey(event, false), "", event.Get("delta").Str)
+		// llama.cpp does not number its items, so all its calls have the key 0.
+		key := event.Get("output_index").Int()
+		r.toolDelta(callDelta{key: key, id: event.Get("item_id").Str, arguments: event.Get("delta").Str})
 	case "response.output_item.added":
 		if item := event.Get("item"); isResponsesCall(item) {
-			call := r.toolDelta(r.responsesCallKey(event, true), item.Get("name").Str, "")
-			call.freeform = item.Get("type").Str == "custom_tool_call"
+			delta := responsesCall(item)
+			delta.key = event.Get("output_index").Int()
+			delta.arguments = "" // The deltas will bring them.
+			r.startCall(delta)
 		}
 	case "response.output_item.done":
-		// Some servers send a call only here, whole.
-		if item := event.Get("item"); isResponsesCall(item) && event.Get("output_index").Exists() {
-			if key := r.responsesCallKey(event, false); len(r.message.call(key).arguments) == 0 {
-				r.toolDelta(key, item.Get("name").Str, firstOf(item, "arguments", "input").Str)
-			}
+		if item := event.Get("item"); isResponsesCall(item) {
+			r.responsesCallDone(event.Get("output_index").Int(), item)
 		}
 	case "response.created":
 		r.setID(event.Get("response.id"))
@@ -44,16 +45,31 @@ func isResponsesCall(item gjson.Result) bool {
 	return kind == "function_call" || kind == "custom_tool_call"
 }
 
-// responsesCallKey returns the key of the tool call that an event starts or continues. Without an
-// index it goes by order, as llama.cpp does not number its items.
-func (r *Reply) responsesCallKey(event gjson.Result, starts bool) int64 {
-	if index := event.Get("output_index"); index.Exists() {
-		return index.Int()
+// responsesCall returns all that an item has of a call.
+func responsesCall(item gjson.Result) callDelta {
+	return callDelta{
+		id:        item.Get("id").Str,
+		name:      item.Get("name").Str,
+		arguments: argumentsText(firstOf(item, "arguments", "input")),
+		freeform:  item.Get("type").Str == "custom_tool_call",
 	}
-	if starts {
-		return int64(len(r.message.calls))
+}
+
+// responsesCallDone reads the item that ends a call. Some servers send a call, or its arguments, only there.
+func (r *Reply) responsesCallDone(key int64, item gjson.Result) {
+	whole := responsesCall(item)
+	whole.key = key
+	id := labelHash(whole.id)
+	call := r.message.lastCall(func(c *toolCall) bool { return c.key == key && !c.ended && id != 0 && c.idHash == id })
+	if call == nil { // Some servers give an item a new id in each event.
+		call = r.message.lastCall(func(c *toolCall) bool { return c.key == key && !c.ended })
 	}
-	return int64(max(0, len(r.message.calls)-1))
+	if call == nil {
+		call = r.startCall(whole)
+	} else if len(call.arguments) == 0 {
+		r.extendCall(call, whole)
+	}
+	call.ended = true
 }
 
 func (r *Reply) responsesOutput(output gjson.Result) {
@@ -61,8 +77,7 @@ func (r *Reply) responsesOutput(output gjson.Result) {
 		kind := item.Get("type").Str
 		switch {
 		case isResponsesCall(item):
-			call := r.wholeToolCall(item.Get("name"), firstOf(item, "arguments", "input"))
-			call.freeform = kind == "custom_tool_call"
+			r.startCall(responsesCall(item))
 		case kind == "message":
 			for _, block := range item.Get("content").Array() {
 				r.content(firstOf(block, "text", "refusal").Str)
