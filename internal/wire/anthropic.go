@@ -14,6 +14,8 @@ func (r *Reply) anthropicEvent(event gjson.Result) {
 			r.content(delta.Get("text").Str)
 		case "thinking_delta":
 			r.reasoning(delta.Get("thinking").Str)
+		case "signature_delta":
+			r.signs.sealed = r.signs.sealed || delta.Get("signature").Str != ""
 		case "input_json_delta":
 			r.toolDelta(callDelta{key: event.Get("index").Int(), arguments: delta.Get("partial_json").Str})
 		}
@@ -37,12 +39,18 @@ func (r *Reply) anthropicEvent(event gjson.Result) {
 }
 
 func (r *Reply) anthropicBlock(index int64, block gjson.Result) {
-	switch block.Get("type").Str {
+	kind := block.Get("type").Str
+	switch kind {
 	case "text":
 		r.content(block.Get("text").Str)
 	case "thinking":
 		r.reasoning(block.Get("thinking").Str)
-	case "tool_use", "server_tool_use":
+		r.signs.thinks = true
+		r.signs.sealed = r.signs.sealed || block.Get("signature").Str != ""
+	case "redacted_thinking":
+		r.signs.redacted = true
+	case "tool_use", "server_tool_use", "mcp_tool_use":
+		r.signs.paused = r.signs.paused || kind != "tool_use"
 		arguments := ""
 		if input := block.Get("input"); len(input.Map()) > 0 { // a stream starts with an empty one
 			arguments = input.Raw

@@ -33,6 +33,9 @@ func (r *Reply) take(kind tokenKind, into *[]byte, text string) {
 	}
 	r.carried |= kind
 	r.message.seen += len(text)
+	if kind == reasoningTokens {
+		r.thought.bytes += int64(len(text))
+	}
 	switch {
 	case into == nil:
 	case r.message.dropped:
@@ -48,6 +51,29 @@ func (r *Reply) take(kind tokenKind, into *[]byte, text string) {
 func (r *Reply) content(text string) { r.take(contentTokens, &r.message.content, text) }
 
 func (r *Reply) reasoning(text string) { r.take(reasoningTokens, &r.message.reasoning, text) }
+
+// takeUnwritten counts tokens that came as ids or log probabilities, with no text. Such are a part of a character,
+// and a marker that a parser swallows.
+func (r *Reply) takeUnwritten(tokens int64) {
+	if tokens <= 0 {
+		return
+	}
+	r.carried |= unwrittenTokens
+	r.guessedTokens += tokens
+	r.unwritten += tokens
+}
+
+// sound counts a piece of audio as tokens of the answer. Its size says nothing of how many they are.
+func (r *Reply) sound(data string) {
+	if data == "" {
+		return
+	}
+	if r.carried == 0 {
+		r.guessedTokens++
+	}
+	r.carried |= contentTokens
+	r.hasSound = true
+}
 
 // json returns the message in the form of the OpenAI chat API.
 func (m *message) json() []byte {

@@ -18,6 +18,9 @@ func (r *Reply) ollamaEvent(event gjson.Result) {
 		arguments := argumentsText(call.Get("function.arguments"))
 		r.startCall(callDelta{name: call.Get("function.name").Str, arguments: arguments})
 	}
+	if r.carried == 0 {
+		r.takeUnwritten(lengthOf(event.Get("logprobs")))
+	}
 	if event.Get("done").Bool() {
 		r.finishReply(event.Get("done_reason").Str)
 		r.takeCounts(readCounts(event))
@@ -41,6 +44,9 @@ func (r *Reply) llamaCppEvent(event gjson.Result, last bool) {
 		content = nil
 	}
 	r.take(contentTokens, content, event.Get("content").Str)
+	if r.carried == 0 && !last {
+		r.takeUnwritten(lengthOf(event.Get("tokens")))
+	}
 	if last {
 		r.finishChoice(index, event.Get("stop_type").Str)
 		r.closed = r.finished()
@@ -103,7 +109,11 @@ func (r *Reply) generateEvent(event gjson.Result) {
 
 func (r *Reply) generateChoice(choice int64, event gjson.Result) {
 	if meta := event.Get("meta_info"); meta.Exists() {
+		before := r.usage.Output.Value
 		r.sglangEvent(choice+event.Get("index").Int(), event.Get("text").Str, meta)
+		if r.carried == 0 && len(r.choices) == 1 { // The ids may be cumulative, so the count says how many are new.
+			r.takeUnwritten(min(lengthOf(event.Get("output_ids")), r.usage.Output.Value-before))
+		}
 	} else {
 		r.tgiEvent(choice, event)
 	}
@@ -115,6 +125,9 @@ func (r *Reply) tgiEvent(choice int64, event gjson.Result) {
 		r.content(whole.Str)
 	} else if !token.Get("special").Bool() {
 		r.content(token.Get("text").Str)
+	}
+	if r.carried == 0 && whole.Type != gjson.String && event.Get("token.id").Exists() {
+		r.takeUnwritten(1)
 	}
 	if whole.Type == gjson.String {
 		r.finishChoice(choice, event.Get("details.finish_reason").Str)

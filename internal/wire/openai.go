@@ -86,7 +86,7 @@ func (r *Reply) openAIEvent(event gjson.Result) {
 
 func (r *Reply) openAIChoice(choice gjson.Result) {
 	var index int64
-	var delta, text, finish, usage gjson.Result
+	var delta, text, ids, logprobs, finish, usage gjson.Result
 	choice.ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "index":
@@ -95,6 +95,10 @@ func (r *Reply) openAIChoice(choice gjson.Result) {
 			delta = value
 		case "text":
 			text = value
+		case "token_ids":
+			ids = value
+		case "logprobs":
+			logprobs = value
 		case "finish_reason":
 			finish = value
 		case "usage":
@@ -103,74 +107,27 @@ func (r *Reply) openAIChoice(choice gjson.Result) {
 		return true
 	})
 	r.seeChoice(index)
-	var content, reasoning *[]byte // only the first choice's text is kept
-	if index == 0 {
-		content = &r.message.content
-		reasoning = &r.message.reasoning
-	}
 	texts := &r.openAI.texts
 	if index != 0 || finish.Str != "" {
 		texts.notRepeatable = true
 	}
-	r.take(contentTokens, content, texts.add(contentTokens, text))
-
-	thought := ""
-	delta.ForEach(func(key, value gjson.Result) bool {
-		switch key.Str {
-		case "content", "refusal":
-			r.take(contentTokens, content, texts.add(contentTokens, value))
-		case "reasoning_content", "reasoning":
-			// Some versions send both, and only one must count. Any text is greater than an empty one.
-			thought = max(thought, texts.add(reasoningTokens, value))
-		case "tool_calls":
-			for position, call := range value.Array() {
-				r.openAIToolCall(index, int64(position), call)
-			}
-		case "function_call":
-			r.openAIFunction(index, callDelta{}, value)
+	seenBefore := r.message.seen
+	own := choiceText{Reply: r, choice: index}
+	own.answer(texts.add(contentTokens, text))
+	own.readDelta(delta)
+	if ids.IsArray() || logprobs.IsObject() {
+		listed := max(lengthOf(ids), lengthOf(firstOf(logprobs, "content", "tokens")))
+		texts.notRepeatable = texts.notRepeatable || listed > 0
+		if r.message.seen == seenBefore {
+			r.takeUnwritten(listed)
 		}
-		return true
-	})
-	r.take(reasoningTokens, reasoning, thought)
+	}
 	if usage.IsObject() {
 		texts.notRepeatable = true
 		r.openAIChoiceUsage(index, usage)
 	}
 	if finish.Str != "" {
 		r.finishChoice(index, finish.Str)
-	}
-}
-
-// openAIToolCall reads the element of tool_calls at a position.
-func (r *Reply) openAIToolCall(choice, position int64, call gjson.Result) {
-	delta := callDelta{key: position, unnumbered: true, id: call.Get("id").Str}
-	if index := call.Get("index"); index.Type != gjson.Null {
-		delta.key = index.Int()
-		delta.unnumbered = false
-	}
-	function := call.Get("function")
-	if custom := call.Get("custom"); custom.IsObject() {
-		function = custom
-		delta.freeform = true
-	}
-	r.openAIFunction(choice, delta, function)
-}
-
-// openAIFunction reads the name and the arguments of a piece of a call.
-func (r *Reply) openAIFunction(choice int64, delta callDelta, function gjson.Result) {
-	if !function.IsObject() && delta.id == "" {
-		return
-	}
-	r.openAI.texts.notRepeatable = true
-	delta.name = function.Get("name").Str
-	delta.arguments = argumentsText(firstOf(function, "arguments", "input"))
-	switch {
-	case choice != 0:
-		r.take(toolTokens, nil, delta.name+delta.arguments)
-	case r.framer.streamed():
-		r.toolDelta(delta)
-	default:
-		r.startCall(delta)
 	}
 }
 

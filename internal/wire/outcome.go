@@ -74,6 +74,9 @@ func (r *Reply) Finish(row *traces.Row, offeredTools bool, end Ending) {
 	if len(r.chunks) > 0 {
 		row.Time.FirstToken = traces.Some(r.chunks[0])
 	}
+	if r.thought.bytes == 0 && r.usage.Reasoning.Value == 0 { // Tokens without text were then the answer's.
+		row.Time.FirstAnswer = row.Time.FirstToken
+	}
 
 	reply := &row.Reply
 	reply.Status = r.status
@@ -139,7 +142,7 @@ func (r *Reply) describeOutput(row *traces.Row, offeredTools bool) {
 	}
 	reply.ToolCalls = traces.Some(int64(len(r.message.calls)))
 	reply.TextBytes = traces.Some(int64(r.message.seen))
-	reply.TokensHidden = !usage.OutputEstimated && r.hidesTokens(offeredTools)
+	reply.TokensHidden = r.hidesTokens(offeredTools)
 	if r.message.dropped {
 		return
 	}
@@ -147,33 +150,6 @@ func (r *Reply) describeOutput(row *traces.Row, offeredTools bool) {
 	if served {
 		reply.Message = r.message.json()
 	}
-}
-
-// hidesTokens looks for signs that decoding went on outside the span of the chunks.
-func (r *Reply) hidesTokens(offeredTools bool) bool {
-	chunks := int64(len(r.chunks))
-	tokens := r.usage.Output.Value
-	if chunks == 0 || tokens <= chunks+1 { // the end-of-sequence token has no chunk
-		return false
-	}
-	withheldReasoning := r.usage.Reasoning.Value > 0 && len(r.message.reasoning) == 0
-	tooLittleText := int64(r.message.seen) < tokens-1 // a token has at least a byte
-	if withheldReasoning || tooLittleText {
-		return true
-	}
-	if !offeredTools || !CutByLimit(r.finishReason) {
-		return false
-	}
-	// The limit was reached inside a tool parser: after a whole call, or in a
-	// silence much longer than the gaps between chunks.
-	calls := r.message.calls
-	if r.lastCarried&toolTokens != 0 && len(calls) > 0 && calls[len(calls)-1].complete {
-		return true
-	}
-	last := r.chunks[chunks-1]
-	silence := r.finishedAt - last
-	span := last - r.chunks[0]
-	return chunks > 1 && silence > 5*span/time.Duration(chunks-1)
 }
 
 // CutByLimit reports whether a reply ended at its limit, in any dialect.

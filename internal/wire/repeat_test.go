@@ -22,6 +22,13 @@ func TestRepeatsReadAsIfTheyWereParsed(t *testing.T) {
 		`{"model":TEXT,"choices":[{"delta":{"content":"a"}}]}`,
 		`{"choices":[{"delta":{"content":TEXT}}],"usage":{"prompt_tokens":3,"completion_tokens":4}}`,
 		`{"choices":[],"usage":{"prompt_tokens":3,"completion_tokens":9}}`,
+		`{"choices":[{"delta":{"content":TEXT},"token_ids":[7]}]}`,
+		`{"choices":[{"delta":{"content":TEXT,"reasoning_details":[]},"logprobs":{"content":[]}}]}`,
+		`{"choices":[{"delta":{"content":TEXT,"reasoning_details":[{"type":"reasoning.text","text":"m"}]}}]}`,
+		`{"choices":[{"delta":{"thinking":TEXT,"audio":{"data":"m"}}}]}`,
+		`{"choices":[{"delta":{"content":[{"type":"text","text":TEXT}]}}]}`,
+		`{"choices":[{"delta":{"content":TEXT},"usage":{"prompt_tokens":3,"completion_tokens":5}}]}`,
+		`{"choices":[{"delta":{"content":TEXT}}],"x_groq":{"usage":{"prompt_tokens":3,"completion_tokens":6}}}`,
 		`{"content":TEXT,"stop":false,"tokens_predicted":2}`,
 	}
 	texts := []string{

@@ -41,6 +41,12 @@ type Reply struct {
 	message message
 	// guessedTokens estimates the output from the text.
 	guessedTokens int64
+	// thought is what has been shown of the reasoning.
+	thought shown
+	// unwritten counts the tokens that came without text, and hasSound is set if some came as audio.
+	unwritten int64
+	hasSound  bool
+	signs     hiddenSigns
 
 	id           string
 	finishReason string
@@ -71,6 +77,8 @@ const (
 	reasoningTokens tokenKind = 1 << iota
 	contentTokens
 	toolTokens
+	// unwrittenTokens came without text, so their kind is not known.
+	unwrittenTokens
 )
 
 // simulatedHeader is how the simulated engine marks its replies.
@@ -177,7 +185,10 @@ func (r *Reply) noteChunk() {
 	}
 	r.chunks = append(r.chunks, r.now)
 	r.lastCarried = r.carried
-	if r.carried != reasoningTokens && !r.firstAnswer.Valid {
+	if r.carried&reasoningTokens != 0 {
+		r.thought.chunks++
+	}
+	if r.carried&(contentTokens|toolTokens) != 0 && !r.firstAnswer.Valid {
 		r.firstAnswer = traces.Some(r.now)
 	}
 }
@@ -207,6 +218,14 @@ func firstOf(in gjson.Result, paths ...string) gjson.Result {
 		}
 	}
 	return gjson.Result{}
+}
+
+// lengthOf returns how many elements a list has, and 0 for any other value.
+func lengthOf(list gjson.Result) int64 {
+	if !list.IsArray() {
+		return 0
+	}
+	return list.Get("#").Int()
 }
 
 func (r *Reply) fail(text string) {

@@ -9,30 +9,45 @@ import (
 // responsesEvent reads the OpenAI Responses API, streamed or not.
 func (r *Reply) responsesEvent(event gjson.Result) {
 	if !r.framer.streamed() {
-		r.responsesOutput(event.Get("output"))
+		for _, item := range event.Get("output").Array() {
+			r.responsesWholeItem(item)
+		}
 		r.responsesEnd(event)
 		return
 	}
 	switch event.Get("type").Str {
 	case "response.output_text.delta", "response.refusal.delta":
 		r.content(event.Get("delta").Str)
-	case "response.reasoning_text.delta", "response.reasoning_summary_text.delta":
+		if r.carried == 0 {
+			r.takeUnwritten(lengthOf(event.Get("logprobs")))
+		}
+	case "response.audio.transcript.delta":
+		r.content(event.Get("delta").Str)
+	case "response.audio.delta":
+		r.sound(event.Get("delta").Str)
+	case "response.reasoning_text.delta", "response.reasoning.delta":
 		r.reasoning(event.Get("delta").Str)
+	case "response.reasoning_summary_text.delta":
+		r.reasoning(event.Get("delta").Str)
+		r.signs.summarised = true
+	case "response.mcp_call_arguments.delta", "response.code_interpreter_call_code.delta",
+		"response.shell_call_command.delta":
+		r.take(toolTokens, nil, event.Get("delta").Str)
 	case "response.function_call_arguments.delta", "response.custom_tool_call_input.delta":
 		// llama.cpp does not number its items, so all its calls have the key 0.
 		key := event.Get("output_index").Int()
 		r.toolDelta(callDelta{key: key, id: event.Get("item_id").Str, arguments: event.Get("delta").Str})
 	case "response.output_item.added":
-		if item := event.Get("item"); isResponsesCall(item) {
+		item := event.Get("item")
+		r.responsesSigns(item)
+		if isResponsesCall(item) {
 			delta := responsesCall(item)
 			delta.key = event.Get("output_index").Int()
 			delta.arguments = "" // The deltas will bring them.
 			r.startCall(delta)
 		}
 	case "response.output_item.done":
-		if item := event.Get("item"); isResponsesCall(item) {
-			r.responsesCallDone(event.Get("output_index").Int(), item)
-		}
+		r.responsesItemDone(event.Get("output_index").Int(), event.Get("item"))
 	case "response.created":
 		r.setID(event.Get("response.id"))
 	case "response.completed", "response.incomplete", "response.failed":
@@ -72,27 +87,56 @@ func (r *Reply) responsesCallDone(key int64, item gjson.Result) {
 	call.ended = true
 }
 
-func (r *Reply) responsesOutput(output gjson.Result) {
-	for _, item := range output.Array() {
-		kind := item.Get("type").Str
-		switch {
-		case isResponsesCall(item):
-			r.startCall(responsesCall(item))
-		case kind == "message":
-			for _, block := range item.Get("content").Array() {
-				r.content(firstOf(block, "text", "refusal").Str)
-			}
-		case kind == "reasoning":
-			for _, block := range append(item.Get("summary").Array(), item.Get("content").Array()...) {
-				r.reasoning(block.Get("text").Str)
-			}
+// responsesItemDone reads the event that ends an item. It has all of the item, which counts if no delta brought it.
+func (r *Reply) responsesItemDone(key int64, item gjson.Result) {
+	r.responsesSigns(item)
+	switch item.Get("type").Str {
+	case "function_call", "custom_tool_call":
+		r.responsesCallDone(key, item)
+	case "message":
+		if len(r.message.content) == 0 {
+			r.responsesWholeItem(item)
 		}
+	case "local_shell_call", "shell_call", "apply_patch_call", "computer_call":
+		if r.lastCarried&toolTokens == 0 {
+			r.responsesWholeItem(item)
+		}
+	}
+}
+
+// responsesSigns notes what an item says of work that the stream does not show.
+func (r *Reply) responsesSigns(item gjson.Result) {
+	switch item.Get("type").Str {
+	case "reasoning":
+		r.signs.thinks = true
+	case "web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call":
+		r.signs.paused = true
+	}
+}
+
+// responsesWholeItem reads an item that came in one piece.
+func (r *Reply) responsesWholeItem(item gjson.Result) {
+	switch item.Get("type").Str {
+	case "function_call", "custom_tool_call":
+		r.startCall(responsesCall(item))
+	case "message":
+		for _, block := range item.Get("content").Array() {
+			r.content(firstOf(block, "text", "refusal").Str)
+		}
+	case "reasoning":
+		r.reasoning(joinedText(item.Get("summary")))
+		r.reasoning(joinedText(item.Get("content")))
+	case "local_shell_call", "shell_call", "apply_patch_call", "computer_call":
+		r.take(toolTokens, nil, firstOf(item, "action", "operation").Raw)
 	}
 }
 
 func (r *Reply) responsesEnd(response gjson.Result) {
 	r.setID(response.Get("id"))
 	r.takeCounts(readCounts(response.Get("usage")))
+	for _, item := range response.Get("output").Array() {
+		r.responsesSigns(item)
+	}
 
 	status := response.Get("status").Str
 	if text, ok := errorIn(response); ok || status == "failed" || status == "cancelled" {
