@@ -52,8 +52,8 @@ func HashPrompt(key Key, request wire.Request, blockBytes int) *Prompt {
 		system:       key.start("system"),
 		conversation: key.start("conversation"),
 	}
-	// A salt changes every block, and takes no room in any.
-	p.blocks.hash.Write([]byte(request.CacheSalt))
+	// A salt or an adapter changes every block, and takes no room in any.
+	p.blocks.hash.Write(request.CacheKey())
 	request.WalkPrompt(p)
 	p.blocks.finish()
 	p.endMessage()

@@ -18,7 +18,8 @@ type Part struct {
 	Position int
 }
 
-// Parts lists the text of a prompt in its canonical order, without reasoning.
+// Parts lists the text of a prompt in its canonical order, without reasoning, and without a string that
+// starts with an attribution line.
 func Parts(request wire.Request) []Part {
 	var l partLister
 	request.WalkPrompt(&l)

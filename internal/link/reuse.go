@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"strings"
 
 	"github.com/reprise/reprise/internal/wire"
 	"github.com/reprise/reprise/traces"
@@ -33,7 +34,10 @@ type Cache struct {
 	chains Chains
 }
 
+// prefixScope is what two prompts must have in common to share any block.
 type prefixScope struct {
+	// model is not part of the hashes, since a replay may send the prompts of several models to one.
+	model     string
 	scope     string
 	unit      traces.Unit
 	blockSize int64
@@ -89,7 +93,8 @@ func (c *Cache) add(row *traces.Row) traces.Optional[int64] {
 		return traces.Optional[int64]{}
 	}
 	request := int32(c.lastUsed.grow())
-	at := c.root(prefixScope{prefix.Scope, prefix.Unit, prefix.BlockSize})
+	model := strings.TrimSuffix(row.Request.Model, ":latest") // Ollama takes a name with or without this tag.
+	at := c.root(prefixScope{model, prefix.Scope, prefix.Unit, prefix.BlockSize})
 	rest := prefix.Hashes
 	c.path = c.path[:0]
 	for len(rest) > 0 {

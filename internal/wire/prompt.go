@@ -26,6 +26,8 @@ const (
 	PartReasoning
 	// PartMedia is an image, a sound or a file, whose size says nothing of its tokens.
 	PartMedia
+	// PartRemainder is the text that follows an attribution line in one string. It alone does not alias the body.
+	PartRemainder
 )
 
 // PromptVisitor receives a prompt in its canonical order: tools, system text,
@@ -37,9 +39,16 @@ type PromptVisitor interface {
 	Part(kind PartKind, value rawjson.Value)
 }
 
+// AttributionVisitor is a [PromptVisitor] that also wants Claude Code's attribution line, which engines take out of
+// the system text of Anthropic's API.
+type AttributionVisitor interface {
+	// Attribution gives the line as it is written in the body.
+	Attribution(line []byte)
+}
+
 // WalkPrompt shows the request's prompt to v.
 func (r Request) WalkPrompt(v PromptVisitor) {
-	w := promptWalker{v}
+	w := promptWalker{PromptVisitor: v, cutsAttribution: r.Dialect == traces.AnthropicMessages}
 	w.tools(r.fields.Get("tools", "functions"))
 	if system := r.fields.Get("system", "instructions"); system != nil {
 		v.Message(RoleSystem)
@@ -63,10 +72,27 @@ func (r Request) WalkPrompt(v PromptVisitor) {
 // WalkMessage shows v a reply as stored in [traces.Reply.Message], just as
 // WalkPrompt would when a client sends it back.
 func WalkMessage(message []byte, v PromptVisitor) {
-	promptWalker{v}.message(rawjson.Parse(message).Object())
+	promptWalker{PromptVisitor: v}.message(rawjson.Parse(message).Object())
 }
 
-type promptWalker struct{ PromptVisitor }
+type promptWalker struct {
+	PromptVisitor
+	// cutsAttribution is set where Claude Code's attribution line does not reach the model.
+	cutsAttribution bool
+}
+
+// text gives a piece of a message's text.
+func (w promptWalker) text(value rawjson.Value) {
+	line, rest := cutAttribution(value)
+	if line == nil || !w.cutsAttribution {
+		w.part(PartText, value)
+		return
+	}
+	if v, wantsIt := w.PromptVisitor.(AttributionVisitor); wantsIt {
+		v.Attribution(line)
+	}
+	w.part(PartRemainder, rest)
+}
 
 func (w promptWalker) part(kind PartKind, value rawjson.Value) {
 	if value.Exists() {
@@ -98,7 +124,8 @@ func (w promptWalker) message(fields rawjson.Object) {
 		role = RoleSystem
 	}
 	w.Message(role)
-	w.part(PartReasoning, fields.Get("reasoning_content", "reasoning", "thinking"))
+	w.cutsAttribution = w.cutsAttribution && role == RoleSystem
+	w.part(PartReasoning, fields.Get("reasoning_content", "reasoning", "reasoning_text", "thinking"))
 	w.part(PartMedia, fields.Get("images"))
 	w.content(fields.Get("content"))
 	for call := range fields.Get("tool_calls").Elements() {
@@ -115,14 +142,14 @@ func (w promptWalker) call(fields rawjson.Object) {
 // content walks a message's content, which in every dialect is a string or a list of typed blocks.
 func (w promptWalker) content(content rawjson.Value) {
 	if !content.IsArray() {
-		w.part(PartText, content)
+		w.text(content)
 		return
 	}
 	for block := range content.Elements() {
 		fields := block.Object()
 		switch fields.Get("type").String() {
 		case "text", "input_text", "output_text", "refusal":
-			w.part(PartText, fields.Get("text", "refusal"))
+			w.text(fields.Get("text", "refusal"))
 		case "thinking", "redacted_thinking":
 			w.part(PartReasoning, fields.Get("thinking"))
 		case "tool_use", "server_tool_use":

@@ -68,8 +68,6 @@ type Request struct {
 	OffersTools bool
 	// PreviousResponseID is the reply that the request continues, or empty.
 	PreviousResponseID string
-	// CacheSalt keeps the request from sharing cached blocks with those of another salt. It may be empty.
-	CacheSalt string
 	// Bytes is the size of the body.
 	Bytes int
 
@@ -87,7 +85,6 @@ func ParseRequest(dialect traces.Dialect, path string, body []byte) Request {
 		Model:              fields.Get("model").String(),
 		Stream:             fields.Get("stream").IsTrue(),
 		PreviousResponseID: fields.Get("previous_response_id").String(),
-		CacheSalt:          fields.Get("cache_salt").String(),
 		Bytes:              len(body),
 		fields:             fields,
 	}

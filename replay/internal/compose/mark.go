@@ -9,7 +9,6 @@ import (
 	"github.com/reprise/reprise/internal/link"
 	"github.com/reprise/reprise/internal/rawjson"
 	"github.com/reprise/reprise/internal/wire"
-	"github.com/reprise/reprise/replay/internal/translate"
 )
 
 // A mark is a short line in a prompt that keeps a cache from matching what follows it. It is the one way to a cold
@@ -105,7 +104,7 @@ func isToolDescription(part link.Part) bool {
 // isMarkableMessage reports whether a part is message text or a bare prompt that can take a mark. What an assistant
 // said cannot, since it may be a call's name or its JSON.
 func isMarkableMessage(part link.Part) bool {
-	if part.Role == wire.RoleTools || part.Role == wire.RoleAssistant || translate.IsAttribution(part.Value) {
+	if part.Role == wire.RoleTools || part.Role == wire.RoleAssistant || wire.IsAttribution(part.Value) {
 		return false
 	}
 	return part.Value.IsString() || part.Role == wire.RolePlain && part.Value.IsArray()

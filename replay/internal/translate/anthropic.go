@@ -1,17 +1,9 @@
 package translate
 
 import (
-	"bytes"
-
 	"github.com/reprise/reprise/internal/rawjson"
 	"github.com/reprise/reprise/internal/wire"
 )
-
-// IsAttribution reports whether text is the block with which Claude Code opens its
-// system prompt. It varies between requests, so engines take it out to keep their caches.
-func IsAttribution(text rawjson.Value) bool {
-	return bytes.HasPrefix(text, []byte(`"x-anthropic-billing-header`))
-}
 
 // anthropic translates a request of Anthropic's Messages API.
 func (t *translation) anthropic() {
@@ -76,7 +68,7 @@ func (t *translation) anthropicBlock(block rawjson.Object, into func() *message)
 	switch kind {
 	case "text":
 		text := block.Get("text")
-		if IsAttribution(text) {
+		if wire.IsAttribution(text) {
 			t.lose("Claude Code's attribution block")
 			return
 		}
