@@ -30,9 +30,21 @@ type prompt struct {
 	system   string
 	messages []string
 	salt     string
+	// attribution, unless empty, makes it a request of Anthropic's API that opens with Claude Code's block.
+	attribution string
+}
+
+func (p prompt) dialect() traces.Dialect {
+	if p.attribution != "" {
+		return traces.AnthropicMessages
+	}
+	return traces.OpenAIChat
 }
 
 func (p prompt) body() []byte {
+	if p.attribution != "" {
+		p.system = "x-anthropic-billing-header: cch=" + p.attribution + ";\n" + p.system
+	}
 	var tools []string
 	for _, name := range p.tools {
 		const format = `{"type":"function","function":{"name":%q,"description":%q}}`
@@ -71,7 +83,7 @@ func (c traffic) diagnose(t *testing.T, options analyze.ProfileOptions) *analyze
 			c.change(n, &p)
 		}
 		row := policy.Parse(describe.Request{
-			Dialect: traces.OpenAIChat,
+			Dialect: p.dialect(),
 			URL:     &url.URL{Path: "/v1/chat/completions"},
 			Header:  http.Header{"X-Session-Id": {session}},
 			Body:    p.body(),
@@ -208,6 +220,34 @@ func TestCachedCountsTellACacheThatIsOffFromOneThatWorks(t *testing.T) {
 
 	// Ollama reports 0 whatever it had.
 	checkOnlyFinding(t, traffic{turns: 4, cached: never}.diagnose(t, analyze.ProfileOptions{Engine: "ollama"}), "")
+}
+
+func TestTheAttributionBlockIsBlamedOnlyIfTheEngineKeptIt(t *testing.T) {
+	var options analyze.ProfileOptions
+	varies := func(n int, p *prompt) { p.attribution = fmt.Sprint(n) }
+	steady := func(_ int, p *prompt) { p.attribution = "0" }
+	never := func(int, int64) int64 { return 0 }
+	onlyTheTools := func(int, int64) int64 { return 200 }
+	allButTheNew := func(_ int, input int64) int64 { return max(0, input-1350) }
+
+	for _, cached := range []func(int, int64) int64{never, onlyTheTools} {
+		d := traffic{turns: 6, change: varies, cached: cached}.diagnose(t, options)
+		checkOnlyFinding(t, d, "prefix_broken", "attribution block")
+	}
+	checkOnlyFinding(t, traffic{turns: 6, change: varies, cached: allButTheNew}.diagnose(t, options), "")
+	checkOnlyFinding(t, traffic{turns: 6, change: steady, cached: never}.diagnose(t, options), "cache_off")
+
+	hashes := traffic{turns: 6, change: varies, cached: never, hashesOnly: true}
+	checkOnlyFinding(t, hashes.diagnose(t, options), "cache_off", "attribution block would look the same")
+}
+
+func TestOpeningsOfDifferentSaltsAreNoBrokenPrefix(t *testing.T) {
+	d := traffic{turns: 4, change: func(n int, p *prompt) {
+		tellTheTime(n, p)
+		p.salt = fmt.Sprint(n)
+		p.messages = []string{wordsOn(fmt.Sprint("question", n), 20)}
+	}}.diagnose(t, analyze.ProfileOptions{})
+	checkOnlyFinding(t, d, "")
 }
 
 func TestOldPromptsThatMissShowEviction(t *testing.T) {

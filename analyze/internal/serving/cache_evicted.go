@@ -11,7 +11,7 @@ func init() { register("cache_evicted", findCacheEvicted) }
 
 func findCacheEvicted(j *judge) *Finding {
 	lost, held := j.findEvicted()
-	if !j.matters(lost) || j.cutsSpoilCache() {
+	if !j.matters(lost) || j.cutsSpoilCache() || j.lostToAttribution != nil {
 		return nil
 	}
 	var needed []int64

@@ -2,6 +2,7 @@ package serving
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/reprise/reprise/internal/engine"
 )
@@ -10,7 +11,7 @@ func init() { register("cache_off", findCacheOff) }
 
 func findCacheOff(j *judge) *Finding {
 	evidence, isSure := j.showCacheOff()
-	if evidence == "" || j.cutsSpoilCache() {
+	if evidence == "" || j.cutsSpoilCache() || j.lostToAttribution != nil {
 		return nil
 	}
 	lost := recomputed{}
@@ -26,6 +27,10 @@ func findCacheOff(j *judge) *Finding {
 	f.Title = "The prefix cache is off"
 	f.Evidence = fmt.Sprintf("%s %d requests repeated earlier prompts, and computed %s, again.",
 		evidence, len(lost), j.describeLoss(lost))
+	usesMessagesAPI := slices.ContainsFunc(j.Run.Requests, func(r *Request) bool { return r.usesMessagesAPI })
+	if usesMessagesAPI && !j.Run.keptText && !j.isCacheSetOff() {
+		f.Evidence += " An engine that keeps Claude Code's attribution block would look the same, and hashes omit it."
+	}
 	if !isSure {
 		f.Title = "The prefix cache is off, or too small to keep any prompt until it comes again"
 		f.Advice = "Give analyze the engine's --log, which shows which. Then turn the cache on, or give it more memory."
@@ -45,26 +50,39 @@ func findCacheOff(j *judge) *Finding {
 // isCacheOn reports whether the setup says that the engine has a prefix cache.
 func (j *judge) isCacheOn() bool { return j.Setup.PrefixCaching != nil && *j.Setup.PrefixCaching }
 
+// isCacheSetOff reports whether the setup says that it has none.
+func (j *judge) isCacheSetOff() bool { return j.Setup.PrefixCaching != nil && !*j.Setup.PrefixCaching }
+
+// anyCached reports whether the engine's counts or its metrics show a token that came from its cache.
+func (j *judge) anyCached() bool {
+	hits := j.metrics.PrefixHitShare
+	return hits != nil && *hits > 0 || slices.ContainsFunc(j.Run.Requests, func(r *Request) bool {
+		return r.Cached.Value > 0
+	})
+}
+
+// surelyHeld returns the tokens that the engine's cache holds, if it has one. Even one that is too small holds the
+// longest prompt.
+func (j *judge) surelyHeld() int64 {
+	holds := valueOf(j.Setup.KVTokens) / 2
+	for _, r := range j.Run.Requests {
+		if r.Succeeded {
+			holds = max(holds, r.Input)
+		}
+	}
+	return holds
+}
+
 // showCacheOff says what shows that the engine reuses no prompt. evidence is empty if nothing does. Unless isSure is
 // set, a cache that is far too small would look the same.
 func (j *judge) showCacheOff() (evidence string, isSure bool) {
-	var longest int64
-	for _, r := range j.Run.Requests {
-		if r.Cached.Value > 0 {
-			return "", false
-		}
-		if r.Succeeded {
-			longest = max(longest, r.Input)
-		}
-	}
-	if hits := j.metrics.PrefixHitShare; hits != nil && *hits > 0 {
+	if j.anyCached() {
 		return "", false
 	}
-	if j.Setup.PrefixCaching != nil && !j.isCacheOn() {
+	if j.isCacheSetOff() {
 		return "The engine is set up without it.", true
 	}
-	// A cache that is merely too small still holds the longest prompt.
-	holds := max(longest, valueOf(j.Setup.KVTokens)/2)
+	holds := j.surelyHeld()
 	var tested, sure int
 	for _, r := range j.Run.Requests {
 		if !r.testsCache() {

@@ -81,6 +81,8 @@ type judge struct {
 	occupancy *occupancy
 	// cut says which prompts the engine cut.
 	cut truncation.Verdict
+	// lostToAttribution is nil unless Claude Code's attribution block explains the cache's misses.
+	lostToAttribution recomputed
 }
 
 // Find returns what the input shows, the weightiest first.
@@ -95,6 +97,7 @@ func Find(in Input) []Finding {
 	for _, r := range in.Run.Requests {
 		j.totalTime += r.End - r.Sent
 	}
+	j.lostToAttribution = j.findAttributionKept()
 	var found []Finding
 	for _, r := range rules {
 		f := r.find(j)

@@ -11,7 +11,12 @@ import (
 
 func init() { register("prefix_broken", findPrefixBroken) }
 
+const prefixBrokenTitle = "Prompts change near their start, so the prefix cache cannot help"
+
 func findPrefixBroken(j *judge) *Finding {
+	if j.lostToAttribution != nil {
+		return j.describeAttributionKept()
+	}
 	lost := recomputed{}
 	var broken []*Request
 	turns := 0
@@ -40,7 +45,7 @@ func findPrefixBroken(j *judge) *Finding {
 	}
 
 	f := j.priceRecomputing(lost)
-	f.Title = "Prompts change near their start, so the prefix cache cannot help"
+	f.Title = prefixBrokenTitle
 	f.Evidence = fmt.Sprintf("%d requests have nearly the system text and tools of an earlier one.", len(lost))
 	if len(broken) > 0 {
 		f.Evidence = fmt.Sprintf("%d of %d later turns do not begin with the turn before.", len(broken), turns)

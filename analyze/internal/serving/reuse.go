@@ -21,9 +21,11 @@ const (
 
 // reuse is what a request could have found in a cache.
 type reuse struct {
-	// settled is set if the last request to use that prefix had ended, in the same round and on the same model.
+	// settled is set if the last request to use that prefix had ended, in the same round.
 	// Until then an engine may not have it to give.
 	settled bool
+	// lastUser is the id of that request.
+	lastUser string
 	// since is the tokens of other prompts that were used since then, and needed the size of cache that holds it.
 	since, needed int64
 }
@@ -36,7 +38,7 @@ type reuseTracker struct {
 }
 
 type cacheUser struct {
-	model      string
+	id         string
 	round, end int64
 	succeeded  bool
 }
@@ -48,7 +50,7 @@ func (t *reuseTracker) add(row *traces.Row) (traces.Optional[int64], reuse) {
 	if !match.Hashed {
 		return reusable, reuse{}
 	}
-	own := cacheUser{row.Request.Model, row.Trial.Round.Value, flightOf(row).End, row.Succeeded()}
+	own := cacheUser{row.ID, row.Trial.Round.Value, flightOf(row).End, row.Succeeded()}
 	if chunks := row.Time.Chunks; len(chunks) > 0 {
 		// A client can send its next turn before the stream is seen to close.
 		own.end = row.Time.Sent + int64(chunks[len(chunks)-1])
@@ -58,11 +60,12 @@ func (t *reuseTracker) add(row *traces.Row) (traces.Optional[int64], reuse) {
 		return reusable, reuse{}
 	}
 	last := t.users[match.LastUser]
-	isAlike := last.model == own.model && last.round == own.round
+	hadEnded := last.round == own.round && last.succeeded && last.end <= row.Time.Sent
 	return reusable, reuse{
-		settled: isAlike && last.succeeded && last.end <= row.Time.Sent && row.Time.Clock != traces.NoClock,
-		since:   match.Since,
-		needed:  match.Needed,
+		settled:  hadEnded && row.Time.Clock != traces.NoClock,
+		lastUser: last.id,
+		since:    match.Since,
+		needed:   match.Needed,
 	}
 }
 

@@ -89,6 +89,8 @@ type Request struct {
 	reuse reuse
 	// promptBytes is the size of its text, or 0 if that is not known.
 	promptBytes int64
+	// usesMessagesAPI is set if it was sent in Anthropic's dialect.
+	usesMessagesAPI bool
 	// aborted is set if the engine took it on, and then gave it up.
 	aborted bool
 	// maxOutput is the longest reply that it asked for, or 0 if it set no limit.
@@ -196,6 +198,7 @@ func newRequest(row *traces.Row, reusable traces.Optional[int64]) *Request {
 		Reusable:        reusable,
 		Output:          cmp.Or(usage.Output.Value, int64(len(row.Time.Chunks))),
 		HasTPOT:         row.TPOT().Valid,
+		usesMessagesAPI: row.Request.Dialect == traces.AnthropicMessages,
 		ReportedPrefill: int64(row.Reply.Engine.Prefill.Value),
 	}
 	r.aborted = row.Reply.ErrorKind == traces.ErrorEngine || row.Reply.Status == http.StatusInternalServerError

@@ -101,7 +101,9 @@ func (t *textReader) add(row *traces.Row) {
 	}
 	if newcomer != nil && t.compared < maxOpenings {
 		delete(t.newcomers, row.ID)
-		t.compareOpening(newcomer, newOpening(text.head()))
+		own := newOpening(text.head())
+		own.cacheKey = row.Request.Model + "\x00" + string(parse(row).CacheKey())
+		t.compareOpening(newcomer, own)
 	}
 }
 
@@ -116,8 +118,11 @@ func (t *textReader) compareOpening(r *Request, own *opening) {
 	const maxRecent = 4
 	t.compared++
 	for _, other := range slices.Backward(t.recent) {
+		if other.cacheKey != own.cacheKey {
+			continue
+		}
 		share := float64(own.bytesLostTo(other)) / float64(r.promptBytes)
-		// An engine may have had more in its cache than the hashes show, as when it drops a billing header.
+		// An engine may have had more in its cache than the hashes show.
 		tokens := int64(share*float64(r.Input)) - max(0, r.Cached.Value-r.Reusable.Value)
 		if tokens >= minReuse/2 {
 			t.lost[r] = min(tokens, r.Computed)

@@ -28,8 +28,13 @@ type promptText []section
 
 func textOf(row *traces.Row) promptText {
 	var text promptText
-	wire.ParseRequest(row.Request.Dialect, row.Request.Path, row.Request.Body).WalkPrompt(&text)
+	parse(row).WalkPrompt(&text)
 	return text
+}
+
+// parse reads the body of a row's request.
+func parse(row *traces.Row) wire.Request {
+	return wire.ParseRequest(row.Request.Dialect, row.Request.Path, row.Request.Body)
 }
 
 // Message implements [wire.PromptVisitor].
@@ -193,6 +198,8 @@ type opening struct {
 	text    promptText
 	joined  []byte
 	phrases phrases
+	// cacheKey is the model, salt and adapter. Openings with different ones could not have shared a block.
+	cacheKey string
 }
 
 func newOpening(text promptText) *opening {
