@@ -24,7 +24,7 @@ func TestEveryFormOfATokenIsOneChunk(t *testing.T) {
 		{chat, chatDelta(`"reasoning_text":"hm"`), "hm", ""},
 		{chat, chatDelta(`"thinking":"hm"`), "hm", ""},
 		{chat, chatDelta(`"reasoning_details":[{"type":"reasoning.text","text":"hm"}]`), "hm", ""},
-		{chat, chatDelta(`"reasoning":"hm","reasoning_details":[{"type":"reasoning.summary","summary":"hm"}]`), "hm", ""},
+		{chat, chatDelta(`"reasoning":"m","reasoning_details":[{"type":"reasoning.summary","summary":"m"}]`), "m", ""},
 		{chat, chatDelta(`"thinking_blocks":[{"type":"thinking","thinking":"hm"}]`), "hm", ""},
 		{chat, chatDelta(`"content":[{"type":"thinking","thinking":[{"type":"text","text":"hm"}]}]`), "hm", ""},
 		{chat, chatDelta(`"content":[{"type":"text","text":"so"}]`), "", "so"},
@@ -176,5 +176,18 @@ func TestThinkingThatOnlyTheTotalCountsLeavesNoTPOT(t *testing.T) {
 	row := response{dialect: traces.OpenAIChat}.read(events(append(times(50, word), stop, counts)...)...)
 	if row.Reply.Usage.Output.Value != 70 || row.TPOT().Valid {
 		t.Errorf("got %v tokens at %v, want 70 and no TPOT", row.Reply.Usage.Output, row.TPOT())
+	}
+}
+
+func TestAnItemCountsOnceWhetherItComesWholeOrInDeltas(t *testing.T) {
+	const shell = `{"type":"response.output_item.done","item":{"type":"shell_call","action":{"commands":["ls"]}}}`
+	const command = `{"type":"response.shell_call_command.delta","delta":"ls"}`
+	const message = `{"type":"response.output_item.done","item":{"type":"message","content":[{"text":"so"}]}}`
+	const text = `{"type":"response.output_text.delta","delta":"so"}`
+	streams := [][]string{{shell, shell}, {command, shell, shell}, {message, shell}, {text, message, shell}}
+	for _, stream := range streams {
+		if row := (response{dialect: traces.OpenAIResponses}).read(events(stream...)...); len(row.Time.Chunks) != 2 {
+			t.Errorf("%s: got %d chunks, want 2", stream, len(row.Time.Chunks))
+		}
 	}
 }

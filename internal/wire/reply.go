@@ -64,6 +64,9 @@ type Reply struct {
 	countedApart int64
 	timings      traces.EngineTimings
 
+	// builtInStreamed is set while a call of one of the Responses API's own tools comes in deltas.
+	builtInStreamed bool
+
 	openAI openAIState
 	// anthropic has the counts so far, any of which an event may restate.
 	anthropic counts

@@ -30,9 +30,11 @@ func (r *Reply) responsesEvent(event gjson.Result) {
 	case "response.reasoning_summary_text.delta":
 		r.reasoning(event.Get("delta").Str)
 		r.signs.summarised = true
-	case "response.mcp_call_arguments.delta", "response.code_interpreter_call_code.delta",
-		"response.shell_call_command.delta":
+	case "response.mcp_call_arguments.delta", "response.code_interpreter_call_code.delta":
 		r.take(toolTokens, nil, event.Get("delta").Str)
+	case "response.shell_call_command.delta", "response.apply_patch_call_operation_diff.delta":
+		r.take(toolTokens, nil, event.Get("delta").Str)
+		r.builtInStreamed = true
 	case "response.function_call_arguments.delta", "response.custom_tool_call_input.delta":
 		// llama.cpp does not number its items, so all its calls have the key 0.
 		key := event.Get("output_index").Int()
@@ -98,9 +100,10 @@ func (r *Reply) responsesItemDone(key int64, item gjson.Result) {
 			r.responsesWholeItem(item)
 		}
 	case "local_shell_call", "shell_call", "apply_patch_call", "computer_call":
-		if r.lastCarried&toolTokens == 0 {
+		if !r.builtInStreamed {
 			r.responsesWholeItem(item)
 		}
+		r.builtInStreamed = false
 	}
 }
 

@@ -135,7 +135,8 @@ func TestUsageThatComesInPieces(t *testing.T) {
 		`{"input_tokens":10,"cache_read_input_tokens":60,"cache_creation_input_tokens":30,"output_tokens":1}}}`
 	end := func(usage string) string { return `{"type":"message_delta","delta":{},"usage":` + usage + `}` }
 	choice := func(index, output int) string {
-		return fmt.Sprintf(`{"choices":[{"index":%d,"usage":{"prompt_tokens":7,"completion_tokens":%d}}]}`, index, output)
+		const format = `{"choices":[{"index":%d,"usage":{"prompt_tokens":7,"completion_tokens":%d}}]}`
+		return fmt.Sprintf(format, index, output)
 	}
 	for _, test := range []struct {
 		name    string
