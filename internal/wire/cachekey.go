@@ -71,9 +71,9 @@ func adapterScales(adapters rawjson.Value) rawjson.Value {
 	return rawjson.Quote(fmt.Sprint("scales ", scales))
 }
 
-// cutAttribution splits a JSON string into the line with which Claude Code opens its system prompt, and a copy of the
+// CutAttribution splits a JSON string into the line with which Claude Code opens its system prompt, and a copy of the
 // rest. line is nil if the text does not start with one, and rest is nil if nothing follows it.
-func cutAttribution(text rawjson.Value) (line []byte, rest rawjson.Value) {
+func CutAttribution(text rawjson.Value) (line []byte, rest rawjson.Value) {
 	const maxLineBytes = 512
 	if !IsAttribution(text) {
 		return nil, nil

@@ -83,7 +83,7 @@ type promptWalker struct {
 
 // text gives a piece of a message's text.
 func (w promptWalker) text(value rawjson.Value) {
-	line, rest := cutAttribution(value)
+	line, rest := CutAttribution(value)
 	if line == nil || !w.cutsAttribution {
 		w.part(PartText, value)
 		return

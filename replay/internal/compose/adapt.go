@@ -77,8 +77,9 @@ func (d *draft) adaptOpenAI() {
 	d.set(StreamOptions, rawjson.Value(cmp.Or(d.Kind.StreamOptions, `{"include_usage":true}`)))
 	// A mark in the text leaves the start of the chat template in the cache. The engine's own salt does not.
 	if field := d.Kind.SaltField; field != "" && d.Salted {
-		recordedSalt := d.fields.Get(field).String()
-		d.set(field, rawjson.Quote(recordedSalt+strconv.FormatUint(d.salt(), 36)))
+		var recordedSalt []byte // It may be of any shape.
+		d.fields.Get(field).Text(func(piece []byte) { recordedSalt = append(recordedSalt, piece...) })
+		d.set(field, rawjson.Quote(string(recordedSalt)+strconv.FormatUint(d.salt(), 36)))
 	}
 	d.fields = d.fields.Without(d.RefusedFields...)
 	if d.Kind.Accepts == nil {

@@ -113,6 +113,13 @@ func TestTheEnginesOwnCacheFieldsAreSet(t *testing.T) {
 	}
 }
 
+func TestARecordedSaltOfAnyShapeIsKept(t *testing.T) {
+	c := newSaltedComposer()
+	c.Kind.SaltField = "cache_salt"
+	request := mustCompose(t, c, chat(hello+`,"cache_salt":[7]`))
+	checkJSON(t, gjson.GetBytes(request.Body, "cache_salt").Raw, `"[7]1t"`)
+}
+
 func TestACloneIsMarkedAfterWhatSessionsShare(t *testing.T) {
 	turn := chat(`"messages":[{"role":"system","content":"Rules"},{"role":"user","content":"Hi"}]`)
 	turn.Request.Prefix = traces.Prefix{Hashes: []uint64{10, 20}, BlockSize: 4}

@@ -56,10 +56,21 @@ func (t *translation) anthropicToolChoice(choice rawjson.Object) {
 // when it has something for it, since tool results become messages of their own.
 func (t *translation) anthropicContent(content rawjson.Value, into func() *message) {
 	if content.IsString() {
-		into().addText(content)
+		t.anthropicText(content, into)
 	}
 	for block := range content.Elements() {
 		t.anthropicBlock(block.Object(), into)
+	}
+}
+
+// anthropicText adds a text without Claude Code's attribution line, which an engine would not take out of chat.
+func (t *translation) anthropicText(text rawjson.Value, into func() *message) {
+	if line, rest := wire.CutAttribution(text); line != nil {
+		t.lose("Claude Code's attribution block")
+		text = rest
+	}
+	if text != nil {
+		into().addText(text)
 	}
 }
 
@@ -67,12 +78,7 @@ func (t *translation) anthropicBlock(block rawjson.Object, into func() *message)
 	kind := block.Get("type").String()
 	switch kind {
 	case "text":
-		text := block.Get("text")
-		if wire.IsAttribution(text) {
-			t.lose("Claude Code's attribution block")
-			return
-		}
-		into().addText(text)
+		t.anthropicText(block.Get("text"), into)
 	case "image":
 		t.anthropicImage(block.Get("source").Object(), into())
 	case "thinking":

@@ -52,6 +52,10 @@ var examples = map[string]struct {
 		{"role":"user","content":"Go on\nNote"}],` + readTool + `}`,
 		"attribution; is an error; image in a tool; type document; " +
 			"role of a system; web_search_20250305; field thinking"},
+	"an attribution line before the system text": {traces.AnthropicMessages,
+		`{"system":"x-anthropic-billing-header: cch=1;\nBe brief.","messages":[{"role":"user","content":"U"}]}`,
+		`{"messages":[{"role":"system","content":"Be brief."},{"role":"user","content":"U"}]}`,
+		"attribution"},
 	"Codex": {traces.OpenAIResponses,
 		`{"instructions":"I","store":false,"reasoning":{"effort":"low"},"parallel_tool_calls":true,"tool_choice":"auto",
 		"text":{"format":{"type":"json_schema","schema":{"type":"object"}}},
