@@ -41,6 +41,8 @@ type Manifest struct {
 	// Achieved is the load or concurrency that a replay reached, if its trace could
 	// not give it the one in its settings. Otherwise it is 0.
 	Achieved float64 `json:"achieved,omitzero"`
+	// Duration is how long another load tool says that its trial took, where it gives no send times. Otherwise it is 0.
+	Duration time.Duration `json:"duration_ns,omitzero"`
 	// Profile is nil unless the writer is the profiled round of a replay.
 	Profile *Profile `json:"profile,omitempty"`
 
@@ -160,6 +162,8 @@ type Settings struct {
 	Content string `json:"content,omitempty"`
 	// Sample is the share of sessions that a capture recorded.
 	Sample float64 `json:"sample,omitzero"`
+	// Tool is the [Trial.Tool] of each of the rows.
+	Tool string `json:"tool,omitempty"`
 	// Target is the name that a replay gave its engine.
 	Target string `json:"target,omitempty"`
 	// Workload is the [Trial.Workload] of each of a replay's rows.

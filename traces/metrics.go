@@ -28,12 +28,24 @@ func (r *Row) enginesOwn(d Optional[time.Duration]) Optional[time.Duration] {
 // whenever the stream does not show one reply being decoded: under two tokens
 // or two chunks, with hidden tokens, or with several choices.
 func (r *Row) TPOT() Optional[time.Duration] {
-	chunks := r.Time.Chunks
+	decode := r.Time.decodeSpan()
 	tokens := r.Reply.Usage.Output.Value
-	if len(chunks) < 2 || tokens < 2 || r.Reply.TokensHidden || r.Reply.Choices > 1 {
+	if !decode.Valid || tokens < 2 || r.Reply.TokensHidden || r.Reply.Choices > 1 {
 		return Optional[time.Duration]{}
 	}
-	return r.enginesOwn(Some((chunks[len(chunks)-1] - chunks[0]) / time.Duration(tokens-1)))
+	return r.enginesOwn(Some(decode.Value / time.Duration(tokens-1)))
+}
+
+// decodeSpan returns the time from the first token to the last. It is unknown unless they came apart.
+func (t *Timing) decodeSpan() Optional[time.Duration] {
+	switch {
+	case len(t.Chunks) >= 2:
+		return Some(t.Chunks[len(t.Chunks)-1] - t.Chunks[0])
+	case t.FirstToken.Valid && t.LastToken.Value > t.FirstToken.Value:
+		return Some(t.LastToken.Value - t.FirstToken.Value)
+	default:
+		return Optional[time.Duration]{}
+	}
 }
 
 // Lateness is the time from when a replayed request was due to when it was sent.

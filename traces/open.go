@@ -28,7 +28,7 @@ type Trace struct {
 	manifests []Manifest
 	// dir is the folder that was opened. It is empty for any other trace.
 	dir layout.Folder
-	// writers has the writer that stored each group. It is nil unless dir is set.
+	// writers has the writer that stored each group. It is nil for a trace without manifests.
 	writers map[rowGroup]string
 
 	// unsealedRows counts the rows that are read from journals.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -64,10 +65,8 @@ func (t *Trace) addParquet(f *os.File) (err error) {
 	if err != nil {
 		return fmt.Errorf("the Parquet file is damaged: %w", err)
 	}
-	if text, ok := file.Lookup(versionKey); ok {
-		if err := checkVersion(text); err != nil {
-			return err
-		}
+	if err := checkOwn(file); err != nil {
+		return err
 	}
 	stored, err := storedColumns(file.Schema())
 	if err != nil {
@@ -126,6 +125,34 @@ func checkParquetFrame(f *os.File) (size int64, err error) {
 	return size, nil
 }
 
+// checkOwn fails unless a file is a trace that this version reads. A tool that rewrites a trace drops the version in
+// its footer, so the columns then decide.
+func checkOwn(file *parquet.File) error {
+	if version, ok := file.Lookup(versionKey); ok {
+		return checkVersion(version)
+	}
+	found := map[string]bool{}
+	var others []string
+	for _, field := range file.Schema().Fields() {
+		found[field.Name()] = true
+		if columnNamed(field.Name()) == nil {
+			others = append(others, strings.ToLower(field.Name()))
+		}
+	}
+	for _, name := range []string{"id", "outcome"} {
+		if !found[name] {
+			return fmt.Errorf("%w: it has no column %q", parquetfile.ErrForeign, name)
+		}
+	}
+	// Any log may have an id and an outcome. Its other columns could then hold its times or its counts.
+	isPlaced := found["seq"] || found[sentAtColumn] || found[sentOffsetColumn]
+	hasOtherCounts := slices.ContainsFunc(others, func(name string) bool { return strings.Contains(name, "token") })
+	if len(others) > 0 && !isPlaced || hasOtherCounts && !found["input_tokens"] {
+		return fmt.Errorf("%w: it has other columns in place of a trace's times or counts", parquetfile.ErrForeign)
+	}
+	return nil
+}
+
 func checkVersion(text string) error {
 	if version, err := strconv.Atoi(text); err != nil || version > formatVersion {
 		return fmt.Errorf("trace format %q is newer than this reprise reads (format %d); upgrade reprise",
@@ -136,7 +163,6 @@ func checkVersion(text string) error {
 
 func storedColumns(schema *parquet.Schema) ([]storedColumn, error) {
 	var stored []storedColumn
-	found := map[string]bool{}
 	for _, path := range schema.Columns() {
 		c := columnNamed(path[0])
 		if c == nil {
@@ -149,12 +175,6 @@ func storedColumns(schema *parquet.Schema) ([]storedColumn, error) {
 				c.name, leafType)
 		}
 		stored = append(stored, storedColumn{column: c, index: leaf.ColumnIndex, scale: nanosecondsPerUnit(leafType)})
-		found[c.name] = true
-	}
-	for _, name := range []string{"id", "outcome"} {
-		if !found[name] {
-			return nil, fmt.Errorf("this Parquet file is not a reprise trace: it has no column %q", name)
-		}
 	}
 	return stored, nil
 }

@@ -65,6 +65,8 @@ type Trial struct {
 	Shard Optional[int64]
 	// Phase says whether the request was measured.
 	Phase Phase
+	// Tool names the load tool that sent the request, if that was not reprise.
+	Tool string
 	// SourceAnswer is what the recorded reply was, where [Reply.Answer] is known.
 	SourceAnswer Answer
 }
@@ -139,6 +141,8 @@ type Timing struct {
 	FirstAnswer Optional[time.Duration]
 	// Chunks has the arrival of each chunk with content, reasoning or a tool call.
 	Chunks []time.Duration
+	// LastToken is the arrival of the last token, from a source that gives no Chunks.
+	LastToken Optional[time.Duration]
 	// End is when the reply ended, failed or was cancelled.
 	End Optional[time.Duration]
 	// SlowClient is set when the client read the reply so slowly that it held up the engine's bytes. The times above

@@ -26,6 +26,7 @@ var columns = []column{
 	optionalColumn("first_byte_ns", func(r *record) *Optional[time.Duration] { return &r.Time.FirstByte }),
 	optionalColumn("first_token_ns", func(r *record) *Optional[time.Duration] { return &r.Time.FirstToken }),
 	optionalColumn("first_answer_ns", func(r *record) *Optional[time.Duration] { return &r.Time.FirstAnswer }),
+	optionalColumn("last_token_ns", func(r *record) *Optional[time.Duration] { return &r.Time.LastToken }),
 	optionalColumn("end_ns", func(r *record) *Optional[time.Duration] { return &r.Time.End }),
 	integersColumn("chunk_ns", func(r *record) *[]time.Duration { return &r.Time.Chunks }).rising(),
 	boolColumn("slow_client", func(r *record) *bool { return &r.Time.SlowClient }),
@@ -73,6 +74,7 @@ var columns = []column{
 	optionalColumn("round", func(r *record) *Optional[int64] { return &r.Trial.Round }),
 	optionalColumn("shard", func(r *record) *Optional[int64] { return &r.Trial.Shard }),
 	stringColumn("phase", func(r *record) *Phase { return &r.Trial.Phase }),
+	stringColumn("tool", func(r *record) *string { return &r.Trial.Tool }),
 	stringColumn("source_answer", func(r *record) *Answer { return &r.Trial.SourceAnswer }),
 
 	stringColumn("session", func(r *record) *string { return &r.Order.Session }),

@@ -228,7 +228,8 @@ func TestBadFilesAreNamed(t *testing.T) {
 		Name string `parquet:"name"`
 	}
 	type mistyped struct {
-		ID float64 `parquet:"id"`
+		ID      float64 `parquet:"id"`
+		Outcome string  `parquet:"outcome"`
 	}
 	good := testenv.Read(t, glob(t, testenv.Record(t, *rowAt(1)), "*.parquet")[0])
 	for want, path := range map[string]string{

@@ -38,3 +38,19 @@ func (t *Trace) Trials() []*Trace {
 	}
 	return trials
 }
+
+// JoinTrials is the reverse of [Trace.Trials]. It makes one run of traces that each hold a trial, which the manifest in
+// the same place describes. The manifests need different writers. Closing the run closes the traces.
+func JoinTrials(trials []*Trace, manifests []Manifest) *Trace {
+	run := &Trace{manifests: slices.Clone(manifests), writers: map[rowGroup]string{}}
+	for i, trial := range trials {
+		for _, group := range trial.groups {
+			run.groups = append(run.groups, group)
+			run.writers[group] = manifests[i].Writer
+		}
+		run.files = append(run.files, trial.files...)
+		run.notes = append(run.notes, trial.notes...)
+	}
+	run.sortGroups()
+	return run
+}

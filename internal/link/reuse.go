@@ -85,6 +85,15 @@ func (c *Cache) Add(row *traces.Row) traces.Optional[int64] {
 	return c.add(&whole)
 }
 
+// CachedModel returns the model whose cache a row's blocks are in, since two models share none. It is empty for hashes
+// of tokens: their source has decided what they share.
+func CachedModel(row *traces.Row) string {
+	if row.Request.Prefix.Unit != traces.Bytes {
+		return ""
+	}
+	return strings.TrimSuffix(row.Request.Model, ":latest") // Ollama takes a name with or without this tag.
+}
+
 // add is [Cache.Add] for a row whose prefix is that of its whole prompt.
 func (c *Cache) add(row *traces.Row) traces.Optional[int64] {
 	prefix := &row.Request.Prefix
@@ -93,8 +102,7 @@ func (c *Cache) add(row *traces.Row) traces.Optional[int64] {
 		return traces.Optional[int64]{}
 	}
 	request := int32(c.lastUsed.grow())
-	model := strings.TrimSuffix(row.Request.Model, ":latest") // Ollama takes a name with or without this tag.
-	at := c.root(prefixScope{model, prefix.Scope, prefix.Unit, prefix.BlockSize})
+	at := c.root(prefixScope{CachedModel(row), prefix.Scope, prefix.Unit, prefix.BlockSize})
 	rest := prefix.Hashes
 	c.path = c.path[:0]
 	for len(rest) > 0 {

@@ -19,6 +19,9 @@ import (
 // bestRatio is the most by which LZ4 can shrink a page.
 const bestRatio = 256
 
+// ErrForeign means that a Parquet file holds some other table than a trace.
+var ErrForeign = errors.New("this Parquet file is not a reprise trace")
+
 var errBadPage = errors.New("a page is not valid LZ4")
 
 // Open reads a file's footer. It also checks every page in LZ4, since the Parquet library answers a damaged one by

@@ -1,6 +1,7 @@
 package rawjson
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -12,6 +13,25 @@ var True = Value("true")
 
 // Quote returns text as a JSON string.
 func Quote(text string) Value { return gjson.AppendJSONString(nil, text) }
+
+// AppendQuoted appends text as a JSON string. Unlike [Quote], it keeps bytes that are not UTF-8, so that a later
+// check finds them.
+func AppendQuoted(to []byte, text string) []byte {
+	to = append(to, '"')
+	for i := range len(text) {
+		switch c := text[i]; {
+		case c == '"' || c == '\\':
+			to = append(to, '\\', c)
+		case c == '\n':
+			to = append(to, `\n`...)
+		case c < ' ':
+			to = fmt.Appendf(to, `\u%04x`, c)
+		default:
+			to = append(to, c)
+		}
+	}
+	return append(to, '"')
+}
 
 // Number returns n as JSON.
 func Number(n int64) Value { return strconv.AppendInt(nil, n, 10) }

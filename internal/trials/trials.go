@@ -2,6 +2,7 @@
 package trials
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,6 +18,8 @@ const (
 	TooLate = 25 * time.Millisecond
 	// SLOShare is the share of the requests that must meet an SLO, unless the user says otherwise.
 	SLOShare = 0.9
+	// UnknownLoad is the load of another tool's trial whose files do not name it.
+	UnknownLoad = "load=unknown"
 )
 
 // Settings returns the settings of one of a run's [traces.Trace.Trials]. They are zero for a trace without writers.
@@ -45,6 +48,21 @@ func Level(load string) float64 {
 		}
 	}
 	return level
+}
+
+// Kind returns what a load sets, such as "rate" for "rate=5,concurrency=8". Only loads of one kind have an order.
+func Kind(load string) string {
+	kind, _, _ := strings.Cut(load, "=")
+	return kind
+}
+
+// CompareLoads orders the loads of another tool's sweep: so many clients, then rates, then all requests at once.
+func CompareLoads(a, b string) int {
+	kinds := []string{"concurrency", "rate", "burst"}
+	return cmp.Or(
+		cmp.Compare(slices.Index(kinds, Kind(a)), slices.Index(kinds, Kind(b))),
+		cmp.Compare(Level(a), Level(b)),
+	)
 }
 
 // Choice picks among the trials of a run. An empty field matches any trial.

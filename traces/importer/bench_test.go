@@ -14,11 +14,7 @@ import (
 	"github.com/reprise/reprise/internal/testenv"
 )
 
-func textOf(content []byte) *text {
-	t := &text{}
-	t.wrap(bytes.NewReader(content))
-	return t
-}
+func textOf(content []byte) *text { return newText(bytes.NewReader(content)) }
 
 // countWithRecords cuts out and validates each record, as an import does before it looks into one.
 func countWithRecords(b *testing.B, content []byte) int {

@@ -3,26 +3,23 @@ package importer
 import (
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/reprise/reprise/traces"
 )
 
-func looksLikeDate(text string) bool {
-	return strings.ContainsAny(text, ":/") || strings.Count(text, "-") >= 2 || compactDate.MatchString(text) ||
-		strings.Count(text, ".") >= 2 && dottedDate.MatchString(text) || strings.ContainsFunc(text, func(r rune) bool {
-		return r > 'e' && r <= 'z'
-	})
-}
+// longestDate bounds the text that is tried as a date.
+const longestDate = 100
 
 var (
 	compactDate = regexp.MustCompile(`^(20\d\d)([01]\d)([0-3]\d)[T _]?([0-2]\d)([0-5]\d)([0-5]\d)([.,]\d+)?(Z?)$`)
 	dottedDate  = regexp.MustCompile(`^\d{1,2}\.\d{1,2}\.\d{2,4}(,? |$)`)
-	timeOfDay   = regexp.MustCompile(
-		`(?i)(?:^|(?-i:[ T_:@]+))(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?:([ap])\.?m\.?)? ?(?:Z|UTC|GMT)? ?(?:([-+]\d\d?):?(\d\d)?)?(?: \(?UTC\)?)?( \d{4})?$`)
-	dateWord = regexp.MustCompile(`\d+|\pL+`)
+	// timeOfDay matches the end of a date in capitals: the time, AM or PM, the zone, and a year that comes last.
+	timeOfDay = regexp.MustCompile(`(?:^|[ _:@]+|T)(\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)? ?(?:([AP])\.? ?M\.?)? ?` +
+		`(?:Z|UTC|GMT)? ?(?:([-+]\d\d?):?(\d\d)?)?(?: \(.*\)| UTC)?( \d{4})?$`)
+	// dayFiller matches all of a day but its numbers and its month.
+	dayFiller = regexp.MustCompile(`(\d)(?:ST|ND|RD|TH)|\b(?:OF|AT|(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*)\b|[-/.,年月日년월일]`)
 
 	// respellings bring other ways to write a time to the one that timeOfDay reads.
 	respellings = []struct {
@@ -30,48 +27,88 @@ var (
 		to   string
 	}{
 		{compactDate, "$1-$2-$3 $4:$5:$6$7$8"},
-		{regexp.MustCompile(`(?:上午|午前|오전) ?([\d:.]+)`), " $1 am"},
-		{regexp.MustCompile(`(?:下午|午後|오후) ?([\d:.]+)`), " $1 pm"},
-		{regexp.MustCompile(`[年月日년월일]`), " "},
-		{regexp.MustCompile(`(?i)([ap])\. m\.`), "${1}m"},
+		{regexp.MustCompile(`(?:上午|午前|오전) ?([\d:.]+)`), " $1 AM"},
+		{regexp.MustCompile(`(?:下午|午後|오후) ?([\d:.]+)`), " $1 PM"},
 		{regexp.MustCompile(`(\d{4},? \d\d?)\.(\d\d)\.(\d\d)`), "$1:$2:$3"},
-		{regexp.MustCompile(`([-+]\d{4}) \(.*\)$`), "$1"}, // JavaScript names the zone too
+		{regexp.MustCompile(`[日일]`), " "},
+		{regexp.MustCompile(`\bSEPT\b`), "SEP"},
 	}
-	// Abbreviations that mean several zones, such as CST and IST, are not among these.
-	zoneNames = strings.NewReplacer(" PST", " -08", " PDT", " -07", " MST",
-		" -07", " MDT", " -06", " CDT", " -05", " EST", " -05", " EDT", " -04",
-		" CET", " +01", " CEST", " +02", " EET", " +02", " EEST", " +03", " JST", " +09", " KST", " +09")
+	// zoneNames leaves out the abbreviations that mean several zones, such as CST and IST.
+	zoneNames = strings.NewReplacer(" PST", " -08", " PDT", " -07", " MST", " -07", " MDT", " -06", " CDT", " -05",
+		" EST", " -05", " EDT", " -04", " CET", " +01", " CEST", " +02", " EET", " +02", " EEST", " +03",
+		" JST", " +09", " KST", " +09")
+
+	isoLayouts = []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04:05Z07:00"}
+	// plainDayLayouts are the ways to write a day that show their own order, once only spaces part them.
+	plainDayLayouts = []string{
+		"2006 1 2", "2006 Jan 2", "2006 January 2", "2 Jan 2006", "2 January 2006", "Jan 2 2006", "January 2 2006",
+		"2 Jan 06", "2 January 06", "Jan 2 06", "January 2 06",
+	}
+	orderedDayLayouts = map[DateOrder][]string{
+		DayFirst:   {"2 1 2006", "2 1 06"},
+		MonthFirst: {"1 2 2006", "1 2 06"},
+		YearFirst:  {"06 1 2"},
+	}
 )
 
-// readDate takes a date without a zone for UTC, and a time of day alone for a relative time.
-func (c *clock) readDate(text string) (traces.Timing, error) {
-	const longestDate = 100
-	var timing traces.Timing
-	var err error
-	if at, ok := isoDate(text); ok {
-		timing = dated(at)
-	} else if len(text) <= longestDate {
-		timing, err = c.spelledDate(text, text)
-		if err == nil && timing.Clock == traces.NoClock {
-			timing, err = c.spelledDate(respelled(text), text)
-		}
-	}
-	if err == nil && timing.Clock == traces.NoClock {
-		err = fmt.Errorf("%s is not a date and time that can be read; write it like 2024-05-17 14:30:00.25",
-			quoted(text))
-	}
-	return timing, err
+// looksLikeDate reports whether a time is written as a date or a time of day, and not as a number.
+func looksLikeDate(text string) bool {
+	isLetter := func(r rune) bool { return r > 'e' && r <= 'z' }
+	return strings.ContainsAny(text, ":/") || strings.Count(text, "-") >= 2 || strings.ContainsFunc(text, isLetter) ||
+		strings.HasPrefix(text, "20") && compactDate.MatchString(text) ||
+		strings.Count(text, ".") >= 2 && dottedDate.MatchString(text)
 }
 
-// dated has no clock for a date that is out of range.
-func dated(at time.Time) traces.Timing {
-	if at.Unix() < 0 || at.Unix() >= latestEpoch {
-		return traces.Timing{}
+// parseAny reads text in the first of the layouts that fits it.
+func parseAny(layouts []string, text string) (at time.Time, ok bool) {
+	for _, layout := range layouts {
+		if at, err := time.Parse(layout, text); err == nil {
+			return at, true
+		}
 	}
-	return traces.Timing{Clock: traces.UTCClock, Sent: at.UnixNano()}
+	return at, false
+}
+
+// readDate reads a date, which is UTC unless it has a zone. A time of day alone is a relative time.
+func (c *clock) readDate(text string) (traces.Timing, error) {
+	if at, ok := parseAny(isoLayouts, text); ok {
+		return dated(at, text)
+	}
+	if len(text) > longestDate {
+		return traces.Timing{}, notADate(text)
+	}
+	date, sinceMidnight, ok := cutTimeOfDay(respelled(text))
+	if !ok {
+		return traces.Timing{}, notADate(text)
+	}
+	if date == "" {
+		return c.timeOfDayAlone(sinceMidnight, text)
+	}
+	if date != c.lastDate {
+		midnight, err := c.readDay(date, text)
+		if err != nil {
+			return traces.Timing{}, err
+		}
+		c.lastDate = date
+		c.lastMidnight = midnight
+	}
+	return dated(c.lastMidnight.Add(sinceMidnight), text)
+}
+
+func notADate(text string) error {
+	return fmt.Errorf("%s is not a date and time that can be read; write it like 2024-05-17 14:30:00.25", quoted(text))
+}
+
+// dated returns the timing of a request that was sent at a date, which was written as text.
+func dated(at time.Time, text string) (traces.Timing, error) {
+	if at.Unix() < 0 || at.Unix() >= latestEpoch {
+		return traces.Timing{}, notADate(text)
+	}
+	return traces.Timing{Clock: traces.UTCClock, Sent: at.UnixNano()}, nil
 }
 
 func respelled(date string) string {
+	date = strings.ToUpper(strings.ToValidUTF8(date, " "))
 	date = zoneNames.Replace(strings.Join(strings.Fields(date), " "))
 	for _, respelling := range respellings {
 		date = respelling.from.ReplaceAllString(date, respelling.to)
@@ -79,167 +116,80 @@ func respelled(date string) string {
 	return date
 }
 
-// spelledDate has no clock if it cannot read the date. whole is the value, for errors.
-func (c *clock) spelledDate(date, whole string) (traces.Timing, error) {
-	var sinceMidnight time.Duration
-	// The search starts at the hour, which saves most of its cost.
-	if parts := timeOfDay.FindStringSubmatch(date[max(0, strings.IndexByte(date, ':')-len("   00")):]); parts != nil {
-		var ok bool
-		sinceMidnight, ok = clockTime(parts)
-		if !ok {
-			return traces.Timing{}, nil
-		}
-		date = strings.TrimSuffix(date, parts[0]) + parts[8]
-		if date == "" && parts[3] != "" {
-			return c.timeOfDayAlone(sinceMidnight, whole)
-		}
+// cutTimeOfDay splits a date into its day and its time in UTC. A date without a time is at midnight.
+func cutTimeOfDay(text string) (day string, sinceMidnight time.Duration, ok bool) {
+	parts := timeOfDay.FindStringSubmatch(text)
+	if parts == nil {
+		return text, 0, true
 	}
-	if date != c.lastDate || date == "" {
-		midnight, ok, err := c.day(date, whole)
-		if !ok {
-			return traces.Timing{}, err
-		}
-		c.lastDate = date
-		c.lastMidnight = midnight
+	clock, seconds, half, zoneHours, zoneMinutes, year := parts[1], parts[2], parts[3], parts[4], parts[5], parts[6]
+	day = strings.TrimSuffix(text, parts[0]) + year
+	if half != "" {
+		half += "M"
 	}
-	return dated(c.lastMidnight.Add(sinceMidnight)), nil
+	at, ok := parseAny([]string{"15:04:05", "3:04:05PM", "15:04", "3:04PM"}, clock+seconds+half)
+	zone, _ := time.ParseDuration(zoneHours + "h0" + zoneMinutes + "m") // Without a zone it is 0.
+	midnight := time.Date(0, time.January, 1, 0, 0, 0, 0, time.UTC)
+	// Alone, 12:30 could be minutes and seconds.
+	return day, at.Sub(midnight) - zone, ok && (day != "" || seconds != "")
 }
 
 func (c *clock) timeOfDayAlone(sinceMidnight time.Duration, text string) (traces.Timing, error) {
 	const longestStep = 20 * time.Hour
 	if c.lastTimeOfDay.Valid && (sinceMidnight-c.lastTimeOfDay.Value).Abs() > longestStep {
-		return traces.Timing{}, fatal{
-			fmt.Errorf("%s seems to be on another day than the row before; add a column named date, "+
-				"or write the date with the time",
-				quoted(text)),
-		}
+		return traces.Timing{}, fatalf("%s seems to be on another day than the row before; add a column named date, "+
+			"or write the date with the time", quoted(text))
 	}
 	c.lastTimeOfDay = traces.Some(sinceMidnight)
 	return traces.Timing{Clock: traces.RelativeClock, Sent: int64(sinceMidnight)}, nil
 }
 
-func isoDate(text string) (at time.Time, ok bool) {
-	if len(text) < len(time.DateTime) || text[4] != '-' {
-		return at, false
+// readDay reads a date without its time. Errors quote the whole text.
+func (c *clock) readDay(date, text string) (time.Time, error) {
+	day := strings.Join(strings.Fields(dayFiller.ReplaceAllString(date, "$1 ")), " ")
+	if midnight, ok := parseAny(plainDayLayouts, day); ok {
+		return midnight, nil
 	}
-	layout := time.DateTime
-	if text[10] == 'T' {
-		layout = time.RFC3339
-	}
-	at, err := time.Parse(layout, text)
-	return at, err == nil
-}
-
-// clockTime is the UTC time of day in a match of timeOfDay.
-func clockTime(parts []string) (d time.Duration, ok bool) {
-	number := func(text string) time.Duration {
-		n, _ := strconv.Atoi(text) // it is digits, or empty
-		return time.Duration(n)
-	}
-	hour := number(parts[1])
-	minute := number(parts[2])
-	second := number(parts[3])
-	ok = hour < 24 && minute < 60 && second <= 60
-	if parts[5] != "" {
-		ok, hour = ok && hour <= 12, hour%12
-		if strings.EqualFold(parts[5], "p") {
-			hour += 12
-		}
-	}
-	zoneMinutes := number(parts[7])
-	if strings.HasPrefix(parts[6], "-") {
-		zoneMinutes = -zoneMinutes
-	}
-	return (hour-number(parts[6]))*time.Hour + (minute-zoneMinutes)*time.Minute +
-		second*time.Second + number((parts[4] + "000000000")[:9]), ok
-}
-
-// day reads a date without its time.
-func (c *clock) day(date, whole string) (midnight time.Time, ok bool, err error) {
-	var numbers []int
-	month, yearFirst := 0, false
-	for _, word := range dateWord.FindAllString(strings.ToLower(date), -1) {
-		if n, err := strconv.Atoi(word); err == nil {
-			yearFirst = yearFirst || len(numbers) == 0 && len(word) == 4
-			numbers = append(numbers, n)
-		} else if named := monthNamed(word); named != 0 {
-			month = named
-		} else if !fillerWord.MatchString(word) {
-			return midnight, false, nil
-		}
-	}
-	var year, day int
+	dayFirst, fitsDayFirst := parseAny(orderedDayLayouts[DayFirst], day)
+	monthFirst, fitsMonthFirst := parseAny(orderedDayLayouts[MonthFirst], day)
+	order := c.order
 	switch {
-	case month != 0 && len(numbers) == 2 && yearFirst:
-		year, day = numbers[0], numbers[1]
-	case month != 0 && len(numbers) == 2:
-		day, year = numbers[0], numbers[1]
-	case month != 0 || len(numbers) != 3:
-		return midnight, false, nil
-	case yearFirst || c.order == YearFirst:
-		year = numbers[0]
-		month = numbers[1]
-		day = numbers[2]
+	case order != "":
+	case dayFirst.Equal(monthFirst):
+		order = DayFirst // Either will do, and this row does not show the order.
+	case !fitsDayFirst:
+		order = MonthFirst
+		c.order = order
+	case !fitsMonthFirst || strings.Contains(date, "."):
+		order = DayFirst
+		c.order = order
 	default:
-		day, month, err = c.dayAndMonth(numbers[0], numbers[1], strings.Contains(date, "."), whole)
-		if err != nil {
-			return midnight, false, err
-		}
-		year = numbers[2]
+		return time.Time{}, doubtfulOrder(text)
 	}
-	short := year < 100
-	if short {
-		year += 2000
+	midnight, ok := parseAny(orderedDayLayouts[order], day)
+	if !ok {
+		return midnight, notADate(text)
 	}
-	midnight = time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
-	last := c.lastShortDate
-	if short && !c.orderTold {
-		const month = 31 * 24 * time.Hour
-		c.lastShortDate = midnight
-		if !last.IsZero() && last.Year() != year && midnight.Sub(last).Abs() > month {
-			return midnight, false, fatal{
-				fmt.Errorf("%s is in another year than the row before, so its year may come first; "+
-					"give --date-order ymd, dmy or mdy",
-					quoted(whole)),
-			}
-		}
+	const month = 31 * 24 * time.Hour
+	last := c.lastMidnight
+	hasShortYear := !strings.Contains(day, midnight.Format("2006"))
+	jumps := !last.IsZero() && last.Year() != midnight.Year() && midnight.Sub(last).Abs() > month
+	if hasShortYear && jumps && !c.orderTold {
+		return midnight, fatalf("%s is in another year than the row before, so its year may come first; "+
+			"give --date-order ymd, dmy or mdy", quoted(text))
 	}
-	return midnight, year < 3000 && int(midnight.Month()) == month && midnight.Day() == day, nil
+	return midnight, nil
 }
 
-var fillerWord = regexp.MustCompile(`^(st|nd|rd|th|of|at|(mon|tue|wed|thu|fri|sat|sun)[a-z]*)$`)
-
-func monthNamed(word string) int {
-	for month := time.January; month <= time.December && len(word) >= 3; month++ {
-		if strings.HasPrefix(strings.ToLower(month.String()), word) {
-			return int(month)
-		}
+func doubtfulOrder(text string) error {
+	return &ambiguity{
+		text: fmt.Sprintf("%s could have the day or the month first; "+
+			"say which with --date-order dmy or --date-order mdy", quoted(text)),
+		readings: func(o Options) [2]Options {
+			other := o
+			o.DateOrder = DayFirst
+			other.DateOrder = MonthFirst
+			return [2]Options{o, other}
+		},
 	}
-	return 0
-}
-
-// dayAndMonth keeps to the order that the file first showed.
-func (c *clock) dayAndMonth(a, b int, dotted bool, whole string) (day, month int, err error) {
-	switch {
-	case c.order != "" || a == b:
-	case b > 12:
-		c.order = MonthFirst
-	case a > 12 || dotted:
-		c.order = DayFirst
-	default:
-		return 0, 0, &ambiguity{
-			text: fmt.Sprintf("%s could have the day or the month first; "+
-				"say which with --date-order dmy or --date-order mdy",
-				quoted(whole)),
-			readings: func(o Options) [2]Options {
-				other := o
-				o.DateOrder, other.DateOrder = DayFirst, MonthFirst
-				return [2]Options{o, other}
-			},
-		}
-	}
-	if c.order == MonthFirst {
-		return b, a, nil
-	}
-	return a, b, nil
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"os"
 
 	"github.com/reprise/reprise/internal/rawjson"
 )
@@ -20,96 +21,156 @@ type recordSource interface {
 	next() (record []byte, line int, err error)
 }
 
-// readText reads a text of any format.
-func (f *file) readText(t *text) error {
-	if t.startsAsJSON() {
-		return f.readAnyRecords(newRecords(t))
+// withContent opens the file, and passes it to one of the functions: as records, or as text if it is no JSON.
+func (f *file) withContent(useRecords func(recordSource) error, useText func(*text) error) (err error) {
+	content, err := os.Open(f.path)
+	if err != nil {
+		return errors.Unwrap(err) // The caller names the file.
 	}
-	return f.readTable(t)
+	defer func() { err = errors.Join(err, content.Close()) }()
+	if isParquet(content) {
+		rows, err := openParquet(content)
+		if err != nil {
+			return err
+		}
+		return errors.Join(useRecords(rows), rows.close())
+	}
+	t, err := openText(content, f.Encoding)
+	if err != nil {
+		return err
+	}
+	if t.startsAsJSON() {
+		return useRecords(newRecords(t))
+	}
+	return useText(t)
+}
+
+// formatOf returns the format of a file of records. It is nil if the file has none, or cannot be read.
+func (b *batch) formatOf(path string) *format {
+	f := b.newFile(path, b.options)
+	f.SkipBadRows = true
+	var found *format
+	findFormat := func(source recordSource) (err error) {
+		found, _, err = f.findFormat(&sample{rest: source})
+		return err
+	}
+	_ = f.withContent(findFormat, func(*text) error { return nil }) // Whoever reads the file reports its errors.
+	return found
+}
+
+// scan passes each valid record of the file to a function, for a reader that must know something of all before it reads
+// the first.
+func (f *file) scan(visit func(record *object)) {
+	visitAll := func(source recordSource) error {
+		for {
+			record, _, err := source.next()
+			if err != nil {
+				return err
+			}
+			if value, _, err := checkRecord(record); err == nil {
+				visit(f.newObject(value))
+			}
+		}
+	}
+	_ = f.withContent(visitAll, func(*text) error { return nil }) // The reading that follows reports the errors.
 }
 
 // readAnyRecords reads records of any format.
 func (f *file) readAnyRecords(source recordSource) error {
 	start := &sample{rest: source}
-	reader, err := f.chooseReader(start)
+	found, marked, err := f.findFormat(start)
 	if err != nil {
 		return err
+	}
+	if len(start.records) == 0 {
+		return f.readRecords(start, nil) // It reports why there is none.
+	}
+	reader, err := f.newReader(found, f.newObject(marked.text))
+	if err != nil {
+		return f.check(marked.line, fatal{err})
 	}
 	return f.readRecords(start, reader)
 }
 
-// chooseReader takes records into the sample until one has a format's marks. The reader is nil if none is valid.
-func (f *file) chooseReader(start *sample) (recordReader, error) {
-	keys := keyCache{}
-	anyValid := false
-	for !anyValid || len(start.records) < maxSampleRecords && start.size < maxSampleBytes {
+// newReader returns the reader of a format, or the generic one if that is nil.
+func (f *file) newReader(found *format, marked *object) (recordReader, error) {
+	if found == nil {
+		return f.newGeneric(marked, preset{})
+	}
+	f.format = found
+	return found.newReader(f, marked)
+}
+
+// findFormat takes records into the sample until one has a format's marks, and returns both. If none has, it returns
+// no format and the first record. It drops bad records from the start, so the sample is empty if none is valid.
+func (f *file) findFormat(start *sample) (*format, sampled, error) {
+	var first sampled
+	for first.text == nil || len(start.records) < maxSampleRecords && start.size < maxSampleBytes {
 		record, ok := start.take()
 		if !ok {
 			break
 		}
 		value, linesIn, err := checkRecord(record.text)
-		if err != nil && anyValid {
+		if err != nil && first.text != nil {
 			continue // It is reported in its turn.
 		}
 		if err != nil {
 			start.dropLast()
 			if err := f.check(record.line+linesIn, err); err != nil {
-				return nil, err
+				return nil, sampled{}, err
 			}
 			continue
 		}
-		o := newObject(value, keys)
-		found, err := recognise(func(c *format) bool { return c.marksRecord != nil && c.marksRecord(o) })
-		if err != nil {
-			return nil, f.check(record.line, fatal{err})
+		found, err := recognise(f.newObject(value), false)
+		if found != nil || err != nil {
+			return found, sampled{text: value, line: record.line}, f.checkFatal(record.line, err)
 		}
-		if found != nil {
-			reader, err := found.newReader(f, o)
-			return reader, f.checkFatal(record.line, err)
+		if first.text == nil {
+			first = sampled{text: bytes.Clone(value), line: record.line}
 		}
-		anyValid = true
 	}
-	if !anyValid {
-		return nil, nil
-	}
-	first := start.records[0]
-	value, _, _ := checkRecord(first.text) // It was checked above.
-	reader, err := f.newGeneric(newObject(value, keys))
-	return reader, f.checkFatal(first.line, err)
-}
-
-func (f *file) newGeneric(first *object) (recordReader, error) {
-	if f.InputColumn == "" && !first.has("hashids") && holdsPrompt(first) {
-		return f.newPrompts(first)
-	}
-	return f.newLengths(first)
+	return nil, first, nil
 }
 
 // readRecords gives each record to the reader.
 func (f *file) readRecords(source recordSource, reader recordReader) error {
-	keys := keyCache{}
 	for {
 		record, line, err := source.next()
 		if errors.Is(err, io.EOF) {
-			return nil
+			return finishReading(reader)
 		}
 		if err != nil {
 			return f.check(line, fatal{err})
 		}
 		value, linesIn, err := checkRecord(record)
 		if err == nil {
-			o := newObject(value, keys)
+			o := f.newObject(value)
 			o.line = (&lineFinder{record: value, line: line}).find
 			err = reader.read(o)
 		}
-		_, located := errors.AsType[*lineError](err)
-		if !located {
-			err = f.check(line+linesIn, err)
-		}
-		if err != nil {
+		if err := f.check(line+linesIn, err); err != nil {
 			return err
 		}
 	}
+}
+
+func finishReading(reader recordReader) error {
+	if unfinished, ok := reader.(finisher); ok {
+		return unfinished.finish()
+	}
+	return nil
+}
+
+// readEach reads the objects of a list in a record, each of which stands or falls by itself.
+func (f *file) readEach(record *object, list rawjson.Value, read func(*object) error) error {
+	for value := range list.Elements() {
+		if err := read(record.item(value)); err != nil {
+			if err := f.check(record.line(value), err); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // sample is a source whose first records can be looked at before they are read.
@@ -171,6 +232,9 @@ type lineFinder struct {
 
 func (l *lineFinder) find(inner rawjson.Value) int {
 	offset := inner.OffsetIn(l.record)
+	if offset < 0 || offset >= len(l.record) || len(inner) == 0 || &l.record[offset] != &inner[0] {
+		return l.line // The value was JSON in a string, and is a copy.
+	}
 	if offset >= l.offset {
 		l.line += bytes.Count(l.record[l.offset:offset], []byte("\n"))
 	} else {

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/reprise/reprise/internal/describe"
 	"github.com/reprise/reprise/internal/rawjson"
@@ -18,9 +19,9 @@ import (
 
 func init() {
 	register(&format{
-		name:        "HAR",
-		marksRecord: func(o *object) bool { return o.child("log").get("entries").IsArray() },
-		newReader:   func(f *file, _ *object) (recordReader, error) { return har{f}, nil },
+		name:      "HAR",
+		marks:     func(o *object) bool { return o.child("log").get("entries").IsArray() },
+		newReader: func(f *file, _ *object) (recordReader, error) { return har{f}, nil },
 	})
 }
 
@@ -29,15 +30,8 @@ func init() {
 type har struct{ *file }
 
 func (h har) read(o *object) error {
-	clock := h.newClock(0, jsonDecimals)
-	for value := range o.child("log").get("entries").Elements() {
-		if err := h.readEntry(o.item(value), clock); err != nil {
-			if err := h.check(o.line(value), err); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	clock := h.newClock(0)
+	return h.readEach(o, o.child("log").get("entries"), func(entry *object) error { return h.readEntry(entry, clock) })
 }
 
 func (h har) readEntry(entry *object, clock *clock) error {
@@ -53,7 +47,7 @@ func (h har) readEntry(entry *object, clock *clock) error {
 		h.passOver("entries for other routes")
 		return nil
 	}
-	timing, err := clock.read(entry.text("starteddatetime"))
+	timing, err := clock.read(entry.cell("startedDateTime"))
 	if err != nil {
 		return err
 	}
@@ -61,8 +55,11 @@ func (h har) readEntry(entry *object, clock *clock) error {
 	if !strings.HasPrefix(entry.text("time"), "-") { // which means unknown
 		took = entry.duration(time.Millisecond, "time")
 	}
+	if !utf8.Valid(request.get("postData")) {
+		return errNotUTF8
+	}
 	header := harHeader(request)
-	body := harContent(request.child("postdata"))
+	body := harContent(request.child("postData"))
 	reply, end := harReply(dialect, response)
 	if err := cmp.Or(entry.err(), checkContent(header, body)); err != nil {
 		return err
@@ -95,7 +92,7 @@ func harReply(dialect traces.Dialect, response *object) (*wire.Reply, wire.Endin
 		return nil, wire.Ending{}
 	}
 	if header.Get("Content-Type") == "" {
-		header.Set("Content-Type", content.text("mimetype"))
+		header.Set("Content-Type", content.text("mimeType"))
 	}
 	reply := wire.NewReply(dialect, int(status), header, 0)
 	reply.Feed(body, 0)

@@ -1,12 +1,12 @@
 // Package importer opens any file that describes LLM requests as a trace.
 //
-// [Open] is the only entry point. It detects a file's compression, text encoding and format from its
-// content, reads each record into a row, and returns the rows as a [traces.Trace]. [Options] settles
-// what the content leaves open.
+// [Open] is the only entry point, and [Options] settles what a file leaves open. A file is unpacked, and cut into
+// records: JSON objects, or the rows of a table or a Parquet file. The marks of a format in those choose its reader,
+// which has a source file of its own. What has no marks goes to the generic reader. A batch then gathers the rows of all
+// the files, and links those whose meaning depends on others.
 //
-// Nothing is guessed or dropped in silence: a doubtful value is an error that
-// names its line and the option that settles it, and whatever is left out is
-// stated in the trace's warnings.
+// Nothing is guessed or dropped in silence: a doubtful value is an error that names its line and the option that settles
+// it, and whatever is left out is stated in the trace's warnings.
 package importer
 
 import (
@@ -14,10 +14,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"time"
 
+	"github.com/reprise/reprise/internal/parquetfile"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -32,6 +31,15 @@ type Options struct {
 	OutputColumn string
 	// SessionColumn names the one that has the session.
 	SessionColumn string
+	// PromptColumn names the one that has the prompt's text, or several with commas between, which are joined.
+	PromptColumn string
+	// IgnoreColumn names a column or a key to leave out, or several with commas between. Without it, one that looks
+	// like a time, a count, a status or a part of the prompt must be read.
+	IgnoreColumn string
+	// Route is the path, such as "/v1/embeddings", of request bodies that have no URL. Empty tells it by their fields.
+	Route string
+	// Encoding names the encoding of a file without a byte-order mark, such as "windows-1252". Empty means UTF-8.
+	Encoding string
 	// TimeUnit is what one unit of a numeric time is. Zero takes it from the format, the column's name
 	// or the size of the numbers.
 	TimeUnit time.Duration
@@ -60,121 +68,42 @@ const (
 	YearFirst  DateOrder = "ymd" // 24/12/31
 )
 
-// Open reads a reprise trace, a file of another format, or a folder of such files, whose rows it
-// merges. The caller must close the trace.
+// Open reads a reprise trace, a file of another format, or a folder of such files, whose rows it merges. The results
+// of a load tool become a run, with a trial for each load. The caller must close the trace.
 func Open(path string, options Options) (*traces.Trace, error) {
+	if _, err := encodingNamed(options.Encoding); err != nil {
+		return nil, err
+	}
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return traces.Open(path) // which words the error
+		return traces.Open(path) // It words the error.
 	case info.IsDir():
 		return openFolder(path, options)
 	case !info.Mode().IsRegular():
 		return nil, fmt.Errorf("%s: not a regular file; save it to one first", path)
+	case isOwnParquet(path):
+		return traces.Open(path)
 	default:
-		trace, _, err := openFile(path, options)
-		return trace, err
+		b := newBatch(filepath.Dir(path), options)
+		b.isOneFile = true
+		return b.read([]string{path})
 	}
 }
 
-// companion matches the files that lie beside data and hold none.
-var companion = regexp.MustCompile(
-	`(?i)^((readme|licen[cs]e|notice|copying|changelog)\b.*|.*\.md|thumbs\.db|desktop\.ini|_success)$`)
-
-func openFolder(dir string, options Options) (*traces.Trace, error) {
-	entries, err := os.ReadDir(dir)
+// isOwnParquet reports whether a file is Parquet, and not known to hold some other table than a trace.
+func isOwnParquet(path string) bool {
+	content, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return false
 	}
-	var files, passedOver []string
-	for _, entry := range entries {
-		name := entry.Name()
-		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.IsDir() ||
-			name[0] == '.' || filepath.Ext(name) == ".parquet" {
-			continue
-		}
-		if companion.MatchString(name) {
-			passedOver = append(passedOver, name)
-		} else {
-			files = append(files, name)
-		}
+	defer func() { _ = content.Close() }() // It was only read.
+	if !isParquet(content) {
+		return false
 	}
-	// A folder of Parquet files may also hold the files that they were made from.
-	trace, err := traces.Open(dir)
-	if errors.Is(err, traces.ErrNoTrace) && len(files) > 0 {
-		trace, err = openFiles(dir, files, options)
-	} else {
-		passedOver = append(passedOver, files...)
+	trace, err := traces.Open(path)
+	if err == nil {
+		err = trace.Close()
 	}
-	if err == nil && len(passedOver) > 0 {
-		trace.Note("other files in the folder were not read: " + listed(passedOver))
-	}
-	return trace, err
+	return !errors.Is(err, parquetfile.ErrForeign)
 }
-
-func openFiles(dir string, names []string, options Options) (*traces.Trace, error) {
-	var parts []*traces.Trace
-	firstWith := map[string]string{}
-	for _, name := range names {
-		part, fingerprint, err := openFile(filepath.Join(dir, name), options)
-		if twin, seen := firstWith[fingerprint]; err == nil && seen && fingerprint != "" {
-			parts[0].Note(fmt.Sprintf("%s was left out, as it has the same rows as %s", name, twin))
-			part, err = nil, part.Close()
-		}
-		if err != nil {
-			return nil, errors.Join(err, traces.Merge(parts...).Close())
-		}
-		if part != nil {
-			parts = append(parts, part)
-			firstWith[fingerprint] = name
-		}
-	}
-	return traces.Merge(parts...), nil
-}
-
-// listed names the first few.
-func listed(items []string) string {
-	const most = 3
-	if len(items) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
-	}
-	return strings.Join(items, ", ")
-}
-
-// openFile settles an ambiguous value by the rest of the file: if only one
-// reading of it makes sense throughout, that is the one.
-func openFile(path string, options Options) (trace *traces.Trace, fingerprint string, err error) {
-	trace, fingerprint, err = importFile(path, options)
-	doubt, ok := errors.AsType[*ambiguity](err)
-	if !ok {
-		return trace, fingerprint, err
-	}
-	var workable []*traces.Trace
-	var failures []error
-	for _, reading := range doubt.readings(options) {
-		reading.SkipBadRows = false
-		if attempt, itsFingerprint, failure := openFile(path, reading); failure != nil {
-			failures = append(failures, failure)
-		} else {
-			workable = append(workable, attempt)
-			fingerprint = itsFingerprint
-		}
-	}
-	switch {
-	case len(workable) == 1:
-		return workable[0], fingerprint, nil
-	case len(failures) == 2 && failures[0].Error() == failures[1].Error() && !options.SkipBadRows:
-		// Both readings fail alike, so the file has another fault.
-		return nil, "", failures[0]
-	default:
-		return nil, "", errors.Join(err, traces.Merge(workable...).Close())
-	}
-}
-
-// ambiguity is a value that can be read in two ways.
-type ambiguity struct {
-	text     string
-	readings func(Options) [2]Options
-}
-
-func (a *ambiguity) Error() string { return a.text }

@@ -3,9 +3,6 @@ package importer
 import (
 	"errors"
 	"io"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/charmap"
 
 	"github.com/reprise/reprise/internal/rawjson"
 	"github.com/reprise/reprise/traces"
@@ -14,7 +11,7 @@ import (
 // A record's size in bytes does not bound the memory that it takes, since a cell of one byte or an item of two becomes
 // a value of many. So their numbers have limits too.
 const (
-	// maxRecordBytes bounds a JSON value, as UTF-8. A HAR file or a Weka session is one value.
+	// maxRecordBytes bounds a JSON value. A HAR file or a Weka session is one value.
 	maxRecordBytes = 256 << 20
 	// maxRowBytes bounds a table's row, of which package csv holds several copies.
 	maxRowBytes = 64 << 20
@@ -29,10 +26,14 @@ const (
 	maxWekaDepth   = 16
 	// maxWekaHashes bounds the hash ids of all its calls, which are held until the session ends.
 	maxWekaHashes = 1 << 25
-	// maxConversationMessages bounds a ShareGPT conversation, and maxConversationBytes its requests together. Each
+	// maxConversationMessages bounds a conversation, and maxConversationBytes its requests together. Each
 	// request repeats the one before, so the work grows with the square of the length.
 	maxConversationMessages = 1 << 12
 	maxConversationBytes    = 1 << 30
+	// maxFolderFiles bounds the files of a folder and its subfolders.
+	maxFolderFiles = 1 << 20
+	// maxTrials bounds the loads in one file of a load tool.
+	maxTrials = 1000
 )
 
 var (
@@ -44,35 +45,26 @@ var (
 	errTooManyItems = errors.New("this record has a list that is over the limit of 4,194,304 items")
 	errWekaTooLarge = errors.New("this session is over the limits of 131,072 calls, 33,554,432 hash ids, " +
 		"and sub-agents nested 16 deep")
+	errTooManyTrials        = errors.New("the file is over the limit of 1,000 loads")
+	errTooManyFiles         = errors.New("the folder and its subfolders are over the limit of 1,048,576 files")
 	errTooManyMessages      = errors.New("this conversation is over the limit of 4,096 messages")
 	errConversationTooLarge = errors.New(
 		"each request of this conversation repeats its history, and together they are over the limit of 1 GiB")
 )
 
-// checkNames fails if a name in the row is too long.
+// checkNames makes a row's names fit to store, and fails if one is too long.
 func checkNames(row *traces.Row) error {
 	order := &row.Order
-	for _, name := range []string{
-		row.ID, row.Request.Model, order.Session, order.Agent,
-		order.SessionHint, order.AgentHint, order.ParentHint, order.ResponseID,
+	for _, name := range []*string{
+		&row.ID, &row.Request.Model, &row.Reply.FinishReason, &order.Session, &order.Agent,
+		&order.SessionHint, &order.AgentHint, &order.ParentHint, &order.ResponseID,
 	} {
-		if len(name) > maxNameBytes {
+		if len(*name) > maxNameBytes {
 			return errNameTooLong
 		}
+		*name = asName(*name)
 	}
 	return nil
-}
-
-// sizeAsUTF8 returns the length of what [asUTF8] makes of a text.
-func sizeAsUTF8(text []byte) int {
-	if utf8.Valid(text) {
-		return len(text)
-	}
-	size := 0
-	for _, c := range text {
-		size += utf8.RuneLen(charmap.Windows1252.DecodeByte(c))
-	}
-	return size
 }
 
 // checkCounts fails if an object or a list anywhere in JSON text is too long.

@@ -89,8 +89,6 @@ func TestWhatWouldGrowTooLargeIsRefused(t *testing.T) {
 	const exchange = `{"from":"human","value":"a"},{"from":"gpt","value":"b"}`
 	for refusal, content := range map[string]string{
 		"data:2: this row is over the limit of 64 MiB": tableHeader + `1,2,3,"` + strings.Repeat("a\n", 33<<20),
-		// In UTF-8 a euro sign has three bytes.
-		"this record is over the limit of 256 MiB": `{"prompt":"` + strings.Repeat("\x80", 86<<20) + `"}`,
 		// Each of 1,024 requests has the system prompt of 1 MiB.
 		"together they are over the limit of 1 GiB": fmt.Sprintf(`{"system":"%s","conversations":[%s]}`,
 			strings.Repeat("s", 1<<20), listOf(exchange, 1024)),

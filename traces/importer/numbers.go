@@ -3,7 +3,7 @@ package importer
 import (
 	"cmp"
 	"fmt"
-	"math/big"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -12,37 +12,28 @@ import (
 	"github.com/reprise/reprise/traces"
 )
 
-// maxCount keeps sums of counts far from overflow.
-const maxCount = 1 << 40
-
-// quoted shows a value in an error, and only the start of a long one.
-func quoted(text string) string {
-	const most = 40
-	if len(text) > most {
-		text = strings.ToValidUTF8(text[:most], "") + "…"
-	}
-	return strconv.Quote(text)
-}
-
-func isMissing(text string) bool {
-	switch strings.ToLower(text) {
-	case "", "-", "na", "n/a", "#n/a", "nan", "null", "none", `\n`:
-		return true
-	default:
-		return false
-	}
-}
-
-var (
-	// The spaces and apostrophes that group digits, and that mark text in a spreadsheet.
-	digitSpacing = strings.NewReplacer(" ", "", "\u00a0", "", "\u202f", "", "\u2009", "", "'", "", "’", "", "_", "")
-	grouped      = regexp.MustCompile(`^[1-9]\d{0,2}((\.\d{3})+(,\d+)?|(,\d{2})*(,\d{3})+(\.\d+)?)$`)
-	plainNumber  = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$`)
+// These keep sums far from overflow.
+const (
+	maxCount    = 1 << 40
+	maxDuration = 1 << 60
 )
 
-// withPoint rewrites a number with a decimal point and no grouping. doubtful is
-// set if, like 1,234, it has one mark that could be either; that mark is then
-// read as mark says.
+var (
+	// digitSpacing drops the spaces and apostrophes that group digits, in UTF-8 and in Windows-1252.
+	digitSpacing = strings.NewReplacer(" ", "", "\u00a0", "", "\u202f", "", "\u2009", "", "'", "", "’", "", "_", "",
+		"\xa0", "", "\x92", "")
+	// grouped matches a number whose digits may be grouped by points or by commas.
+	grouped = regexp.MustCompile(`^[1-9]\d{0,2}((\.\d{3})+(,\d+)?|(,\d{2})*(,\d{3})+(\.\d+)?)$`)
+)
+
+// decimals reads the numbers of one file. A JSON number has one meaning, and only text can leave doubt.
+type decimals struct {
+	// told is the decimal mark that the user gave, or 0. usual is the one that the file's form suggests.
+	told, usual byte
+}
+
+// withPoint rewrites a number with a decimal point and no grouping. doubtful is set if, like 1,234, it has one mark
+// that could be either. That mark is then a decimal one only if it is the given mark.
 func withPoint(text string, mark byte) (number string, doubtful bool) {
 	text = digitSpacing.Replace(text)
 	if !grouped.MatchString(text) {
@@ -56,90 +47,13 @@ func withPoint(text string, mark byte) (number string, doubtful bool) {
 	return strings.Replace(text, ",", ".", 1), doubtful
 }
 
-// scaled is a number times a unit, exactly, to the nearest whole.
-func scaled(number string, unit int64) (n int64, exact, ok bool) {
-	if whole, err := strconv.ParseInt(number, 10, 64); err == nil {
-		return whole * unit, true, whole*unit/unit == whole
-	}
-	// The usual decimal is done without big numbers.
-	if whole, fraction, found := strings.Cut(number, "."); found && len(fraction) <= 9 && unit <= int64(time.Second) {
-		w, wholeErr := strconv.ParseUint(whole, 10, 33)
-		f, fractionErr := strconv.ParseUint(fraction+"000000000"[len(fraction):], 10, 32)
-		part := int64(f) * unit
-		if wholeErr == nil && fractionErr == nil {
-			return int64(w)*unit + (part+5e8)/1e9, part%1e9 == 0, true
-		}
-	}
-	if len(number) > 64 || !plainNumber.MatchString(number) {
-		return 0, false, false
-	}
-	value, _ := new(big.Rat).SetString(number)
-	value.Mul(value, big.NewRat(unit, 1))
-	n, err := strconv.ParseInt(value.FloatString(0), 10, 64)
-	return n, value.IsInt(), err == nil
-}
-
-// count reads a number of tokens. Since that is whole, 4,808 and 4.808 are the same
-// wherever they come from, and the mark is in doubt only for the likes of 2.000.
-func (d decimals) count(text string) (traces.Optional[int64], error) {
-	n, err := strconv.ParseInt(text, 10, 64)
-	ok := err == nil
-	if !ok {
-		if isMissing(text) {
-			return traces.Optional[int64]{}, nil
-		}
-		number, doubtful := withPoint(text, 0)
-		round := doubtful && strings.HasSuffix(text, string(d.usual)+"000")
-		switch {
-		case d.told != 0:
-			number, err = d.read(text)
-			if err != nil {
-				return traces.Optional[int64]{}, err
-			}
-		case round && d.isJSON:
-			number = text
-		case round:
-			return traces.Optional[int64]{}, doubtfulMark(text)
-		}
-		var exact bool
-		n, exact, ok = scaled(number, 1)
-		ok = ok && exact
-	}
-	if !ok || n < 0 || n > maxCount {
-		return traces.Optional[int64]{}, fmt.Errorf("%s is not a count", quoted(text))
-	}
-	return traces.Some(n), nil
-}
-
-// parseDuration reads a number of units that has a decimal point.
-func parseDuration(number string, unit time.Duration) (traces.Optional[time.Duration], error) {
-	if isMissing(number) {
-		return traces.Optional[time.Duration]{}, nil
-	}
-	ns, _, ok := scaled(number, int64(unit))
-	if !ok || ns < 0 || ns > 1<<60 {
-		return traces.Optional[time.Duration]{}, fmt.Errorf("%s is not a length of time", quoted(number))
-	}
-	return traces.Some(time.Duration(ns)), nil
-}
-
-// decimals reads the fractions of one file.
-type decimals struct {
-	// told is the option, and usual what the file's form suggests.
-	told, usual byte
-	isJSON      bool
-}
-
-var jsonDecimals = decimals{usual: '.', isJSON: true}
-
-func (d decimals) mark() byte { return cmp.Or(d.told, d.usual) }
-
-// read returns a number with a decimal point.
-func (d decimals) read(text string) (string, error) {
-	if !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' }) {
+// number returns a cell's number with a decimal point and no grouping.
+func (d decimals) number(c cell) (string, error) {
+	text := c.text()
+	if !c.isText() || !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' }) {
 		return text, nil
 	}
-	number, doubtful := withPoint(text, d.mark())
+	number, doubtful := withPoint(text, cmp.Or(d.told, d.usual))
 	at := strings.LastIndexAny(text, ".,")
 	switch {
 	case d.told == 0 && doubtful && text[at] != d.usual:
@@ -150,14 +64,76 @@ func (d decimals) read(text string) (string, error) {
 	return number, nil
 }
 
+// count reads a number of tokens. Since that is whole, the texts 4,808 and 4.808 are the same wherever they come from,
+// and the mark is in doubt only for the likes of 2.000.
+func (d decimals) count(c cell) (traces.Optional[int64], error) {
+	text := c.text()
+	if isMissing(text) {
+		return traces.Optional[int64]{}, nil
+	}
+	number := text
+	if c.isText() && strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' }) {
+		var doubtful bool
+		number, doubtful = withPoint(text, d.told)
+		if doubtful && d.told == 0 && strings.HasSuffix(text, string(d.usual)+"000") {
+			return traces.Optional[int64]{}, doubtfulMark(text)
+		}
+	}
+	n, err := strconv.ParseFloat(number, 64)
+	if err != nil || n < 0 || n > maxCount || n != math.Trunc(n) {
+		return traces.Optional[int64]{}, fmt.Errorf("%s is not a count", quoted(text))
+	}
+	return traces.Some(int64(n)), nil
+}
+
+// duration reads a length of time in the given unit.
+func (d decimals) duration(c cell, unit time.Duration) (traces.Optional[time.Duration], error) {
+	return d.timeUpTo(c, unit, maxDuration)
+}
+
+// stamp reads the seconds on a tool's own clock, which may count from the Unix epoch.
+func (d decimals) stamp(c cell) (traces.Optional[time.Duration], error) {
+	return d.timeUpTo(c, time.Second, latestEpoch*time.Second)
+}
+
+func (d decimals) timeUpTo(c cell, unit, most time.Duration) (traces.Optional[time.Duration], error) {
+	number, err := d.number(c)
+	if err != nil || isMissing(c.text()) {
+		return traces.Optional[time.Duration]{}, err
+	}
+	ns, ok := scaled(number, unit)
+	if !ok || ns < 0 || ns > most {
+		return traces.Optional[time.Duration]{}, fmt.Errorf("%s is not a length of time", quoted(c.text()))
+	}
+	return traces.Some(ns), nil
+}
+
+// scaled returns so many units, to the nearest nanosecond. A float does not hold a date that exactly, so the whole
+// units and their fraction are scaled apart.
+func scaled(number string, unit time.Duration) (ns time.Duration, ok bool) {
+	value, err := strconv.ParseFloat(number, 64)
+	inRange := math.Abs(value*float64(unit)) < math.MaxInt64/1.01 // NaN is not.
+	if err != nil || !inRange {
+		return 0, false
+	}
+	if strings.ContainsAny(number, "eEpP") {
+		number = strconv.FormatFloat(value, 'f', -1, 64)
+	}
+	wholeText, fractionText, _ := strings.Cut(number, ".")
+	whole, _ := strconv.ParseInt(wholeText, 10, 64) // It is 0 in a number such as .5.
+	fraction, _ := strconv.ParseFloat("0."+fractionText, 64)
+	rest := math.Round(math.Copysign(fraction, value) * float64(unit))
+	return time.Duration(whole)*unit + time.Duration(rest), true
+}
+
 func doubtfulMark(text string) error {
 	return &ambiguity{
 		text: fmt.Sprintf("%s may or may not have decimals; "+
-			"give the file's mark with --decimal point or --decimal comma",
-			quoted(text)),
+			"give the file's mark with --decimal point or --decimal comma", quoted(text)),
 		readings: func(o Options) [2]Options {
 			other := o
-			o.DecimalMark, other.DecimalMark = '.', ','
+			o.DecimalMark = '.'
+			other.DecimalMark = ','
 			return [2]Options{o, other}
 		},
 	}

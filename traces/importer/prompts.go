@@ -3,234 +3,224 @@ package importer
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"net/http"
-	"net/url"
 	"slices"
+	"strings"
 
-	"github.com/tidwall/gjson"
-
-	"github.com/reprise/reprise/internal/describe"
-	"github.com/reprise/reprise/internal/link"
 	"github.com/reprise/reprise/internal/rawjson"
 	"github.com/reprise/reprise/internal/wire"
 	"github.com/reprise/reprise/traces"
 )
 
-const chatPath = "/v1/chat/completions"
+var errNoPrompt = errors.New("it has no request body, messages or prompt")
 
-// newTextPolicy returns the policy for one file, which keeps the text, less its secrets. Files hold short prompts more
-// often than traffic does, so its blocks are half a capture's.
-func newTextPolicy() *describe.Policy {
-	return &describe.Policy{
-		Key:          link.PublicKey(),
-		BlockBytes:   link.BlockBytes / 2,
-		KeepText:     true,
-		MaxBodyBytes: maxRecordBytes,
+// isSetting reports whether a field without a role belongs in the request's body. A log has keys of its own beside those,
+// so only the known ones do. In a file of nothing but bodies, any key does that looks like nothing else.
+func (g *generic) isSetting(f *field) bool {
+	if !g.hasText || g.has(bodyRole) || f.settled || f.role != noRole || strings.Contains(f.name, ".") {
+		return false
 	}
+	if f.isKnownSetting {
+		// A data set's options are the answers to choose from, and its reasoning is text.
+		value := g.cells[g.positions[f.name]]
+		takesObject := f.name == "options" || f.name == "reasoning" || f.name == "parameters" || f.name == "thinking"
+		return !takesObject || value.isEmpty() || value.nested().IsObject()
+	}
+	return g.has(modelRole) && !g.isLog() && f.suspicion == harmless && f.plain != "id"
 }
 
-// The plain names of what a record may hold beside a request's own fields.
-var (
-	wrapperKeys = []string{"body", "request", "requestbody", "payload"}
-	promptKeys  = []string{"prompt", "input", "textinput", "text"}
-	replyKeys   = []string{"output", "response", "completion"}
-)
-
-func holdsPrompt(o *object) bool {
-	const longerThanAnyCount = 1 << 10
-	prompt := o.get(promptKeys...)
-	if prompt.IsString() && len(prompt) > longerThanAnyCount {
-		return true
-	}
-	_, numberErr := jsonDecimals.count(prompt.String())
-	return wrappedBody(o) != nil || o.get("messages").IsArray() || prompt.IsArray() || numberErr != nil
+// isLog reports whether the records say what became of their requests.
+func (g *generic) isLog() bool {
+	return slices.ContainsFunc([]role{timeRole, inputRole, usageRole, statusRole, durationRole, replyRole}, g.has)
 }
 
-// prompts reads records that hold text: OpenAI batch lines, request bodies, and
-// bare prompts such as LMCache's.
-type prompts struct {
-	*file
-	// layout finds what a record has beside its text, and keys are its plain names.
-	layout *layout
-	keys   []string
-	// extra has the keys that are not part of a request's body.
-	extra []string
-}
-
-func (f *file) newPrompts(first *object) (recordReader, error) {
-	names, keys, present := keysOf(first)
-	p := &prompts{file: f, layout: f.findKeys(names, present), keys: keys}
-	if f.TimeColumn != "" && f.TimeColumn != NoColumn && p.layout.at[timeField] < 0 {
-		return nil, fmt.Errorf("the first record has no key %s", quoted(f.TimeColumn))
-	}
-	p.layout.at[inputField], p.layout.at[outputField], p.layout.at[modelField] = -1, -1, -1
-	p.extra = slices.Concat(replyKeys, countKeys(inputField), countKeys(outputField), []string{"usage", "id"})
-	for _, at := range p.layout.at {
-		if at >= 0 {
-			p.extra = append(p.extra, keys[at])
+// addText adds the rows of a record that holds its prompt.
+func (g *generic) addText(logged *traces.Row) error {
+	x := exchange{route: cmp.Or(g.cell(routeRole).text(), g.Route), reply: g.readReply(logged)}
+	messages := firstValue(g.cell(messagesRole).nested(), g.promptAsMessages())
+	switch {
+	case g.has(bodyRole):
+		x.body = g.cell(bodyRole).nested()
+		if err := checkCounts(x.body); err != nil {
+			return err
 		}
+	case messages != nil:
+		list := slices.Collect(messages.Elements())
+		body := g.body().With("messages", messages)
+		if x.reply == nil && endsWithReply(body, list) {
+			if !g.isLog() {
+				return g.addConversation(body, list, logged)
+			}
+			x.reply = list[len(list)-1]
+			body = body.With("messages", rawjson.Array(list[:len(list)-1]...))
+		}
+		x.body = body.Value()
+	case g.isWholeBody(x):
+		x.body = g.body().Value()
+	default:
+		return g.addBarePrompt(x.reply, logged)
 	}
-	p.layout.start(f, 0, jsonDecimals)
-	return p, nil
+	if x.body == nil {
+		return errNoPrompt
+	}
+	x.route = cmp.Or(x.route, routeOfBody(g.newObject(x.body)))
+	if x.route == doubtfulRoute && logged.Reply.Usage.Output.Value == 0 && x.reply == nil {
+		return fatalf("a model and an input could be a request for embeddings or for a response; " +
+			"say which with --route " + embeddingsRoute + " or --route " + responsesRoute)
+	} else if x.route == doubtfulRoute {
+		x.route = responsesRoute
+	}
+	return g.addExchange(x, logged)
 }
 
-func (p *prompts) read(o *object) error {
-	if !holdsPrompt(o) {
-		return cmp.Or(o.err(), errors.New("it has no request body, messages or prompt"))
-	}
-	logged, err := p.layout.record(o, p.keys)
-	usage := cmp.Or(usageIn(o), usageIn(o.child("usage")), usageIn(o.child(replyKeys...).child("usage")))
-	reply := o.get(replyKeys...).String()
-	path, body := requestIn(o, p.extra, cmp.Or(usage.Output, estimatedTokens(reply)))
-	err = cmp.Or(err, o.err())
+func (f *file) addExchange(x exchange, logged *traces.Row) error {
+	row, err := f.describe(x, logged)
 	if err != nil {
 		return err
 	}
-	usage.Input = cmp.Or(usage.Input, countTokenIDs(rawjson.Parse(body).Object().Get("prompt", "input")))
-	row, err := p.promptRow(path, body, reply)
-	if err != nil {
-		return err
-	}
-	row.Time = logged.Time
-	row.Order.SessionHint = cmp.Or(logged.Order.SessionHint, row.Order.SessionHint)
-	got, said := &row.Reply, &logged.Reply
-	got.Status = said.Status
-	got.Outcome = said.Outcome
-	got.ErrorKind = said.ErrorKind
-	got.Error = said.Error
-	got.Usage.Cached = usage.Cached
-	if usage.Input.Valid {
-		got.Usage.Input = usage.Input
-		got.Usage.InputEstimated = false
-	}
-	if usage.Output.Valid {
-		got.Usage.Output = usage.Output
-		got.Usage.OutputEstimated = false
-	}
-	return p.add(row)
+	return f.add(row)
 }
 
-// usageIn reads the counts among an object's keys, in any API's spelling.
-func usageIn(o *object) traces.Usage {
-	usage := traces.Usage{
-		Input:  o.count(countKeys(inputField)...),
-		Output: o.count(countKeys(outputField)...),
-		Cached: cmp.Or(o.count("cachedtokens"),
-			o.child("prompttokensdetails", "inputtokensdetails").count("cachedtokens")),
+// readReply returns the record's reply as a chat message, or nil. If that is the body of a response, it tells the row more.
+func (g *generic) readReply(logged *traces.Row) []byte {
+	reply := g.cell(replyRole)
+	response := g.newObject(reply.nested())
+	if outcome, code, known := readStatus(response.text("status_code", "status")); known {
+		setOutcome(&logged.Reply, outcome, code)
 	}
-	addCacheCounts(&usage, o.count(usualNames[cacheReadField]...), o.count(usualNames[cacheWriteField]...))
-	return usage
+	if response.has("body") {
+		response = response.child("body")
+	}
+	if message := takeResponse(logged, response); message != nil {
+		return message
+	}
+	return replyMessage(reply)
 }
 
-// countKeys leaves out "input" and "output", which here are text.
-func countKeys(kind field) []string { return usualNames[kind][:len(usualNames[kind])-1] }
-
-// countTokenIDs is unknown unless the prompt is a list of numbers.
-func countTokenIDs(prompt rawjson.Value) (n traces.Optional[int64]) {
-	for id := range prompt.Elements() {
-		_, n.Valid = id.Int()
-		if !n.Valid {
-			return traces.Optional[int64]{}
+// promptAsMessages returns the prompt if it is a list of messages, as in many data sets.
+func (g *generic) promptAsMessages() rawjson.Value {
+	for _, i := range g.all[promptRole] {
+		list := g.cells[i].value
+		for first := range list.Elements() {
+			if roleOf(first) != "" && (g.fields[i].plain != "input" || !g.has(modelRole)) {
+				return list
+			}
+			break
 		}
-		n.Value++
 	}
-	return n
+	return nil
 }
 
-// wrappedBody returns the body under a record's key, even if it is JSON in a string.
-func wrappedBody(o *object) rawjson.Value {
-	body := o.unquoted(wrapperKeys...)
-	if !body.IsObject() {
-		return nil
+// body returns the record's fields that belong in a request's body, under their own names.
+func (g *generic) body() (body rawjson.Object) {
+	isMessages := g.promptAsMessages() != nil
+	for i := range g.fields {
+		f := &g.fields[i]
+		c := g.cells[i]
+		name := f.name
+		value := c.quoted()
+		switch {
+		case c.isEmpty():
+			continue
+		case f.role == modelRole:
+			name = "model"
+		case f.role == messagesRole:
+			name = "messages"
+		case f.role == systemRole && f.plain != "instructions":
+			name = "system"
+		case f.role == systemRole, f.role == promptRole && !isMessages:
+		case f.role == limitRole || g.isSetting(f):
+			f.isSetting = f.role == noRole
+			if g.isTable || name == "tools" {
+				value = settingValue(name, c)
+			}
+		default:
+			continue
+		}
+		body = append(body, rawjson.Member{Name: name, Value: value})
 	}
 	return body
 }
 
-// requestIn returns a body of its own. extra names the keys that are not part of one.
-func requestIn(o *object, extra []string, output traces.Optional[int64]) (path string, body []byte) {
-	if inner := wrappedBody(o); inner != nil {
-		return cmp.Or(o.text("url", "path", "endpoint"), pathFor(o.item(inner))), slices.Clone(inner)
+// isWholeBody reports whether a record with a prompt is a request as it was sent, and not a prompt from a data set.
+func (g *generic) isWholeBody(x exchange) bool {
+	if len(g.all[promptRole]) != 1 || g.PromptColumn != "" {
+		return false
 	}
-	// Without a model or a list of messages, it is a prompt and not a body.
-	prompt := o.get(promptKeys...)
-	if !o.has("messages") && prompt.IsString() &&
-		(!o.has("model") || o.has(replyKeys...) || !o.has("prompt", "input")) {
-		message := slices.Concat([]byte(`{"role":"user","content":`), []byte(prompt), []byte("}"))
-		return chatPath, chatBody(o.text("model"), nil, message, cmp.Or(o.count("maxtokens"), output))
+	body := g.newObject(g.body().Value())
+	switch route := routeOfBody(body); {
+	case x.route != noRoute || g.cell(promptRole).value.IsArray():
+		return route != noRoute
+	case route == generateRoute || route == llamaCppRoute:
+		return true
+	case route == ollamaGenerateRoute:
+		return body.has("options", "keep_alive")
+	default:
+		return route != noRoute && body.has("model") && g.cell(replyRole).isEmpty()
 	}
-	body = append(make([]byte, 0, len(o.raw)), '{')
-	for _, member := range o.members {
-		if !slices.Contains(extra, member.Name) {
-			body = append(append(body, o.raw[member.Start:member.End]...), ',')
+}
+
+// addBarePrompt adds a chat request whose message is the parts of the record's prompt.
+func (g *generic) addBarePrompt(reply []byte, logged *traces.Row) error {
+	var parts []string
+	for _, i := range g.all[promptRole] {
+		for _, part := range textsIn(g.cells[i]) {
+			if part != "" {
+				parts = append(parts, part)
+			}
 		}
 	}
-	body[len(body)-1] = '}'
-	return pathFor(o), body
+	if len(parts) == 0 {
+		return errNoPrompt
+	}
+	var messages []rawjson.Value
+	if system := g.cell(systemRole); system.text() != "" {
+		messages = append(messages, chatMessage(wire.RoleSystem, plainContent(system.quoted())))
+	}
+	messages = append(messages, chatMessage(wire.RoleUser, rawjson.AppendQuoted(nil, strings.Join(parts, "\n\n"))))
+	body := g.body().Without("system", "instructions")
+	for _, i := range g.all[promptRole] {
+		body = body.Without(g.fields[i].name)
+	}
+	return g.addExchange(chatExchange(body, messages, reply, logged.Reply.Usage.Output), logged)
 }
 
-// pathFor goes by the fields that only one API has.
-func pathFor(body *object) string {
-	switch {
-	case body.has("messages") && body.has("system"):
-		return "/v1/messages"
-	case body.has("messages"):
-		return chatPath
-	case body.has("prompt"):
-		return "/v1/completions"
-	case body.has("encodingformat", "dimensions"):
-		return "/v1/embeddings"
-	case body.has("input"):
-		return "/v1/responses"
-	default:
-		return ""
+// textsIn returns the text of a cell, or of each element of a list.
+func textsIn(c cell) (texts []string) {
+	if c.isEmpty() {
+		return nil
 	}
+	if !c.value.IsArray() {
+		return []string{asString(c.quoted()).String()}
+	}
+	for element := range c.value.Elements() {
+		texts = append(texts, asString(element).String())
+	}
+	return texts
 }
 
-// chatBody takes tools as a JSON list or nil, and messages as JSON objects with commas between.
-func chatBody(model string, tools, messages []byte, maxTokens traces.Optional[int64]) []byte {
-	body := []byte(`{`)
-	if model != "" {
-		body = append(gjson.AppendJSONString(append(body, `"model":`...), model), ',')
+// chatExchange returns a streamed chat request. Unless the settings have a limit, it is the reply's length.
+func chatExchange(settings rawjson.Object, messages []rawjson.Value, reply []byte, output traces.Optional[int64]) exchange {
+	body := settings.With("messages", rawjson.Array(messages...))
+	if body.Get("stream") == nil {
+		body = body.With("stream", rawjson.True)
 	}
-	if tools != nil {
-		body = slices.Concat(body, []byte(`"tools":`), tools, []byte(","))
+	if size := measureMessage(reply); size.bytes > 0 && !output.Valid {
+		output = traces.Some(wire.EstimateTokens(size.bytes))
 	}
-	end := []byte(`],"stream":true`)
-	if maxTokens.Valid {
-		end = fmt.Appendf(end, `,"max_tokens":%d`, max(1, maxTokens.Value))
+	if output.Valid && body.Get("max_tokens", "max_completion_tokens") == nil {
+		body = body.With("max_tokens", rawjson.Number(max(1, output.Value)))
 	}
-	return slices.Concat(body, []byte(`"messages":[`), messages, end, []byte("}"))
+	return exchange{route: chatRoute, body: body.Value(), reply: reply}
 }
 
-func appendMessage(to []byte, role, content string) []byte {
-	to = append(to, `{"role":"`+role+`","content":`...)
-	return append(gjson.AppendJSONString(to, content), '}')
-}
-
-func estimatedTokens(text string) traces.Optional[int64] {
-	return traces.Optional[int64]{Value: wire.EstimateTokens(int64(len(text))), Valid: text != ""}
-}
-
-// promptRow describes a request that has no response, except perhaps the reply's text.
-func (f *file) promptRow(address string, body []byte, reply string) (*traces.Row, error) {
-	u, err := url.Parse(address)
-	if err != nil || address == "" || !rawjson.Parse(body).IsObject() {
-		return nil, errors.New("its body has no messages, prompt or input, or its URL is not valid")
+// endsWithReply reports whether the last of a body's messages is what the model answered. A request may end in the
+// start of an answer too, but it then has a limit, or says that the answer is to go on.
+func endsWithReply(body rawjson.Object, messages []rawjson.Value) bool {
+	if len(messages) < 2 || roleOf(messages[len(messages)-1]) != wire.RoleAssistant {
+		return false
 	}
-	dialect, ok := wire.Route(http.MethodPost, u.Path)
-	if !ok {
-		return nil, fmt.Errorf("%s is not a route that takes a prompt", quoted(u.Path))
-	}
-	var message []byte
-	if reply != "" {
-		message = appendMessage(nil, wire.RoleAssistant, reply)
-	}
-	row := f.textPolicy.Parse(describe.Request{Dialect: dialect, URL: u, Body: body}).RowWithoutResponse(message)
-	row.Reply.Usage.Output = estimatedTokens(reply)
-	if reply != "" {
-		row.Reply.Usage.OutputEstimated = true
-		row.Reply.TextBytes = traces.Some(int64(len(reply)))
-	}
-	return row, nil
+	last := messages[len(messages)-1].Object()
+	continues := body.Get("continue_final_message").IsTrue() || last.Get("prefix", "partial").IsTrue()
+	isRequest := body.Get("model") != nil && body.Get("max_tokens", "max_completion_tokens", "stream") != nil
+	return !continues && !isRequest
 }

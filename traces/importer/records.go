@@ -7,35 +7,40 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/charmap"
 
 	"github.com/reprise/reprise/internal/rawjson"
 )
 
 var errTooDeep = fmt.Errorf("this record is nested over %d deep", rawjson.MaxDepth)
 
-// records cuts JSON into objects: one a line, or spread over lines, or in an array.
+// envelope matches the start of an object whose first member is a list of records, as in an export of spans.
+var envelope = regexp.MustCompile(`^\{\s*"(?:resourceSpans|resource_spans|batches|data)"\s*:\s*\[\s*\{`)
+
+// records cuts JSON into objects: one a line, or spread over lines, or in an array. It opens an [envelope], so that
+// the size of an export does not matter.
 type records struct {
 	text *text
 	// byLine is set for JSON Lines, where a bad record ends with its line.
 	byLine  bool
 	inArray bool
-	line    int
-	record  recordBuffer
+	// inEnvelope is set inside an envelope's list.
+	inEnvelope bool
+	line       int
+	record     recordBuffer
 }
 
 func newRecords(t *text) *records {
 	r := &records{text: t, line: 1}
 	// The first line may be the bad one, or a title.
 	for _, line := range t.firstLines(3) {
-		if bytes.TrimSpace(line)[0] == '[' {
+		if bytes.TrimSpace(line)[0] == '[' || envelope.Match(line) {
 			break
 		}
-		r.byLine = line[0] == '{' && rawjson.Valid(line)
-		if r.byLine {
+		_, valid := asJSON(line)
+		if line[0] == '{' && valid {
+			r.byLine = true
 			break
 		}
 	}
@@ -52,12 +57,8 @@ func (r *records) next() (record []byte, line int, err error) {
 		return nil, r.line, err
 	}
 	line = r.line
-	if err := r.readObject(); err != nil {
-		return nil, line, err
-	}
-	record = r.record.bytes()
-	r.line += bytes.Count(record, []byte("\n"))
-	return record, line, nil
+	record, err = r.readObject(&rawjson.Scanner{})
+	return record, line, err
 }
 
 func (r *records) nextLine() (record []byte, line int, err error) {
@@ -90,7 +91,7 @@ func (r *records) skipToObject() error {
 	for inComment := false; ; {
 		c, err := r.text.ReadByte()
 		switch {
-		case errors.Is(err, io.EOF) && r.inArray:
+		case errors.Is(err, io.EOF) && (r.inArray || r.inEnvelope):
 			return errors.New("the file ends inside an array, so it is cut short")
 		case err != nil:
 			return err
@@ -101,7 +102,13 @@ func (r *records) skipToObject() error {
 		case c == '#' || c == '/' || c == '`':
 			inComment = true
 		case c == '{':
-			return r.text.UnreadByte()
+			_ = r.text.UnreadByte() // It was just read.
+			r.enterEnvelope()
+			return nil
+		case c == ']' && r.inEnvelope:
+			if err := r.leaveEnvelope(); err != nil {
+				return err
+			}
 		case c == '[' && !r.inArray, c == ']' && r.inArray:
 			r.inArray = !r.inArray
 		default:
@@ -110,30 +117,53 @@ func (r *records) skipToObject() error {
 	}
 }
 
-// readObject reads the object that comes next into r.record, whether it is valid or not.
-func (r *records) readObject() error {
-	r.record.reset()
+// enterEnvelope moves on to the first record of an envelope, if one comes next.
+func (r *records) enterEnvelope() {
+	const longestStart = 256
+	next, _ := r.text.Peek(longestStart) // A read error shows when it is reached.
+	start := envelope.Find(next)
+	if start == nil || r.inEnvelope {
+		return
+	}
+	r.inEnvelope = true
+	r.line += bytes.Count(start, []byte("\n"))
+	_, _ = r.text.Discard(len(start) - len("{")) // They are buffered.
+}
+
+// leaveEnvelope skips what an envelope has after its list.
+func (r *records) leaveEnvelope() error {
+	r.inEnvelope = false
 	var scanner rawjson.Scanner
+	scanner.Scan([]byte("{"))
+	_, err := r.readObject(&scanner)
+	return err
+}
+
+// readObject reads up to the end of the scanner's object, whether that is valid or not.
+func (r *records) readObject(scanner *rawjson.Scanner) ([]byte, error) {
+	r.record.reset()
 	for {
 		_, err := r.text.Peek(1)
 		if errors.Is(err, io.EOF) {
-			return errors.New(
+			return nil, errors.New(
 				"the JSON object that starts here never ends, so the file is cut short or a quote is missing")
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
 		buffered, _ := r.text.Peek(r.text.Buffered())
 		n, done := scanner.Scan(buffered)
 		if scanner.Deepest > rawjson.MaxDepth {
-			return errTooDeep
+			return nil, errTooDeep
 		}
 		if err := r.record.add(buffered[:n]); err != nil {
-			return err
+			return nil, err
 		}
 		_, _ = r.text.Discard(n) // they are buffered
 		if done {
-			return nil
+			record := r.record.bytes()
+			r.line += bytes.Count(record, []byte("\n"))
+			return record, nil
 		}
 	}
 }
@@ -173,13 +203,42 @@ func (b *recordBuffer) bytes() []byte {
 	return b.head
 }
 
-// checkRecord returns the record as UTF-8, or the fault and how many lines into it that lies.
+// pythonNumber matches a string, or one of the words that Python writes for a float that JSON lacks.
+var pythonNumber = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?\b(?:Infinity|NaN)\b`)
+
+// withoutPythonNumbers makes NaN a null, and Infinity a string.
+func withoutPythonNumbers(record []byte) []byte {
+	return pythonNumber.ReplaceAllFunc(record, func(match []byte) []byte {
+		switch {
+		case match[0] == '"':
+			return match
+		case bytes.HasSuffix(match, []byte("NaN")):
+			return []byte("null")
+		default:
+			return rawjson.Quote(string(match))
+		}
+	})
+}
+
+// asJSON returns a record as JSON, and whether that is valid.
+func asJSON(record []byte) (text []byte, valid bool) {
+	if rawjson.Valid(record) {
+		return record, true
+	}
+	if !bytes.Contains(record, []byte("Infinity")) && !bytes.Contains(record, []byte("NaN")) {
+		return record, false
+	}
+	text = withoutPythonNumbers(record)
+	return text, rawjson.Valid(text)
+}
+
+// checkRecord returns the record as a JSON object, or the fault and how many lines into it that lies.
 func checkRecord(record []byte) (object rawjson.Value, lines int, err error) {
-	if len(record) > maxRecordBytes/utf8.UTFMax && sizeAsUTF8(record) > maxRecordBytes {
+	if len(record) > maxRecordBytes {
 		return nil, 0, errTooLong
 	}
-	record = asUTF8(record)
-	if rawjson.Valid(record) {
+	record, valid := asJSON(record)
+	if valid {
 		object = rawjson.Parse(record)
 		if !object.IsObject() {
 			return nil, 0, errors.New("expected a JSON object")
@@ -191,13 +250,4 @@ func checkRecord(record []byte) (object rawjson.Value, lines int, err error) {
 		return nil, bytes.Count(record[:syntax.Offset], []byte("\n")), fmt.Errorf("not valid JSON: %w", syntax)
 	}
 	return nil, 0, errTooDeep
-}
-
-// asUTF8 takes text that is not UTF-8 for what Windows saves by default.
-func asUTF8(text []byte) []byte {
-	if utf8.Valid(text) {
-		return text
-	}
-	decoded, _ := charmap.Windows1252.NewDecoder().Bytes(text) // every byte has a meaning
-	return decoded
 }

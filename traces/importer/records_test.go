@@ -13,7 +13,7 @@ func TestABadRecordInAnArrayCostsOnlyItself(t *testing.T) {
 	path := testenv.Write(t, "data", []byte(`[
   {"input_length": 1, "output_length": 1, "note": "\"}"},
   {"input_length": 2,
-   "output_length": NaN},
+   "output_length": two},
   // a comment
   {"input_length": 3, "output_length": 1},
 ]`))

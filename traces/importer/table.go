@@ -8,20 +8,24 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"github.com/reprise/reprise/traces"
+	"github.com/reprise/reprise/internal/rawjson"
 )
 
-// A table's header may have this many lines of title above it.
+// maxTitleLines is how many lines of title a table's header may have above it.
 const maxTitleLines = 100
 
-// header is a guess at where a table starts.
+// header is a line that may be where a table starts.
 type header struct {
+	// offset is where the next line starts.
 	line, offset int
 	delimiter    rune
-	layout       *layout
-	// score is how many of the time, input and output columns it has.
+	names        []string
+	// format is nil unless the names are a format's marks.
+	format *format
+	// needed has the columns of the time, the input and the output that it has.
+	needed []int
+	// score is higher for a line that is more surely the header.
 	score int
 }
 
@@ -34,87 +38,113 @@ func newTableReader(r io.Reader, delimiter rune) *csv.Reader {
 	return reader
 }
 
-// findHeader returns the first line that names the most columns that are needed.
+// findHeader returns the first line with a format's marks, or else the first that names the most needed columns.
 func (f *file) findHeader(t *text) (best header) {
 	number, offset := 0, 0
 	for line := range bytes.Lines(t.head()) {
 		number++
+		offset += len(line)
 		if number > maxTitleLines {
 			break
 		}
 		for _, delimiter := range ",;\t|" {
 			names, err := newTableReader(bytes.NewReader(line), delimiter).Read()
-			if err != nil || len(names) < 2 {
+			if err != nil || len(names) > maxFields {
 				continue
 			}
-			for i := range names {
-				names[i] = cellText(names[i])
+			h := header{line: number, offset: offset, delimiter: delimiter, names: names}
+			f.rate(&h)
+			if len(names) < 2 && h.score == 0 {
+				continue
 			}
-			h := header{line: number, offset: offset + len(line), delimiter: delimiter, layout: f.findColumns(names)}
-			for _, at := range h.layout.at[:outputField+1] {
-				h.score += min(at+1, 1)
-			}
-			if best.layout == nil || h.score > best.score ||
-				h.score == 0 && best.score == 0 && len(names) > len(best.layout.names) {
+			if best.names == nil || h.score > best.score || h.score == 0 && best.score == 0 && len(names) > len(best.names) {
 				best = h
 			}
 		}
-		offset += len(line)
 	}
 	return best
 }
 
-// cellText undoes padding, and what people add to keep a spreadsheet from changing a value.
-func cellText(cell string) string {
-	if !utf8.ValidString(cell) {
-		cell = string(asUTF8([]byte(cell)))
+// rate finds out what a line would be as the header.
+func (f *file) rate(h *header) {
+	for i, name := range h.names {
+		h.names[i] = unpadded(name)
 	}
-	cell = strings.TrimPrefix(strings.TrimSpace(strings.TrimRight(cell, "\x00")), "\ufeff")
-	return strings.TrimPrefix(cell, "'")
+	fields := f.newFieldSet(h.names, preset{})
+	for r, plain := range map[role]string{timeRole: "time", inputRole: "input", outputRole: "output"} {
+		if fields.has(r) {
+			h.needed = append(h.needed, fields.at[r])
+		} else if at := fields.named(plain); at >= 0 {
+			h.needed = append(h.needed, at)
+		}
+	}
+	h.score = len(h.needed)
+	if fields.namesPrompt() {
+		h.score++
+	}
+	h.format, _ = recognise(f.newObject(h.record(nil)), true) // The generic reader refuses what has two formats' marks.
+	if h.format != nil {
+		h.score = maxFields
+	}
 }
 
+// record returns a row as a JSON object of strings, in which an empty cell is null.
+func (h *header) record(cells []string) rawjson.Value {
+	record := []byte("{")
+	for i, name := range h.names {
+		if i > 0 {
+			record = append(record, ',')
+		}
+		record = append(rawjson.AppendQuoted(record, name), ':')
+		if i < len(cells) && unpadded(cells[i]) != "" {
+			record = rawjson.AppendQuoted(record, strings.TrimPrefix(cells[i], "'"))
+		} else {
+			record = append(record, "null"...)
+		}
+	}
+	return append(record, '}')
+}
+
+// readTable reads a table of any format.
 func (f *file) readTable(t *text) error {
 	h := f.findHeader(t)
-	if h.layout == nil || h.score == 0 && bytes.IndexByte(t.head(), 0) >= 0 {
+	if h.names == nil || h.score == 0 && bytes.IndexByte(t.head(), 0) >= 0 {
 		return errNoFormat
-	}
-	if err := h.layout.check(f, true); err != nil {
-		return f.check(h.line, fatal{err})
 	}
 	// Semicolons are how spreadsheets save where the comma is the decimal mark.
 	if h.delimiter == ';' {
-		h.layout.start(f, 0, decimals{usual: ','})
-	} else {
-		h.layout.start(f, 0, decimals{usual: '.'})
+		f.numbers.usual = ','
 	}
 	if line := h.rowAbove(t.head()[:h.offset]); line > 0 {
-		return f.check(line, fatal{
-			fmt.Errorf("this looks like a row, but it is above the header, which is on line %d; "+
-				"move the header to the top", h.line),
-		})
+		return f.check(line, fatalf("this looks like a row, but it is above the header, which is on line %d; "+
+			"move the header to the top", h.line))
 	}
 	if _, err := t.Discard(h.offset); err != nil {
 		return err
 	}
 	limit := &rowLimit{text: t, delimiter: byte(h.delimiter)}
-	reader := newTableReader(limit, h.delimiter)
+	rows := newTableReader(limit, h.delimiter)
+	table := &table{file: f, header: h}
 	for line := h.line; ; limit.bytes = 0 {
-		cells, err := reader.Read()
+		cells, err := rows.Read()
 		if errors.Is(err, io.EOF) {
-			return nil
+			return finishReading(table.reader)
 		}
-		if syntax, ok := errors.AsType[*csv.ParseError](err); ok {
-			line, err = h.line+syntax.StartLine, syntax.Err
-			if syntax.Line > syntax.StartLine { // it has swallowed other rows
-				err = fatal{err}
-			}
-		} else if err != nil {
+		syntax, isSyntax := errors.AsType[*csv.ParseError](err)
+		switch {
+		case isSyntax && syntax.Line > syntax.StartLine: // It has swallowed other rows.
+			line = h.line + syntax.StartLine
+			err = fatal{syntax.Err}
+		case isSyntax:
+			line = h.line + syntax.StartLine
+			err = syntax.Err
+		case err != nil:
 			line++
 			err = fatal{err}
-		} else {
-			start, _ := reader.FieldPos(0)
+		default:
+			start, _ := rows.FieldPos(0)
 			line = h.line + start
-			err = f.addCells(h.layout, cells)
+			err = table.addRow(cells, line)
 		}
 		if err := f.check(line, err); err != nil {
 			return err
@@ -122,52 +152,54 @@ func (f *file) readTable(t *text) error {
 	}
 }
 
-// rowAbove returns the first line of the title that has a time and both counts, or 0.
-func (h header) rowAbove(title []byte) (line int) {
-	hasDigit := func(cells []string, at int) bool {
-		return at < 0 || at < len(cells) && strings.ContainsAny(cells[at], "0123456789")
-	}
+// rowAbove returns the first line of the title that has a number in each needed column, or 0.
+func (h *header) rowAbove(title []byte) (line int) {
 	for text := range bytes.Lines(title) {
-		cells, _ := newTableReader(bytes.NewReader(text), h.delimiter).Read() // a title may be anything
+		cells, _ := newTableReader(bytes.NewReader(text), h.delimiter).Read() // A title may be anything.
+		lacksDigit := func(at int) bool { return at >= len(cells) || !strings.ContainsAny(cells[at], "0123456789") }
 		line++
-		if line < h.line && !isBlank(text) && !slices.ContainsFunc(h.layout.at[:outputField+1], func(at int) bool {
-			return !hasDigit(cells, at)
-		}) {
+		if line < h.line && !isBlank(text) && len(h.needed) > 1 && !slices.ContainsFunc(h.needed, lacksDigit) {
 			return line
 		}
 	}
 	return 0
 }
 
-func (f *file) addCells(l *layout, cells []string) error {
-	filled := 0
-	for i := range cells {
-		cells[i] = cellText(cells[i])
-		if cells[i] != "" && cells[i] != "\x1a" {
-			filled = i + 1
-		}
+// table passes the rows under a header to their reader.
+type table struct {
+	file *file
+	header
+	// reader is nil until the first row.
+	reader recordReader
+}
+
+func (t *table) addRow(cells []string, line int) error {
+	filled := len(cells)
+	for filled > 0 && strings.Trim(unpadded(cells[filled-1]), "\x1a") == "" {
+		filled--
 	}
-	shared := min(filled, len(l.names))
+	shared := min(filled, len(t.names))
+	isName := func(cell, name string) bool { return unpadded(cell) == name }
 	switch {
-	case filled == 0 || filled == 1 && isBlank([]byte(cells[0])):
+	case filled == 0 || filled == 1 && len(t.names) > 1 && isBlank([]byte(unpadded(cells[0]))):
 		return nil
-	case shared > 1 && slices.Equal(cells[:shared], l.names[:shared]): // joined files repeat their header
-		return nil
-	case filled > len(l.names) || len(cells) <= slices.Max(l.at[:outputField+1]):
-		return fmt.Errorf("the row has %d cells and the header %d", len(cells), len(l.names))
+	case shared >= min(2, len(t.names)) && slices.EqualFunc(cells[:shared], t.names[:shared], isName):
+		return nil // Files that were joined repeat their header.
+	case filled > len(t.names) || len(t.needed) > 0 && len(cells) <= slices.Max(t.needed):
+		return fmt.Errorf("the row has %d cells and the header %d", len(cells), len(t.names))
 	}
-	row, err := l.row(func(column int) string {
-		if column < len(cells) {
-			return cells[column]
+	if t.reader == nil {
+		t.file.isTable = true
+		reader, err := t.file.newReader(t.format, t.file.newObject(t.record(cells)))
+		if err != nil {
+			return t.file.check(t.line, fatal{err})
 		}
-		return ""
-	})
-	usage := row.Reply.Usage
-	if err == nil && row.Time.Clock == traces.NoClock && !usage.Input.Valid && !usage.Output.Valid {
-		err = errors.New("it has no token counts")
+		t.reader = reader
 	}
-	if err != nil {
-		return err
+	if g, isGeneric := t.reader.(*generic); isGeneric {
+		return g.readRow(cells)
 	}
-	return f.add(&row)
+	record := t.file.newObject(t.record(cells))
+	record.line = func(rawjson.Value) int { return line }
+	return t.reader.read(record)
 }

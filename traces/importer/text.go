@@ -3,42 +3,38 @@ package importer
 import (
 	"bufio"
 	"bytes"
+	"compress/bzip2"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"github.com/ulikunitz/xz"
 	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
 )
 
 // peekBytes is how much of a file shows its format.
 const peekBytes = 256 << 10
 
 var (
-	errParquet  = errors.New("the file is Parquet")
 	errNoFormat = errors.New("not a trace, nor a format that reprise reads; `reprise convert --help` lists them")
+	errNotText  = fmt.Errorf("%w. If it is UTF-16 without a byte-order mark, give --encoding utf-16le", errNoFormat)
+	errNotUTF8  = errors.New("its text is not UTF-8; if the file has another encoding, " +
+		"name it with --encoding, as in --encoding windows-1252")
 )
 
-// text is a file's content as UTF-8, with lines that end in "\n" or "\r\n".
+// text is a file's content, with lines that end in "\n" or "\r\n". It is taken for UTF-8, and is not checked.
 type text struct {
 	*bufio.Reader
-	closers []io.Closer
 }
 
-func (t *text) Close() (err error) {
-	for _, closer := range t.closers {
-		err = errors.Join(err, closer.Close())
-	}
-	return err
-}
+func newText(r io.Reader) *text { return &text{bufio.NewReaderSize(r, peekBytes)} }
 
-func (t *text) wrap(r io.Reader) { t.Reader = bufio.NewReaderSize(r, peekBytes) }
-
-// head is the start of the content. A read error shows when it is reached.
+// head returns the start of the content. A read error shows when it is reached.
 func (t *text) head() []byte {
 	head, _ := t.Peek(peekBytes)
 	return head
@@ -46,49 +42,78 @@ func (t *text) head() []byte {
 
 func (t *text) startsWith(magic string) bool { return bytes.HasPrefix(t.head(), []byte(magic)) }
 
-func openText(path string) (*text, error) {
-	file, err := os.Open(path)
+// encodingNamed returns the encoding of files without a byte-order mark. That of the empty name changes nothing.
+func encodingNamed(name string) (encoding.Encoding, error) {
+	if name == "" {
+		return encoding.Nop, nil
+	}
+	found, err := htmlindex.Get(name)
 	if err != nil {
-		return nil, errors.Unwrap(err) // the caller names the file
+		return nil, fmt.Errorf("--encoding: %s is not known; give one such as windows-1252, gbk, shift_jis or utf-16le",
+			quoted(name))
 	}
-	t := &text{closers: []io.Closer{file}}
-	t.wrap(file)
-	if t.startsWith("PAR1") {
-		err = errParquet
-	} else {
-		err = t.decompress()
-	}
-	if err == nil {
-		err = t.decode()
-	}
-	if err != nil {
-		return nil, errors.Join(err, t.Close())
-	}
-	return t, nil
+	return found, nil
 }
 
-func (t *text) decompress() error {
-	var unpacked io.Reader
+// openText unpacks and decodes a file's content.
+func openText(file io.Reader, encodingName string) (*text, error) {
+	unmarked, err := encodingNamed(encodingName)
+	if err != nil {
+		return nil, err
+	}
+	t, err := newText(file).unpacked()
+	if err != nil {
+		return nil, err
+	}
+	for _, other := range otherFiles {
+		if t.startsWith(other.magic) {
+			return nil, errors.New("this is " + other.advice)
+		}
+	}
+	t = newText(transform.NewReader(t, unicode.BOMOverride(unmarked.NewDecoder())))
+
+	head, err := t.Peek(peekBytes)
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, err
+	case len(bytes.TrimSpace(head)) == 0 && len(head) < peekBytes:
+		return nil, errors.New("the file is empty")
+	case bytes.IndexByte(head[:min(len(head), 16)], 0) >= 0:
+		return nil, errNotText
+	case bytes.IndexByte(head, '\n') < 0 && bytes.IndexByte(head, '\r') >= 0:
+		return newText(carriageReturns{t}), nil
+	default:
+		return t, nil
+	}
+}
+
+var otherFiles = []struct{ magic, advice string }{
+	{parquetMagic, "a compressed Parquet file; unpack it first"},
+	{"PK\x03\x04", "a zip archive or a spreadsheet; unpack it, or save it as CSV"},
+	{"SQLite format 3", "a SQLite database; for a GPU profile use `reprise analyze`"},
+}
+
+// unpacked returns the content of a compressed file, and any other as it is.
+func (t *text) unpacked() (*text, error) {
+	var content io.Reader
 	var err error
 	switch {
 	case t.startsWith("\x1f\x8b"):
-		unpacked, err = gzip.NewReader(t.Reader)
+		content, err = gzip.NewReader(t.Reader)
 	case t.startsWith("\x28\xb5\x2f\xfd"), len(t.head()) > 4 && string(t.head()[1:4]) == "\x2a\x4d\x18":
-		// These start a zstd frame, and a skippable one.
-		var decoder *zstd.Decoder
-		decoder, err = zstd.NewReader(t.Reader, zstd.WithDecoderConcurrency(1))
-		if err == nil {
-			unpacked = decoder
-			t.closers = append(t.closers, decoder.IOReadCloser())
-		}
+		// These start a zstd frame, and a skippable one. A decoder without concurrency needs no closing.
+		content, err = zstd.NewReader(t.Reader, zstd.WithDecoderConcurrency(1))
+	case t.startsWith("\xfd7zXZ"):
+		content, err = xz.NewReader(t.Reader)
+	case t.startsWith("BZh9"):
+		content = bzip2.NewReader(t.Reader)
 	default:
-		return nil
+		return t, nil
 	}
 	if err != nil {
-		return damaged(err)
+		return nil, damaged(err)
 	}
-	t.wrap(&unpacker{r: unpacked})
-	return nil
+	return newText(&unpacker{r: content}), nil
 }
 
 func damaged(err error) error {
@@ -111,56 +136,6 @@ func (u *unpacker) Read(p []byte) (n int, err error) {
 	return n, u.err
 }
 
-var otherFiles = []struct{ magic, advice string }{
-	{"PAR1", "a compressed Parquet file; unpack it first"},
-	{"PK\x03\x04", "a zip archive or a spreadsheet; unpack it, or save it as CSV"},
-	{"\xfd7zXZ", "compressed with xz; unpack it, or use gzip or zstd"},
-	{"BZh9", "compressed with bzip2; unpack it, or use gzip or zstd"},
-	{"SQLite format 3", "a SQLite database; for a GPU profile use `reprise analyze`"},
-}
-
-func (t *text) decode() error {
-	for _, other := range otherFiles {
-		if t.startsWith(other.magic) {
-			return errors.New("this is " + other.advice)
-		}
-	}
-	if wide := t.wideEncoding(); wide != nil {
-		t.wrap(wide.NewDecoder().Reader(t.Reader))
-	}
-	for t.startsWith("\xef\xbb\xbf") {
-		_, _ = t.Discard(3) // they are buffered
-	}
-	head, err := t.Peek(peekBytes)
-	switch {
-	case err != nil && !errors.Is(err, io.EOF):
-		return err
-	case len(bytes.TrimSpace(head)) == 0 && len(head) < peekBytes:
-		return errors.New("the file is empty")
-	case bytes.IndexByte(head[:min(len(head), 16)], 0) >= 0:
-		return errNoFormat
-	case bytes.IndexByte(head, '\n') < 0 && bytes.IndexByte(head, '\r') >= 0:
-		t.wrap(carriageReturns{t.Reader})
-	}
-	return nil
-}
-
-// wideEncoding knows UTF-16 without its mark too, as every format starts in ASCII.
-func (t *text) wideEncoding() encoding.Encoding {
-	head := t.head()
-	zeroAt := func(a, b int) bool { return len(head) >= 4 && head[a] == 0 && head[b] == 0 && head[a^1] != 0 }
-	switch {
-	case t.startsWith("\xff\xfe\x00\x00") || t.startsWith("\x00\x00\xfe\xff"):
-		return utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)
-	case t.startsWith("\xff\xfe") || t.startsWith("\xfe\xff") || zeroAt(1, 3):
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
-	case zeroAt(0, 2):
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
-	default:
-		return nil
-	}
-}
-
 // carriageReturns reads a file whose lines end in "\r" alone.
 type carriageReturns struct{ io.Reader }
 
@@ -174,7 +149,7 @@ func (r carriageReturns) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// isBlank is true of comments and Markdown fences too.
+// isBlank reports whether a line is empty, a comment or a Markdown fence.
 func isBlank(line []byte) bool {
 	line = bytes.TrimSpace(line)
 	return len(line) == 0 || line[0] == '#' || bytes.HasPrefix(line, []byte("//")) ||
@@ -194,7 +169,7 @@ func (t *text) firstLines(n int) (lines [][]byte) {
 	return lines
 }
 
-// startsAsJSON allows for a title, and is not misled by one in brackets.
+// startsAsJSON reports whether the text is JSON. It allows for a title, and is not misled by one in brackets.
 func (t *text) startsAsJSON() bool {
 	for i, line := range t.firstLines(3) {
 		line = bytes.TrimSpace(line)

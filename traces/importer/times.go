@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/reprise/reprise/traces"
 )
@@ -26,62 +25,56 @@ const (
 	spreadsheetYear2000 = 36526
 )
 
-// clock reads the times of one file.
-type clock struct {
-	// unit is 0 until the option, the column's name or the first value has shown
-	// it. usual is the format's, for a first value that is no Unix time.
-	unit, usual time.Duration
-	decimals    decimals
-
-	order     DateOrder
-	orderTold bool
-	// lastDate saves reading the same day again.
-	lastDate     string
-	lastMidnight time.Time
-	// These are the previous row's, where they could show that a date is misread.
-	lastShortDate time.Time
-	lastTimeOfDay traces.Optional[time.Duration]
-}
-
-func (f *file) newClock(usual time.Duration, numbers decimals) *clock {
-	numbers.told = f.DecimalMark
-	return &clock{unit: f.TimeUnit, usual: usual, decimals: numbers, order: f.DateOrder, orderTold: f.DateOrder != ""}
-}
-
 var unitWords = map[string]time.Duration{
 	"s": time.Second, "sec": time.Second, "secs": time.Second, "seconds": time.Second,
 	"ms": time.Millisecond, "msec": time.Millisecond, "millis": time.Millisecond, "milliseconds": time.Millisecond,
-	"us": time.Microsecond, "µs": time.Microsecond, "micros": time.Microsecond, "microseconds": time.Microsecond,
+	"us": time.Microsecond, "micros": time.Microsecond, "microseconds": time.Microsecond,
 	"ns": time.Nanosecond, "nanos": time.Nanosecond, "nanoseconds": time.Nanosecond,
 }
 
-// unitInName is the unit that is the last word of a name such as "began (ms)", or 0.
-func unitInName(name string) time.Duration {
-	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) })
-	if len(words) == 0 {
-		return 0
-	}
-	return unitWords[words[len(words)-1]]
+// clock reads one kind of time of a file, such as its send times.
+type clock struct {
+	// unit is 0 until the option, the field's name or the first value has shown it. usual is the format's, for a first
+	// value that is no Unix time.
+	unit, usual time.Duration
+	numbers     decimals
+
+	// order is empty until the option or a row has shown it.
+	order     DateOrder
+	orderTold bool
+	// lastDate and lastMidnight are the day of the row before, as it was written and as it was read.
+	lastDate     string
+	lastMidnight time.Time
+	// lastTimeOfDay is the time of the row before, if it had no day.
+	lastTimeOfDay traces.Optional[time.Duration]
 }
 
-// unitAfter matches a plain name that is base, perhaps with a unit, as in "time_ms".
-func unitAfter(name, base string) (unit time.Duration, ok bool) {
-	rest, ok := strings.CutPrefix(name, base)
-	unit = unitWords[rest]
-	if rest == "s" && base == "timestamp" { // a plural
-		return 0, ok
-	}
-	return unit, ok && (unit != 0 || rest == "" || rest == "utc")
+// newClock returns a clock for a format whose relative times have the usual unit, or for any file if that is 0.
+func (f *file) newClock(usual time.Duration) *clock {
+	return &clock{unit: f.TimeUnit, usual: usual, numbers: f.numbers, order: f.DateOrder, orderTold: f.DateOrder != ""}
 }
 
-func (c *clock) read(text string) (traces.Timing, error) {
+// epochUnit returns the unit in which a number is a Unix time, or 0 if there is none.
+func epochUnit(value float64) time.Duration {
+	for unit := time.Second; unit > 0; unit /= 1000 {
+		seconds := value * unit.Seconds()
+		if seconds >= earliestEpoch && seconds < latestEpoch {
+			return unit
+		}
+	}
+	return 0
+}
+
+// read returns the timing of a request that was sent at the cell's time.
+func (c *clock) read(when cell) (traces.Timing, error) {
+	text := when.text()
 	if isMissing(text) {
 		return traces.Timing{}, errors.New("the time is missing")
 	}
-	if looksLikeDate(text) {
+	if when.isText() && looksLikeDate(text) {
 		return c.readDate(text)
 	}
-	number, err := c.decimals.read(text)
+	number, err := c.numbers.number(when)
 	if err != nil {
 		return traces.Timing{}, err
 	}
@@ -89,36 +82,41 @@ func (c *clock) read(text string) (traces.Timing, error) {
 	if err != nil || math.IsInf(value, 0) {
 		return traces.Timing{}, fmt.Errorf("%s is not a time", quoted(text))
 	}
-	for unit := time.Second; c.unit == 0 && unit > 0; unit /= 1000 {
-		if seconds := value * unit.Seconds(); seconds >= earliestEpoch && seconds < latestEpoch {
-			c.unit = unit
-		}
-	}
-	c.unit = cmp.Or(c.unit, c.usual)
+	c.unit = cmp.Or(c.unit, epochUnit(value), c.usual)
 	if c.unit == 0 {
-		return traces.Timing{}, fatal{
-			fmt.Errorf("the unit of the time %s is not known; give it with --time-unit s, ms, us or ns, "+
-				"or d for a spreadsheet's dates",
-				quoted(text)),
-		}
+		return traces.Timing{}, fatalf("the unit of the time %s is not known; "+
+			"give it with --time-unit s, ms, us or ns, or d for a spreadsheet's dates", quoted(text))
 	}
-	ns, _, ok := scaled(number, int64(c.unit))
+	sent, ok := scaled(number, c.unit)
 	if c.unit == day && value >= spreadsheetYear2000 {
-		ns -= spreadsheetEpoch * int64(day)
+		sent -= spreadsheetEpoch * day
 	}
-	if !ok || math.Abs(float64(ns)) >= latestEpoch*1e9 {
+	if !ok || sent.Abs() >= latestEpoch*time.Second {
 		return traces.Timing{}, fmt.Errorf("the time %s is out of range in units of %v; see --time-unit",
 			quoted(text), c.unit)
 	}
-	if ns < earliestEpoch*1e9 {
-		return traces.Timing{Clock: traces.RelativeClock, Sent: ns}, nil
+	if sent < earliestEpoch*time.Second {
+		return traces.Timing{Clock: traces.RelativeClock, Sent: int64(sent)}, nil
 	}
 	digits, _, exponential := strings.Cut(strings.ToLower(number), "e")
 	if exponential && len(digits) <= len("1.23456") && len(digits) > len("1.2") {
-		return traces.Timing{}, fatal{
-			fmt.Errorf("the time %s has lost its last digits, as in a spreadsheet; export the column as text",
-				quoted(text)),
-		}
+		return traces.Timing{}, fatalf("the time %s has lost its last digits, as in a spreadsheet; "+
+			"export the column as text", quoted(text))
 	}
-	return traces.Timing{Clock: traces.UTCClock, Sent: ns}, nil
+	return traces.Timing{Clock: traces.UTCClock, Sent: int64(sent)}, nil
+}
+
+// since returns how long after a request's send the cell's time is. It is unknown for an empty cell.
+func (c *clock) since(sent traces.Timing, when cell) (traces.Optional[time.Duration], error) {
+	if isMissing(when.text()) {
+		return traces.Optional[time.Duration]{}, nil
+	}
+	later, err := c.read(when)
+	if err != nil {
+		return traces.Optional[time.Duration]{}, err
+	}
+	if later.Clock != sent.Clock || later.Sent < sent.Sent {
+		return traces.Optional[time.Duration]{}, fmt.Errorf("%s is not a time after the start", quoted(when.text()))
+	}
+	return traces.Some(time.Duration(later.Sent - sent.Sent)), nil
 }

@@ -10,9 +10,9 @@ import (
 
 func init() {
 	register(&format{
-		name:        "Weka",
-		marksRecord: func(o *object) bool { return o.get("requests").IsArray() && o.has("blocksize") },
-		newReader:   func(f *file, _ *object) (recordReader, error) { return weka{f}, nil },
+		name:      "Weka",
+		marks:     func(o *object) bool { return o.get("requests").IsArray() && o.has("block_size") },
+		newReader: func(f *file, _ *object) (recordReader, error) { return weka{f}, nil },
 	})
 }
 
@@ -40,22 +40,18 @@ type wekaSession struct {
 	entries, hashes int
 }
 
-const wekaNote = "Weka sessions have no common clock, so each starts at zero"
-
 func (w weka) read(session *object) error {
-	blockSize := session.count("blocksize").Value
+	blockSize := session.count("block_size").Value
 	session.need("requests")
 	if session.err() != nil {
 		return session.err()
 	}
 	name := cmp.Or(session.text("id"), w.nextID())
 	scope := w.nextID()
-	if session.text("hashidscope") == "global" {
+	if session.text("hash_id_scope") == "global" {
 		scope = "weka"
 	}
-	if !slices.Contains(w.notes, wekaNote) {
-		w.notes = append(w.notes, wekaNote)
-	}
+	w.note("Weka sessions have no common clock, so each starts at zero")
 
 	reader := &wekaSession{file: w.file, name: name, scope: scope, blockSize: blockSize}
 	if err := reader.readThread(session, &wekaThread{}); err != nil {
@@ -98,7 +94,7 @@ func (s *wekaSession) readEntry(entry *object, thread *wekaThread) error {
 			return errWekaTooLarge
 		}
 		return s.readThread(entry, &wekaThread{
-			agent: cmp.Or(entry.text("agentid"), "agent"),
+			agent: cmp.Or(entry.text("agent_id"), "agent"),
 			depth: thread.depth + 1,
 			start: thread.start + entry.duration(time.Second, "t").Value,
 		})
@@ -118,7 +114,7 @@ func wekaCall(call *object, blockSize int64, scope string) *traces.Row {
 	row := &traces.Row{
 		Time: traces.Timing{
 			Clock: traces.RelativeClock, Sent: int64(call.duration(time.Second, "t").Value),
-			FirstToken: call.duration(time.Second, "ttft"), End: call.duration(time.Second, "apitime"),
+			FirstToken: call.duration(time.Second, "ttft"), End: call.duration(time.Second, "api_time"),
 		},
 		Request: traces.Request{Model: call.text("model"), Stream: call.text("type") == "s"},
 		Reply: traces.Reply{
@@ -126,9 +122,9 @@ func wekaCall(call *object, blockSize int64, scope string) *traces.Row {
 			Usage:        traces.Usage{Input: call.count("in"), Output: call.count("out")},
 		},
 	}
-	if call.has("hashids") {
+	if call.has("hash_ids") {
 		var err error
-		row.Request.Prefix, err = tokenPrefix(call.hashes("hashids"), row.Reply.Usage.Input.Value, blockSize, scope)
+		row.Request.Prefix, err = tokenPrefix(call.hashes("hash_ids"), row.Reply.Usage.Input.Value, blockSize, scope)
 		if err != nil {
 			call.fail(err)
 		}

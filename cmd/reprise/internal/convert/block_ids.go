@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/maphash"
 
+	"github.com/reprise/reprise/internal/link"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -40,14 +41,16 @@ func newBlockIDs(trace *traces.Trace) (*blockIDs, error) {
 }
 
 // of returns the id of each block of a prompt. A block that the source's hashes do not cover gets a new one.
-func (b *blockIDs) of(prefix traces.Prefix, tokens int64) []int64 {
+func (b *blockIDs) of(row *traces.Row) []int64 {
+	prefix := row.Request.Prefix
+	tokens := row.Reply.Usage.Input.Value
 	unitsPerToken := 1.0
 	if prefix.Unit == traces.Bytes {
 		unitsPerToken = b.bytesPerToken
 	}
 	covered := int64(len(prefix.Hashes)) * prefix.BlockSize
 	// chain is a digest of the source's first hashes, and chained is how many of them it holds.
-	chain := maphash.String(b.seed, fmt.Sprint(prefix.Scope, prefix.Unit, prefix.BlockSize))
+	chain := maphash.String(b.seed, fmt.Sprintln(link.CachedModel(row), prefix.Scope, prefix.Unit, prefix.BlockSize))
 	var chained int64
 	var ids []int64
 	for start := int64(0); start < tokens; start += mooncakeBlockTokens {
@@ -69,8 +72,7 @@ func (b *blockIDs) of(prefix traces.Prefix, tokens int64) []int64 {
 
 // extend returns the digest of a chain with one more value.
 func (b *blockIDs) extend(chain, value uint64) uint64 {
-	type link struct{ chain, value uint64 }
-	return maphash.Comparable(b.seed, link{chain: chain, value: value})
+	return maphash.Comparable(b.seed, [2]uint64{chain, value})
 }
 
 // lookUp returns the id of the block with this key, and gives it one if it is new.

@@ -284,8 +284,8 @@ func TestBlocksShareAnIDOnlyIfAllBeforeThemMatches(t *testing.T) {
 	} {
 		ids, err := newBlockIDs(traceOf(t, test.first))
 		testenv.Check(t, err)
-		first := ids.of(test.first.Request.Prefix, test.first.Reply.Usage.Input.Value)
-		second := ids.of(test.second.Request.Prefix, test.second.Reply.Usage.Input.Value)
+		first := ids.of(&test.first)
+		second := ids.of(&test.second)
 		if got := fmt.Sprint(first, second); got != test.want {
 			t.Errorf("%s: got %s, want %s", test.name, got, test.want)
 		}

@@ -104,7 +104,7 @@ func (m *mooncakeWriter) appendLine(line []byte, row *traces.Row, outputTokens i
 		line = fmt.Appendf(line, `"timestamp": %d, `, offset.Round(time.Millisecond).Milliseconds())
 	}
 	line = fmt.Appendf(line, `"input_length": %d, "output_length": %d, "hash_ids": [`, inputTokens, outputTokens)
-	for i, id := range m.ids.of(row.Request.Prefix, inputTokens) {
+	for i, id := range m.ids.of(row) {
 		if i > 0 {
 			line = append(line, ", "...)
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"strings"
+	"time"
 
 	"github.com/reprise/reprise/traces"
 )
@@ -11,8 +12,8 @@ import (
 // overlap finds the rows that several inputs have.
 type overlap struct {
 	seed maphash.Seed
-	// ids holds a hash of each id so far, which is smaller than the id.
-	ids map[uint64]struct{}
+	// ids holds a hash of each id so far, which is smaller than the id, and one of what became of that request.
+	ids map[uint64]uint64
 
 	// instant is the time of the latest row.
 	instant int64
@@ -24,17 +25,40 @@ type overlap struct {
 }
 
 func newOverlap() *overlap {
-	return &overlap{seed: maphash.MakeSeed(), ids: map[uint64]struct{}{}, inputs: map[traces.Usage]string{}}
+	return &overlap{seed: maphash.MakeSeed(), ids: map[uint64]uint64{}, inputs: map[traces.Usage]string{}}
 }
 
-// repeats reports whether an earlier row had the same id.
+// result is what became of a request.
+type result struct {
+	outcome         traces.Outcome
+	status          int
+	firstToken, end traces.Optional[time.Duration]
+	cached          traces.Optional[int64]
+}
+
+// repeats reports whether an earlier row had the same id and the same result. Two logs of the same requests have the same
+// ids too, so a row with another result gets an id of its own.
 func (o *overlap) repeats(row *traces.Row) bool {
-	id := maphash.String(o.seed, row.ID)
-	if _, seen := o.ids[id]; seen {
-		o.repeated++
-		return true
+	own := maphash.Comparable(o.seed, result{
+		outcome:    row.Reply.Outcome,
+		status:     row.Reply.Status,
+		firstToken: row.Time.FirstToken,
+		end:        row.Time.End,
+		cached:     row.Reply.Usage.Cached,
+	})
+	for {
+		id := maphash.String(o.seed, row.ID)
+		earlier, seen := o.ids[id]
+		if !seen {
+			o.ids[id] = own
+			break
+		}
+		if earlier == own {
+			o.repeated++
+			return true
+		}
+		row.ID += "+"
 	}
-	o.ids[id] = struct{}{}
 	if row.Time.Clock == traces.UTCClock {
 		o.countIfAlike(row)
 	}

@@ -30,7 +30,7 @@ func TestEveryFlagButTheLoadsIsWrittenAndReadBack(t *testing.T) {
 			stall-timeout=3s cache=as-is prime=true replies=live no-pin=true verbatim=true scale=0.125
 			ignore-context=true no-preflight=true keep-text=true profile=true profile-requests=9 time-column=a=b
 			input-column=i output-column=o session-column=s time-unit=us date-order=mdy decimal=comma block-size=16
-			skip-bad-rows=true`))
+			skip-bad-rows=true prompt-column=a,b ignore-column=c route=/v1/embeddings encoding=gbk`))
 		flags.VisitAll(func(flag *pflag.Flag) {
 			choosesLoad := slices.Contains([]string{"speed", "load", "concurrency", "slo", "slo-share"}, flag.Name)
 			if !flag.Changed && !choosesLoad {
