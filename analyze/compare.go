@@ -153,10 +153,10 @@ func readSides(runs []Run, options CompareOptions) ([]*compare.Side, []*Summary,
 // overviewOf returns what a comparison needs to know of a run beyond its rows.
 func overviewOf(trace *traces.Trace, s *Summary) compare.Overview {
 	overview := compare.Overview{
-		Engine:      engineOf(trace),
-		HasDuration: s.Duration != nil,
-		WithinSLO:   shareWithinSLO(trace, s.Goodput),
-		Warnings:    s.Warnings,
+		Engine:    engineOf(trace),
+		Duration:  s.Duration,
+		WithinSLO: shareWithinSLO(trace, s.Goodput),
+		Warnings:  s.Warnings,
 	}
 	if r := s.Replay; r != nil {
 		overview.Replay = &compare.Replay{Settings: r.Settings, Status: r.Status, Reason: r.Reason}

@@ -82,6 +82,9 @@ func Profile(ctx context.Context, paths []string, options ProfileOptions) (*Diag
 	return d, a.addServingFindings(d)
 }
 
+// IsProfile reports whether a file or a folder starts as one that [Profile] takes for a GPU profile. It reads little.
+func IsProfile(path string) bool { return gpu.IsProfile(path) }
+
 // diagnoseFiles diagnoses the profiles at some paths, or else the one that is stored with the run.
 func (a *analysis) diagnoseFiles(ctx context.Context, paths []string) (*Diagnosis, error) {
 	if len(paths) == 0 && a.Run == nil && a.Log != "" {
@@ -282,7 +285,9 @@ func (a *analysis) diagnoseRun(why string) (*Diagnosis, error) {
 	roofline, warnings := a.served.rooflineOfRun(run)
 	d.Roofline = roofline
 	d.Warnings = slices.Concat(d.Warnings, warnings, a.Run.Warnings())
-	if len(run.Streamed()) == 0 {
+	if run.Caveat != "" {
+		d.Warnings = append(d.Warnings, run.Caveat)
+	} else if len(run.Streamed()) == 0 {
 		d.Warnings = append(d.Warnings,
 			"no request was streamed to its end, so none can be explained; `reprise inspect` shows what the trace has")
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/reprise/reprise/analyze/internal/summary"
 	"github.com/reprise/reprise/internal/link"
+	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -162,6 +163,7 @@ func summarize(trace *traces.Trace, options SummaryOptions, observe func(*traces
 
 func tallyRows(trace *traces.Trace, slo traces.SLO, observe func(*traces.Row, link.Links)) (*summary.Tally, error) {
 	tally := &summary.Tally{SLO: slo}
+	tally.Times.Stated = trials.StatedDuration(trace)
 	for row, err := range trace.Rows() {
 		if err != nil {
 			return nil, err

@@ -78,7 +78,7 @@ func sortTrialGroups(groups []trialGroup) {
 		y := b.settings()
 		return cmp.Or(
 			cmp.Compare(slices.Index(workloads, x.Workload), slices.Index(workloads, y.Workload)),
-			cmp.Compare(trials.Level(x.Load), trials.Level(y.Load)),
+			trials.CompareLoads(x.Load, y.Load),
 		)
 	})
 }
@@ -88,10 +88,10 @@ func (g trialGroup) settings() traces.Settings {
 }
 
 // absent returns those of the names that should have run the trial and did not. Nobody is expected in a trial of a
-// search, which tries different loads on each engine.
+// search, which tries different loads on each engine, as another tool's sweep may too.
 func (g trialGroup) absent(names []string) []string {
 	isSearch := len(recordedSLOShares(g.runs[0].Trace)) > 0
-	if isSearch {
+	if isSearch || g.settings().Tool != "" {
 		return nil
 	}
 	present := namesOfRuns(g.runs)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -21,7 +22,6 @@ import (
 	"github.com/reprise/reprise/internal/engine"
 	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/traces"
-	"github.com/reprise/reprise/traces/importer"
 )
 
 func analyzeCommand() command {
@@ -30,11 +30,11 @@ func analyzeCommand() command {
 		arguments: "RUN | PROFILE... | --log FILE [--run RUN] [--baseline RUN | PROFILE] [FLAGS]",
 		stoppable: true,
 		summary:   "say why an engine was slow, from its requests and its GPU profile",
-		details: `RUN is a run or a capture. It is explained by the profile that replay --profile stored with it,
-or as far as it can be without one. PROFILE is an Nsight Systems report or export (SQLite, Arrow
-or Parquet), or a trace of the PyTorch profiler. Give several, or their folder, for the ranks of
-one run. --log also works alone, and says how the engine was set up, what costs it speed, and why
-it crashed.`,
+		details: `RUN is a run, a capture, a log or a benchmark. It is explained by the profile that replay --profile
+stored with it, or as far as it can be without one. PROFILE is an Nsight Systems report or export
+(SQLite, Arrow or Parquet), or a trace of the PyTorch profiler. Give several, or their folder, for
+the ranks of one run. --log also works alone, and says how the engine was set up, what costs it
+speed, and why it crashed.`,
 		examples: `  reprise analyze runs/vllm
   reprise analyze runs/vllm --try fixes.yaml && reprise replay --plan fixes.yaml -o tried/
   reprise analyze runs/llamacpp --baseline runs/vllm
@@ -64,10 +64,19 @@ type analyzeFlags struct {
 	// baselineRun, unless empty, is the run that goes with a baseline that is a profile.
 	baselineRun string
 	trial       trials.Choice
+	input       *input
+	// logs has each input that was opened as requests. They stay open to the end, because a difference reads them again.
+	logs map[string]openedLog
+}
+
+// openedLog is the outcome of opening a path as requests.
+type openedLog struct {
+	runs []analyze.Run
+	err  error
 }
 
 func defineAnalyze(flags *pflag.FlagSet) action {
-	f := &analyzeFlags{}
+	f := &analyzeFlags{logs: map[string]openedLog{}}
 	defineJSON(flags, &f.asJSON)
 	defineMoment(flags, "from", "start the window at this `time` of the profile, such as 12.5s", &f.From)
 	defineMoment(flags, "to", "end the window at this `time`", &f.To)
@@ -97,10 +106,16 @@ func defineAnalyze(flags *pflag.FlagSet) action {
 		"also write a plan to this `file` that tries each finding's setting on the run's launched engine")
 	flags.IntVar(&f.top, "top", 10, "how many rows each list of the text has; JSON has them all")
 	f.reports.define(flags)
+	f.input = defineInput(flags)
 	return f.run
 }
 
-func (f *analyzeFlags) run(ctx context.Context, c *console, args []string) error {
+func (f *analyzeFlags) run(ctx context.Context, c *console, args []string) (err error) {
+	defer func() {
+		for _, log := range f.logs {
+			err = errors.Join(err, closeRuns(log.runs))
+		}
+	}()
 	// The report names the inputs as the user gave them, and not by their local copies.
 	names := report.Sides{Baseline: f.baseline, Candidate: cmp.Or(nameOfInputs(args), f.Log)}
 	if err := f.fetchInputs(ctx, c, args); err != nil {
@@ -175,17 +190,17 @@ func (f *analyzeFlags) check(args []string) error {
 	switch {
 	case len(args) == 0 && (f.Log == "" || f.runPath != "" || f.baseline != "" || f.pprof != "" || f.perfetto != ""):
 		return usage("give a run or a profile, or only --log")
-	case f.Request != "" && f.runPath == "" && !isRun(args):
+	case f.Request != "" && f.runPath == "" && !f.isRun(args):
 		return usage("--request needs a run")
-	case f.runPath != "" && isRun(args):
+	case f.runPath != "" && f.isRun(args):
 		return usage(runFlagsNeedProfile)
-	case f.baselineRun != "" && (f.baseline == "" || holdsRuns(f.baseline)):
+	case f.baselineRun != "" && (f.baseline == "" || f.isRun([]string{f.baseline})):
 		return usage(runFlagsNeedProfile)
 	case len(args) > 1 && holdsRuns(args[0]):
 		return usage("give one run; --baseline takes another to explain the difference from")
 	case f.Request != "" && f.baseline != "":
 		return usage("choose one of --request and --baseline")
-	case f.try != "" && f.runPath == "" && !isRun(args):
+	case f.try != "" && f.runPath == "" && !f.isRun(args):
 		return usage("--try needs a run whose engine reprise launched")
 	case f.try != "" && f.Request != "":
 		return usage("choose one of --request and --try")
@@ -200,7 +215,7 @@ func (f *analyzeFlags) checkOutputs(args []string) error {
 	for _, output := range []string{f.pprof, f.perfetto, f.try} {
 		_, err := os.Stat(output)
 		exists := err == nil
-		if exists && !isRun(args) && isAnyOf(filepath.Dir(output), args) {
+		if exists && !f.isRun(args) && isAnyOf(filepath.Dir(output), args) {
 			return usage(output + " is in the profiles' folder, and may be one of them")
 		}
 	}
@@ -208,23 +223,32 @@ func (f *analyzeFlags) checkOutputs(args []string) error {
 	return f.reports.check(inputs, f.pprof, f.perfetto, f.try)
 }
 
-// isRun reports whether paths name one run or folder of runs, and so no profiles.
-func isRun(paths []string) bool {
-	return len(paths) == 1 && holdsRuns(paths[0])
+// isRun reports whether paths name one run, one folder of runs, or requests in another format, and so no profiles.
+func (f *analyzeFlags) isRun(paths []string) bool {
+	if len(paths) != 1 {
+		return false
+	}
+	return holdsRuns(paths[0]) || !analyze.IsProfile(paths[0]) && f.open(paths[0]).err == nil
+}
+
+// open opens the runs at a path, only once.
+func (f *analyzeFlags) open(path string) openedLog {
+	if _, tried := f.logs[path]; !tried {
+		runs, err := openLocalRuns([]string{path}, f.input.Options)
+		f.logs[path] = openedLog{runs: runs, err: err}
+	}
+	return f.logs[path]
 }
 
 // diagnose explains the arguments, and their difference from the baseline if there is one.
-func (f *analyzeFlags) diagnose(ctx context.Context, args []string) (d *analyze.Diagnosis, err error) {
-	candidate := newSubject(args, f.runPath, f.trial)
-	defer func() { err = errors.Join(err, candidate.close()) }()
-	d, err = candidate.diagnose(ctx, f.ProfileOptions)
+func (f *analyzeFlags) diagnose(ctx context.Context, args []string) (*analyze.Diagnosis, error) {
+	d, err := f.newSubject(args, f.runPath).diagnose(ctx, f.ProfileOptions)
 	if err != nil || f.baseline == "" {
 		return d, err
 	}
 
-	baseline := newSubject([]string{f.baseline}, f.baselineRun, f.trial)
+	baseline := f.newSubject([]string{f.baseline}, f.baselineRun)
 	baseline.isBaseline = true
-	defer func() { err = errors.Join(err, baseline.close()) }()
 	// The other options, such as the window and the log, describe only the candidate.
 	shared := analyze.ProfileOptions{Rules: f.Rules, Nsys: f.Nsys, ModelConfig: f.ModelConfig, Hardware: f.Hardware}
 	ofBaseline, err := baseline.diagnose(ctx, shared)
@@ -236,6 +260,7 @@ func (f *analyzeFlags) diagnose(ctx context.Context, args []string) (d *analyze.
 
 // subject is what analyze explains: some profiles, a run, or both.
 type subject struct {
+	flags *analyzeFlags
 	// profiles is nil for a run alone, which may have a profile stored with it.
 	profiles []string
 	// runPath is empty for profiles alone.
@@ -243,16 +268,14 @@ type subject struct {
 	// trial is the user's choice among the run's trials.
 	trial      trials.Choice
 	isBaseline bool
-	// opened holds the traces that stay open until close, because a difference reads them again.
-	opened []analyze.Run
 }
 
 // newSubject takes the paths of profiles and of their run, or else the path of a run in place of the profiles.
-func newSubject(paths []string, runPath string, trial trials.Choice) *subject {
-	if isRun(paths) {
-		return &subject{runPath: paths[0], trial: trial}
+func (f *analyzeFlags) newSubject(paths []string, runPath string) *subject {
+	if f.isRun(paths) {
+		return &subject{flags: f, runPath: paths[0], trial: f.trial}
 	}
-	return &subject{profiles: paths, runPath: runPath, trial: trial}
+	return &subject{flags: f, profiles: paths, runPath: runPath, trial: f.trial}
 }
 
 func (s *subject) diagnose(ctx context.Context, options analyze.ProfileOptions) (*analyze.Diagnosis, error) {
@@ -263,21 +286,27 @@ func (s *subject) diagnose(ctx context.Context, options analyze.ProfileOptions) 
 		}
 		options.Run = run
 	}
-	return analyze.Profile(ctx, s.profiles, options)
+	d, err := analyze.Profile(ctx, s.profiles, options)
+	if err != nil && len(s.profiles) == 1 {
+		asLog := s.flags.logs[s.profiles[0]].err
+		if asLog != nil && !errors.Is(asLog, fs.ErrNotExist) && !errors.Is(asLog, traces.ErrNoTrace) {
+			return nil, fmt.Errorf("%w\nNor can it be read as requests: %w", err, asLog)
+		}
+	}
+	return d, err
 }
 
 // openRun opens the subject's run, and narrows it to one trial where that is needed.
 func (s *subject) openRun() (*traces.Trace, error) {
-	runs, err := openLocalRuns([]string{s.runPath}, importer.Options{})
-	if err != nil {
-		return nil, err
+	opened := s.flags.open(s.runPath)
+	if opened.err != nil {
+		return nil, opened.err
 	}
-	s.opened = runs
-	if len(runs) > 1 {
+	if runs := opened.runs; len(runs) > 1 {
 		example := filepath.Join(s.runPath, runs[0].Name)
 		return nil, fmt.Errorf("%s has %d runs; give one, such as %s", s.runPath, len(runs), example)
 	}
-	run := runs[0].Trace
+	run := opened.runs[0].Trace
 	if !s.needsOneTrial(run) {
 		return run, nil
 	}
@@ -295,10 +324,6 @@ func (s *subject) needsOneTrial(run *traces.Trace) bool {
 	}
 	// A profile picks its requests by their times, so it needs no choice unless the user made one.
 	return s.profiles == nil || s.trial != (trials.Choice{})
-}
-
-func (s *subject) close() error {
-	return closeRuns(s.opened)
 }
 
 // exporter writes a diagnosis in the format of another program.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -13,12 +12,11 @@ import (
 )
 
 // readOriginal returns how the run was made, or nil without --try. It comes before the analysis, which may be long.
-func (f *analyzeFlags) readOriginal(args []string) (original *fixes.Original, err error) {
+func (f *analyzeFlags) readOriginal(args []string) (*fixes.Original, error) {
 	if f.try == "" {
 		return nil, nil
 	}
-	s := &subject{runPath: cmp.Or(f.runPath, args[0]), trial: f.trial}
-	defer func() { err = errors.Join(err, s.close()) }()
+	s := &subject{flags: f, runPath: cmp.Or(f.runPath, args[0]), trial: f.trial}
 	trial, err := s.openRun()
 	if err != nil {
 		return nil, err

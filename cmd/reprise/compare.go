@@ -64,7 +64,7 @@ func defineCompare(flags *pflag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		err = f.compare(c, runs)
+		err = f.compare(c, splitRivals(runs))
 		closeErr := closeRuns(runs)
 		if err != nil {
 			return err

@@ -32,12 +32,15 @@ func convertCommand() command {
 		name:      "convert",
 		arguments: "TRACE... -o FILE [FLAGS]",
 		summary:   "read any trace format; cut, merge, or strip its text",
-		details: `Each TRACE is a file or a folder, plain, gzip or zstd, in any of these formats:
+		details: `Each TRACE is a file or a folder, plain or compressed, in any of these formats:
 
-  reprise traces and runs            Mooncake and Qwen-Bailian JSONL
-  Weka Claude Code sessions          Dynamo request traces
-  HAR, ShareGPT, OpenAI batch        JSONL of request bodies or prompts
-  CSV with time, input and output columns, such as Azure's and BurstGPT's`,
+  logs        OpenTelemetry spans, Langfuse, LiteLLM, Envoy AI Gateway, SGLang's request metrics,
+              Dynamo, HAR
+  agents      Claude Code, Codex, TraceLab, Weka
+  traces      reprise's own, Mooncake, Qwen-Bailian, Azure, BurstGPT, ShareGPT, OpenAI batch
+  benchmarks  vllm bench serve, SGLang's bench_serving, GuideLLM, AIPerf, genai-bench, llmperf,
+              inference-perf, LLMServingSim
+  any other   CSV, JSON or Parquet with token counts, prompts or request bodies`,
 		examples: `  reprise convert mooncake.jsonl --spread -o chat.parquet
   reprise convert prod/ --from 1h --to 2h --sample 0.2 --content hashes -o share.parquet
   reprise convert log.csv --time-column start --time-unit ms -o log.parquet`,

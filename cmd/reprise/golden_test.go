@@ -28,6 +28,11 @@ var goldenCommands = map[string]string{
 	"inspect/sessions":         "inspect llamacpp/uncached --sessions",
 	"inspect/untimed-sessions": "inspect chat.parquet --sessions",
 
+	"inspect/agent-log": "inspect imports/claude-code/projects",
+	"inspect/benchmark": "inspect imports/aiperf",
+	"analyze/benchmark": "analyze imports/sglang/two-runs.jsonl.gz --load 4",
+	"compare/unpaired":  "compare imports/vllm/rate5.json.gz imports/vllm/appended.json.gz --load rate=5",
+
 	"compare/fixes":       "compare tried",
 	"compare/trial":       "compare profiled --slo ttft=20ms,tpot=7ms --price 4.50",
 	"compare/llamacpp":    "compare llamacpp",

@@ -84,6 +84,12 @@ func newManualSetting(t *testing.T) manualSetting {
 	testenv.Check(t, os.WriteFile("config.json", config, 0o600))
 	log := testenv.Read(t, testenv.Testdata("inputs/logs/vllm-eager.log"))
 	testenv.Check(t, os.WriteFile("engine.log", log, 0o600))
+	for name, stored := range map[string]string{
+		"spans.json": "otel/openinference.json.gz", "before.json": "vllm/rate5.json.gz", "after.json": "vllm/conc4.json.gz",
+	} {
+		testenv.Check(t, os.WriteFile(name, testenv.Read(t, testenv.Testdata("inputs/imports/"+stored)), 0o600))
+	}
+	testenv.Check(t, os.CopyFS("guidellm", os.DirFS(testenv.Testdata("inputs/imports/guidellm"))))
 	succeed(t, "generate", "chat", "--sessions", "3", "-o", "mooncake.jsonl")
 	return manualSetting{engine: engine, files: files, requestID: profiledRows(t, "runs/vllm")[0].ID}
 }
@@ -150,6 +156,7 @@ func (s manualSetting) adapt(line, ownAddress string) string {
 		"http://127.0.0.1:8000", engine,
 		"http://127.0.0.1:30000", engine,
 		"127.0.0.1:8080", ownAddress,
+		"~/.claude/projects", testenv.Testdata("inputs/imports/claude-code/projects"),
 		"--request ID", "--request "+s.requestID,
 		"runs/vllm --try", "tried/llama --try",
 		"--plan fixes.yaml", "--plan shootout.yaml",

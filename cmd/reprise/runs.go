@@ -11,6 +11,7 @@ import (
 
 	"github.com/reprise/reprise/analyze"
 	"github.com/reprise/reprise/internal/layout"
+	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/traces"
 	"github.com/reprise/reprise/traces/importer"
 )
@@ -73,10 +74,34 @@ func openRunsAt(path string, options importer.Options) ([]analyze.Run, error) {
 		return runs, err
 	}
 	trace, err := importer.Open(path, options)
+	if errors.Is(err, traces.ErrNoTrace) {
+		runs, childErr := openBenchmarkFolders(path, options)
+		if len(runs) > 0 || childErr != nil {
+			return runs, childErr
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
 	return []analyze.Run{{Name: filepath.Clean(path), Trace: trace}}, nil
+}
+
+// openBenchmarkFolders opens each subfolder as a run, for a folder that has other tools' results in several.
+func openBenchmarkFolders(path string, options importer.Options) ([]analyze.Run, error) {
+	entries, _ := os.ReadDir(path) // Whoever opened the path has reported the error.
+	var runs []analyze.Run
+	for _, entry := range entries {
+		child := filepath.Join(path, entry.Name())
+		if !entry.IsDir() || strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		found, err := openRunsAt(child, options)
+		runs = append(runs, found...)
+		if err != nil && !errors.Is(err, traces.ErrNoTrace) {
+			return runs, err
+		}
+	}
+	return runs, nil
 }
 
 // openChildren opens the runs in a folder, the oldest first. It finds none in a folder that is a trace itself.
@@ -142,4 +167,22 @@ func closeRuns(runs []analyze.Run) error {
 		err = errors.Join(err, run.Trace.Close())
 	}
 	return err
+}
+
+// splitRivals makes a run of each trial, if there is only one run and all its trials are another tool's at one load. They
+// are then there to be compared. The result needs no closing of its own.
+func splitRivals(runs []analyze.Run) []analyze.Run {
+	if len(runs) != 1 {
+		return runs
+	}
+	all := runs[0].Trace.Trials()
+	var rivals []analyze.Run
+	for _, trial := range all {
+		settings := trials.Settings(trial)
+		if len(all) == 1 || settings.Tool == "" || settings.Load != trials.Settings(all[0]).Load {
+			return runs
+		}
+		rivals = append(rivals, analyze.Run{Name: settings.Workload, Trace: trial})
+	}
+	return rivals
 }

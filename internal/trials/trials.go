@@ -30,6 +30,14 @@ func Settings(trial *traces.Trace) traces.Settings {
 	return traces.Settings{}
 }
 
+// StatedDuration returns how long another load tool says that a trial took, or 0.
+func StatedDuration(trial *traces.Trace) time.Duration {
+	if manifests := trial.Manifests(); len(manifests) == 1 {
+		return manifests[0].Duration
+	}
+	return 0
+}
+
 // Name returns a trial's workload and load, such as "chat at load=2". It is empty if no replay wrote it.
 func Name(trial *traces.Trace) string {
 	if s := Settings(trial); s.Load != "" {
@@ -56,7 +64,8 @@ func Kind(load string) string {
 	return kind
 }
 
-// CompareLoads orders the loads of another tool's sweep: so many clients, then rates, then all requests at once.
+// CompareLoads orders loads by their levels. Another tool's sweep may mix kinds: so many clients come first, then
+// rates, and then all requests at once.
 func CompareLoads(a, b string) int {
 	kinds := []string{"concurrency", "rate", "burst"}
 	return cmp.Or(

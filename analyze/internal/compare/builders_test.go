@@ -97,7 +97,11 @@ func fill(s *Side, rows []traces.Row) *Side {
 	for i := range rows {
 		s.Add(&rows[i], link.Links{Session: rows[i].Order.Session})
 	}
-	s.Finish(Overview{HasDuration: len(rows) > 0})
+	var overview Overview
+	if len(rows) > 0 {
+		overview.Duration = new(time.Second)
+	}
+	s.Finish(overview)
 	return s
 }
 

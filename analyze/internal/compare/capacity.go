@@ -21,7 +21,9 @@ type Capacity struct {
 // sweep is the replays of one workload against one engine.
 type sweep struct {
 	name, workload string
-	runs           []*Run
+	// kind is what its loads set, such as the rate.
+	kind string
+	runs []*Run
 }
 
 // FindCapacities returns a capacity for each name and each workload that ran at several loads under an SLO. A load
@@ -46,10 +48,13 @@ func findSweeps(judged []Trial) []sweep {
 				continue
 			}
 			workload := r.Replay.Settings.Workload
-			i := slices.IndexFunc(sweeps, func(s sweep) bool { return s.name == r.Name && s.workload == workload })
+			kind := trials.Kind(r.Replay.Settings.Load)
+			i := slices.IndexFunc(sweeps, func(s sweep) bool {
+				return s.name == r.Name && s.workload == workload && s.kind == kind
+			})
 			if i < 0 {
 				i = len(sweeps)
-				sweeps = append(sweeps, sweep{name: r.Name, workload: workload})
+				sweeps = append(sweeps, sweep{name: r.Name, workload: workload, kind: kind})
 			}
 			sweeps[i].runs = append(sweeps[i].runs, r)
 		}

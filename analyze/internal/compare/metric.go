@@ -166,7 +166,7 @@ func shareWithinSLO(_ *Side, r *request) (value, per float64) {
 
 // cost is the price of the engine's time over millions of successful output tokens.
 func cost(s *Side, r *request) (value, per float64) {
-	if s.hourlyPrice == 0 || !s.run.HasDuration {
+	if s.hourlyPrice == 0 || s.run.Duration == nil {
 		return math.NaN(), 0
 	}
 	return s.hourlyPrice * r.timeShare / float64(time.Hour), r.successfulOutput() / 1e6

@@ -28,6 +28,10 @@ type Side struct {
 	rounds []int64
 	// load is such as "load=2". It is empty without requests.
 	load string
+	// tool names the load tool that sent the requests, unless that was reprise.
+	tool string
+	// hasTimes is set if the requests have send times.
+	hasTimes bool
 	// synthetic is set if any prompt was made up.
 	synthetic bool
 	// overlapped is set if over a tenth of the requests arrived while another was in flight.
@@ -63,6 +67,8 @@ func (s *Side) Add(row *traces.Row, links link.Links) {
 		s.rounds = append(s.rounds, r.key.round)
 	}
 	s.load = cmp.Or(row.Trial.Load, "load=1")
+	s.tool = row.Trial.Tool
+	s.hasTimes = row.Time.Clock != traces.NoClock
 	s.synthetic = s.synthetic || row.Request.Synthetic
 	s.prompts.Add(row)
 	s.run.Requests++
@@ -91,10 +97,15 @@ func (s *Side) Finish(overview Overview) {
 	s.sessionStarts = nil
 	s.cut = s.prompts.Judge(overview.Engine)
 	s.prompts = truncation.Survey{}
-	if overview.HasDuration {
+	switch {
+	case overview.Duration == nil:
+	case s.hasTimes:
 		s.timeSessions()
 		crowded := shareDuration(s.requests)
 		s.overlapped = 10*crowded > len(s.requests)
+	default:
+		shareByLatency(s.requests, *overview.Duration)
+		s.overlapped = s.load != "concurrency=1"
 	}
 }
 

@@ -3,6 +3,7 @@ package compare
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
 // shareDuration sets the timeShare of one or more requests, which are in arrival order. It divides each moment among
@@ -33,6 +34,19 @@ func shareDuration(requests []request) int {
 		clock.end(ending)
 	}
 	return crowded
+}
+
+// shareByLatency is [shareDuration] for requests without send times. Each gets a share by how long it was in flight,
+// which is exact for a fixed number of clients.
+func shareByLatency(requests []request, duration time.Duration) {
+	var total float64
+	for i := range requests {
+		total += float64(requests[i].end - requests[i].sent)
+	}
+	for i := range requests {
+		r := &requests[i]
+		r.timeShare = float64(duration) * float64(r.end-r.sent) / max(1, total)
+	}
 }
 
 // shareClock walks through the starts and ends of requests in order of time.

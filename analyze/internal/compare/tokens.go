@@ -116,12 +116,16 @@ func (c *workCheck) checkOutput(pairs []pair) {
 	if gap.Share() <= TokenTolerance {
 		return
 	}
-	invalidates := replyLengthMeasures
+	c.own.differ(c.reachOfReplyLengths(), "output tokens differ by "+c.describe(gap))
+}
+
+// reachOfReplyLengths returns the measures that replies of unequal lengths invalidate.
+func (c *workCheck) reachOfReplyLengths() scope {
 	if c.own.overlapped || c.baseline.overlapped {
 		// Longer replies then also keep the engine busier for every other request.
-		invalidates = allMeasures
+		return allMeasures
 	}
-	c.own.differ(invalidates, "output tokens differ by "+c.describe(gap))
+	return replyLengthMeasures
 }
 
 func (c *workCheck) describe(gap TokenGap) string {

@@ -9,6 +9,7 @@ package compare
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/reprise/reprise/traces"
 )
@@ -36,6 +37,8 @@ type Run struct {
 	Beaten bool
 	// Unequal has a sentence for each way in which its work differed from the baseline's.
 	Unequal []string
+	// Unpaired is set if it has no request in common with the baseline, and was compared as a whole.
+	Unpaired bool
 	// TemplateOffset is the tokens that its chat template adds beyond the baseline's.
 	TemplateOffset int64
 	// Answers is nil unless its replies were classed.
@@ -50,8 +53,8 @@ type Overview struct {
 	Replay *Replay
 	// Engine is the engine that answered, as far as it is known.
 	Engine traces.Engine
-	// HasDuration is set if the time from the first send to the last end is known.
-	HasDuration bool
+	// Duration is the time from the first send to the last end, or nil if that is not known.
+	Duration *time.Duration
 	// ChunkGaps describes all the gaps between chunks. It is zero if there are none.
 	ChunkGaps ChunkGaps
 	// WithinSLO is the share of the requests that met the SLO. It is nil if there was none.

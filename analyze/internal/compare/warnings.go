@@ -1,5 +1,7 @@
 package compare
 
+import "slices"
+
 // namedWarnings is the warnings on one run, or on one trial.
 type namedWarnings struct {
 	name     string
@@ -23,12 +25,16 @@ func (t Trial) warnings() []string {
 		for _, difference := range r.Unequal {
 			warnings = append(warnings, "unequal work: "+difference)
 		}
+		if r.Unpaired {
+			warnings = append(warnings, "unpaired: the results do not show that the runs had the same prompts, "+
+				"or the same sharing of them, so they are compared as wholes")
+		}
 		for _, fault := range r.faults() {
 			warnings = append(warnings, "unsound answers: "+fault)
 		}
 		ofRuns = append(ofRuns, namedWarnings{name: r.Name, warnings: r.Warnings})
 	}
-	return append(warnings, mergeWarnings(ofRuns)...)
+	return append(slices.Compact(warnings), mergeWarnings(ofRuns)...)
 }
 
 func mergeWarnings(lists []namedWarnings) []string {

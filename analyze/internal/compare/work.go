@@ -71,6 +71,10 @@ type workCheck struct {
 
 func (c *workCheck) run() {
 	pairs := slices.Collect(c.own.pairsWith(c.baseline))
+	if len(pairs) == 0 && c.own.tool+c.baseline.tool != "" {
+		c.checkUnpaired()
+		return
+	}
 	if len(pairs) == 0 {
 		c.differf("%s have no request in common; compare replays of one trace", c.both)
 		return
@@ -110,6 +114,10 @@ func (c *workCheck) checkRequests(paired int) {
 }
 
 func (c *workCheck) checkSettings() {
+	if c.own.tool+c.baseline.tool != "" {
+		c.checkOfferedLoad()
+		return
+	}
 	if c.own.load != c.baseline.load {
 		c.differf("%s ran at %s and %s", c.both, c.own.load, c.baseline.load)
 	}

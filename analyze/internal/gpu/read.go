@@ -24,7 +24,10 @@ import (
 	"github.com/reprise/reprise/internal/engine"
 )
 
-const maxRulesBytes = 1 << 20
+const (
+	maxRulesBytes = 1 << 20
+	gzipMagic     = "\x1f\x8b"
+)
 
 // ReadRules reads a file of rules for kernels.
 func ReadRules(path string) (rules kernels.Rules, err error) {
@@ -212,7 +215,6 @@ var mistakenFormats = []struct{ magic, advice string }{
 
 // readProfile reads a file or an export's folder with the reader of its format.
 func readProfile(ctx context.Context, file *os.File, info fs.FileInfo, nsysProgram string) (*timeline.Timeline, error) {
-	const gzipMagic = "\x1f\x8b"
 	if info.IsDir() {
 		return nsys.ReadFolder(file.Name())
 	}
@@ -242,6 +244,5 @@ func readProfile(ctx context.Context, file *os.File, info fs.FileInfo, nsysProgr
 		return nil, errors.New("the file is compressed with gzip, and is no PyTorch trace; unpack it first")
 	}
 	return nil, errors.New("not an Nsight Systems report or export (SQLite, Arrow or Parquet), " +
-		"nor a PyTorch trace with events; make one with: " + nsys.ExportCommand +
-		"; for a log of requests, first make a trace of it with reprise convert")
+		"nor a PyTorch trace with events; make one with: " + nsys.ExportCommand)
 }

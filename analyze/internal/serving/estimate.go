@@ -160,7 +160,7 @@ func usualGap(requests []*Request, prefills []timeline.Interval) int64 {
 func gapsOf(requests []*Request) iter.Seq2[*Request, timeline.Interval] {
 	return func(yield func(*Request, timeline.Interval) bool) {
 		for _, r := range requests {
-			for i := 1; i < len(r.Chunks); i++ {
+			for i := 1; i < len(r.Chunks) && !r.onlyEnds; i++ {
 				gap := timeline.Interval{Start: r.Sent + int64(r.Chunks[i-1]), End: r.Sent + int64(r.Chunks[i])}
 				if !yield(r, gap) {
 					return

@@ -58,6 +58,10 @@ func (run *Run) DecodePace(shortest time.Duration, lanes int) (Pace, error) {
 // countArrivals counts the times at which tokens arrived. Chunks that follow each other much sooner than is usual,
 // and than a step could, are one arrival.
 func (r *Request) countArrivals(shortest time.Duration) int {
+	if r.onlyEnds {
+		// No step is shorter than the shortest, so tokens that came faster came together.
+		return int(min(r.Output, 1+r.DecodeTime()/max(1, int64(shortest))))
+	}
 	together := min(time.Duration(r.DecodeTime()/r.Output)/4, shortest/2)
 	arrivals := 1
 	for i := 1; i < len(r.Chunks); i++ {

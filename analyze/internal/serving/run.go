@@ -14,6 +14,7 @@ import (
 	"github.com/reprise/reprise/analyze/internal/compare"
 	"github.com/reprise/reprise/analyze/internal/gpu/timeline"
 	"github.com/reprise/reprise/internal/engine"
+	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/internal/truncation"
 	"github.com/reprise/reprise/traces"
 )
@@ -33,6 +34,8 @@ type Run struct {
 	Simulated bool
 	// SeveralModels is set if the streamed requests named more than one model.
 	SeveralModels bool
+	// Caveat, unless empty, says what follows from requests that have no send times.
+	Caveat string
 	// Witness has seen the replies of the requests.
 	Witness engine.Witness
 
@@ -57,7 +60,9 @@ type Request struct {
 	// Sent and End count from the Unix epoch.
 	Sent, End int64
 	// Chunks holds the arrival of each chunk, from Sent. A request without any only keeps others waiting.
-	Chunks    []time.Duration
+	Chunks []time.Duration
+	// onlyEnds is set if its source has no chunk times, so that Chunks has only the first token and the last.
+	onlyEnds  bool
 	Succeeded bool
 	// Profiled is set if the request is of a replay's profiled round.
 	Profiled bool
@@ -112,6 +117,7 @@ func Read(trace *traces.Trace, keep func(*traces.Row) bool) (*Run, error) {
 	var cache reuseTracker
 	var turns turnTracker
 	model := ""
+	hasTimes := true
 	for row, err := range trace.Rows() {
 		if err != nil {
 			return nil, err
@@ -119,6 +125,7 @@ func Read(trace *traces.Trace, keep func(*traces.Row) bool) (*Run, error) {
 		// Rows that are not kept fill the cache too.
 		reusable, reuse := cache.add(&row)
 		lineage := turns.add(&row, max(reusable.Value, row.Reply.Usage.Cached.Value))
+		hasTimes = row.Time.Clock != traces.NoClock
 		if row.Time.Clock == traces.UTCClock {
 			run.Span = run.Span.Hull(flightOf(&row))
 		}
@@ -127,11 +134,14 @@ func Read(trace *traces.Trace, keep func(*traces.Row) bool) (*Run, error) {
 			r.reuse = reuse
 			r.lineage = lineage
 			run.add(r, &row)
-			if row.Succeeded() && len(row.Time.Chunks) > 1 {
+			if row.Succeeded() && len(r.Chunks) > 1 {
 				model = cmp.Or(model, row.Request.Model)
 				run.SeveralModels = run.SeveralModels || model != cmp.Or(row.Request.Model, model)
 			}
 		}
+	}
+	if !hasTimes {
+		run.layOut(trials.Settings(trace).Load, trials.StatedDuration(trace))
 	}
 	run.forgetFalseZeros(cmp.Or(engine.Named(lastEngine(trace).Name), run.Witness.Kind()))
 	return run, nil
@@ -206,6 +216,11 @@ func newRequest(row *traces.Row, reusable traces.Optional[int64]) *Request {
 	r.promptBytes = row.Request.Prefix.Length
 	if row.Request.Prefix.Unit == traces.Tokens {
 		r.promptBytes *= bytesPerToken
+	}
+	if len(r.Chunks) == 0 && row.Time.FirstToken.Valid {
+		first := row.Time.FirstToken.Value
+		r.Chunks = []time.Duration{first, max(first, cmp.Or(row.Time.LastToken, row.Time.End).Value)}
+		r.onlyEnds = true
 	}
 	if row.Time.SlowClient {
 		r.Chunks = nil // Their gaps would look like the engine's stalls.

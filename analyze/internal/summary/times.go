@@ -8,6 +8,9 @@ import (
 
 // Times keeps when requests were sent and when they ended, in nanoseconds on the trace's clock.
 type Times struct {
+	// Stated is the duration by the load tool that sent the requests, or 0. It counts only if they have no times.
+	Stated time.Duration
+
 	// clock is that of the first row, and mixedClocks is set if another row has another.
 	clock       traces.Clock
 	mixedClocks bool
@@ -54,6 +57,9 @@ func (t *Times) Span() traces.Optional[time.Duration] {
 
 // Duration returns the time from the first arrival to the last end. It is unknown if the span is, or every end.
 func (t *Times) Duration() traces.Optional[time.Duration] {
+	if t.clock == traces.NoClock && t.Stated > 0 {
+		return traces.Some(t.Stated)
+	}
 	if !t.hasOneClock() || !t.lastEnd.Valid {
 		return traces.Optional[time.Duration]{}
 	}

@@ -2,11 +2,11 @@ package report
 
 import (
 	"math"
-	"strings"
 
 	"github.com/reprise/reprise/analyze"
 	"github.com/reprise/reprise/cmd/reprise/internal/human"
 	"github.com/reprise/reprise/cmd/reprise/internal/report/chart"
+	"github.com/reprise/reprise/internal/trials"
 )
 
 // pairedCharts sets each request of the later runs against the same request of the first.
@@ -55,14 +55,24 @@ func pairedChart(runs []chartedRun, latency, size requestFigure) *chart.Chart {
 // sweepCharts takes the runs of one workload at several loads, in the order of their loads.
 func (v *comparisonView) sweepCharts(workload string, runs []analyze.RunSummary) []*chart.Chart {
 	load := chart.Quantity{Name: "load (times the trace)", Scale: chart.LogIfWide}
-	if strings.HasPrefix(runs[0].Replay.Settings.Load, "concurrency") {
+	// Another tool's sweep may have loads of other kinds at its ends, which this axis cannot place.
+	kind := trials.Kind(runs[len(runs)/2].Replay.Settings.Load)
+	switch kind {
+	case "concurrency", "burst":
 		load.Name = "concurrent clients"
 		load.Whole = true
+	case "rate":
+		load.Name = "requests per second"
 	}
 	throughput := chart.Quantity{Name: "output tokens per second"}
 	latency := chart.Quantity{Name: "end-to-end p90", InTime: true, Scale: chart.LogIfWide}
 
-	byLoad := v.sweepPaths(runs, "throughput", func(r *analyze.RunSummary) *float64 { return new(loadLevel(r)) })
+	byLoad := v.sweepPaths(runs, "throughput", func(r *analyze.RunSummary) *float64 {
+		if trials.Kind(r.Replay.Settings.Load) != kind {
+			return nil
+		}
+		return new(loadLevel(r))
+	})
 	byThroughput := v.sweepPaths(runs, "e2e.p90", func(r *analyze.RunSummary) *float64 {
 		return r.OutputTokensPerSecond
 	})

@@ -58,6 +58,9 @@ func equalWorkText(runs []analyze.RunSummary, equal bool) string {
 		}
 		return "Equal work: NO. " + withheld
 	}
+	if anyUnpaired(runs) {
+		return "Equal work: as far as the results show. The same load, and lengths that are alike."
+	}
 	var offsets []string
 	for _, r := range runs {
 		if r.TemplateOffset != 0 {
@@ -114,6 +117,11 @@ func (v *comparisonView) promptText(s analyze.Setup) string {
 	if s.SyntheticText {
 		return "synthetic"
 	}
+	for _, r := range v.Runs {
+		if r.Name == s.Name && toolOf(&r) != "" {
+			return "by " + toolOf(&r)
+		}
+	}
 	return "recorded"
 }
 
@@ -136,4 +144,24 @@ func (v *comparisonView) setupRow(label string, property func(analyze.Setup) str
 		row = append(row, page.Cell{Text: "differs", Tone: page.Bad})
 	}
 	return row
+}
+
+// toolOf names the load tool that measured a run, or returns "" if that was reprise.
+func toolOf(r *analyze.RunSummary) string {
+	if r.Replay == nil {
+		return ""
+	}
+	return r.Replay.Settings.Tool
+}
+
+func anyUnpaired(runs []analyze.RunSummary) bool {
+	return slices.ContainsFunc(runs, func(r analyze.RunSummary) bool { return r.Unpaired })
+}
+
+// pairingCaveat returns a sentence that begins with a space, or nothing if all the runs were paired.
+func pairingCaveat(runs []analyze.RunSummary) string {
+	if anyUnpaired(runs) {
+		return " The runs have no request in common, so they were compared unpaired."
+	}
+	return ""
 }

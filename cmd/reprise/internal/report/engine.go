@@ -37,7 +37,11 @@ func engineName(kind string) string {
 
 // addReplayFacts adds the rows that say how a run was made.
 func addReplayFacts(facts *page.Table, r *analyze.Replay) {
-	facts.Add("replay", replaySettings(r))
+	if s := r.Settings; s.Tool != "" {
+		facts.Add("measured by", s.Tool+", at "+s.Load)
+	} else {
+		facts.Add("replay", replaySettings(r))
+	}
 	if r.Engine.Name != "" {
 		facts.Add("engine", Engine(r.Engine))
 	}

@@ -42,6 +42,12 @@ func doubtsText(d *analyze.Diagnosis) string {
 				"Look at the cache's size, and for a balancer that scatters sessions.", percentOf(*o.Cost, total))
 		}
 	}
+	for _, o := range d.Latency.Observations {
+		if o.ID == "queueing" && o.Cost != nil && 2**o.Cost > total {
+			return fmt.Sprintf("But requests spent %s of TTFT waiting for others, so the load is more than the engine "+
+				"serves as it is set up.", percentOf(*o.Cost, total))
+		}
+	}
 	return "What was recorded shows no fault that reprise knows."
 }
 
