@@ -79,12 +79,13 @@ func (g *generic) settleByValues() {
 		})
 		// Beside a prompt, a string of digits is text.
 		text := g.cells[i].text()
-		isCount := isNumber(text) && !(g.cells[i].isText() && hasOtherPrompt)
+		isCount := isNumber(text) && (g.isTable || !g.cells[i].isText() || !hasOtherPrompt)
 		if isCount || isMissing(text) && !hasOtherPrompt && g.isTable {
 			g.assign(i, r)
 		}
 	}
-	if g.has(outputRole) && g.fields[g.at[outputRole]].plain == "output" && g.has(promptRole) && g.cell(outputRole).isText() {
+	if i := g.named("output"); i >= 0 && i == g.at[outputRole] && !g.fields[i].settled && g.has(promptRole) &&
+		!g.has(inputRole) && g.cells[i].isText() {
 		g.assign(g.at[outputRole], replyRole)
 	}
 	g.dropRolesThatDoNotFit()

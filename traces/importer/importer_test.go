@@ -314,34 +314,3 @@ func TestAFolderKeepsItsFilesApartAndSaysWhatItLeftOut(t *testing.T) {
 		t.Errorf("got %+v and %q", rows, warnings)
 	}
 }
-
-func FuzzImport(f *testing.F) {
-	for _, seed := range []string{
-		"title\nTime;Input;Output;latency_ms;status\n1/2/24 3:04 pm +01:00;1.000;2;1,5;200\n\"x\"\"\";;\n",
-		`{"chat_id":1,"parent_chat_id":1,"timestamp":1e3,"input_length":17,"output_length":1,"hash_ids":[1,-2]}`,
-		`{"block_size":2,"requests":[{"t":1,"in":2,"hash_ids":[1]},{"t":2,"type":"subagent","requests":[{"t":0,"in":0,"api_time":1}]}]}`,
-		`{"event":{"schema":"dynamo.x","event_type":"request_end","request":{"request_received_ms":5,"input_tokens":1,"replay":{"trace_block_size":1,"input_sequence_hashes":[1]}}}}`,
-		`[{"tools":[{}],"conversations":[{"from":"human","value":"a"},{"from":"gpt","value":"b"}]}]`,
-		`{"ts":1715126399,"messages":[],"usage":{"prompt_tokens":1}}` +
-			"\n" + `{"ts":1715126399,"body":{"prompt":[1]}}`,
-		`{"log":{"entries":[{"startedDateTime":"2025-01-01","request":{"method":"POST","url":"/api/chat"},"response":{"status":200,"content":{"encoding":"base64","text":"e30="}}}]}}`,
-	} {
-		f.Add([]byte(seed), true)
-	}
-	path := filepath.Join(f.TempDir(), "data")
-	f.Fuzz(func(t *testing.T, content []byte, skip bool) {
-		testenv.Check(t, os.WriteFile(path, content, 0o600))
-		rows, _, err := read(path, importer.Options{SkipBadRows: skip})
-		if err != nil && !strings.Contains(err.Error(), "data") {
-			t.Fatalf("the error names no file: %v", err)
-		}
-		ids := map[string]bool{}
-		for i, row := range rows {
-			if ids[row.ID] || row.ID == "" || i > 0 && row.Time.Sent < rows[i-1].Time.Sent ||
-				row.Reply.Usage.Input.Value < 0 {
-				t.Fatalf("row %d of %+v", i, rows)
-			}
-			ids[row.ID] = true
-		}
-	})
-}

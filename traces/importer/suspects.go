@@ -81,6 +81,8 @@ func (g *generic) checkIgnored(f *field, value cell) error {
 	case isFree(timeRole) && g.looksLikeTime(f, text):
 		return refuseIgnored(f, "a time", "if it is the send time, name it with --time-column; if it is a latency, "+
 			"call it latency_ms or ttft_ms, with its unit")
+	case g.hasText && f.plain == "length": // A data set counts the words of the text that is read.
+		return nil
 	case f.suspicion == aCount && isNumber(text) && (isFree(inputRole) || isFree(outputRole)):
 		return refuseIgnored(f, "a count", "if it counts the tokens of a request, name it with --input-column or "+
 			"--output-column, or call it cached_tokens")

@@ -193,6 +193,15 @@ func TestOverlappingInputsLoseOnlyRepeatedIDs(t *testing.T) {
 	wantNote(t, c, "all kept: 1;")
 }
 
+func TestTwoLogsOfTheSameRequestsAreBothKept(t *testing.T) {
+	failed := request("a-1", 0)
+	failed.Reply.Outcome = traces.Failed
+	inputs := traces.Merge(traceOf(t, request("a-1", 0)), traceOf(t, failed), traceOf(t, failed))
+	if got := idsOf(written(t, New(inputs, Options{Deduplicate: true}))); got != "a-1 a-1+" {
+		t.Errorf("got %q, want each result once", got)
+	}
+}
+
 func TestTextIsKeptUnlessItIsToBeRemoved(t *testing.T) {
 	row := request("a", 0)
 	row.Request.Dialect = traces.OpenAICompletions
