@@ -51,8 +51,8 @@ type RunSummary struct {
 	EqualWork bool `json:"equal_work"`
 	// Unequal has a sentence for each way in which this run's work differed. It is empty if there is none.
 	Unequal []string `json:"unequal_work"`
-	// Unpaired is set if it has no request in common with the baseline, and one of them is another load tool's. They are
-	// then compared as wholes, and equal work means the same load and lengths that are alike.
+	// Unpaired is set if it has no request in common with the baseline, and one of them is another load tool's. They
+	// are then compared as wholes, and equal work means the same load and lengths that are alike.
 	Unpaired bool `json:"unpaired"`
 	// TemplateOffset is the tokens that its chat template adds to each prompt beyond the baseline's. It is negative
 	// if it adds fewer, and 0 for the baseline and for made-up prompts.

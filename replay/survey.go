@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/internal/truncation"
 	"github.com/reprise/reprise/internal/wire"
 	"github.com/reprise/reprise/replay/internal/schedule"
@@ -48,6 +49,10 @@ func (w *workload) survey(ctx context.Context) error {
 	rows, _ := w.Trace.Extent()
 	if rows == 0 {
 		return errors.New("the trace has no requests to replay")
+	}
+	if loads := w.Trace.Trials(); len(loads) > 1 && trials.Settings(loads[0]).Tool != "" {
+		return errors.New("it is a benchmark of several loads, which would all be sent at once; " +
+			"take one out with `reprise convert --load`")
 	}
 	w.needs = target.Needs{Policy: w.policy(0), Timeout: w.Timeout, NoProbes: w.NoPreflight}
 	if err := w.surveyCuts(); err != nil {

@@ -65,7 +65,8 @@ type analyzeFlags struct {
 	baselineRun string
 	trial       trials.Choice
 	input       *input
-	// logs has each input that was opened as requests. They stay open to the end, because a difference reads them again.
+	// logs has each input that was opened as requests. They stay open to the end, because a difference reads them
+	// again.
 	logs map[string]openedLog
 }
 

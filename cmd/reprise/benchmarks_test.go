@@ -29,7 +29,8 @@ func TestTwoRealSweepsAreComparedAtTheLoadsThatBothHave(t *testing.T) {
 	t.Parallel()
 	text := succeed(t, "compare", testenv.Data(t, "results/guidellm-budget-4096"),
 		testenv.Data(t, "results/guidellm-budget-64")).stdout
-	if !strings.Contains(text, "guidellm-budget-4096 is faster in 2 of 2 trials") || !strings.Contains(text, "unpaired") {
+	if !strings.Contains(text, "guidellm-budget-4096 is faster in 2 of 2 trials") ||
+		!strings.Contains(text, "unpaired") {
 		t.Errorf("got %s", text)
 	}
 }
@@ -57,5 +58,13 @@ func TestATracesOwnHashIDsDecideWhatItShares(t *testing.T) {
 	summary := succeed(t, "inspect", testenv.Data(t, "traces/weka"), "--json").stdout
 	if got := gjson.Get(summary, "ideal_reuse_tokens").Int(); got != 25_364_992 {
 		t.Errorf("got %d", got)
+	}
+}
+
+func TestTheLoadsOfASweepAreNotReplayedAtOnce(t *testing.T) {
+	t.Parallel()
+	got := runOnStoredInputs(t, "replay imports/vllm/appended.json.gz --dry-run")
+	if got.status != 1 || !strings.Contains(got.stderr, "convert --load") {
+		t.Errorf("got %+v", got)
 	}
 }

@@ -85,7 +85,9 @@ func newManualSetting(t *testing.T) manualSetting {
 	log := testenv.Read(t, testenv.Testdata("inputs/logs/vllm-eager.log"))
 	testenv.Check(t, os.WriteFile("engine.log", log, 0o600))
 	for name, stored := range map[string]string{
-		"spans.json": "otel/openinference.json.gz", "before.json": "vllm/rate5.json.gz", "after.json": "vllm/conc4.json.gz",
+		"spans.json":  "otel/openinference.json.gz",
+		"before.json": "vllm/rate5.json.gz",
+		"after.json":  "vllm/conc4.json.gz",
 	} {
 		testenv.Check(t, os.WriteFile(name, testenv.Read(t, testenv.Testdata("inputs/imports/"+stored)), 0o600))
 	}

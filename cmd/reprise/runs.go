@@ -169,8 +169,8 @@ func closeRuns(runs []analyze.Run) error {
 	return err
 }
 
-// splitRivals makes a run of each trial, if there is only one run and all its trials are another tool's at one load. They
-// are then there to be compared. The result needs no closing of its own.
+// splitRivals makes a run of each trial, if there is only one run and all its trials are another tool's at one load.
+// They are then there to be compared. The result needs no closing of its own.
 func splitRivals(runs []analyze.Run) []analyze.Run {
 	if len(runs) != 1 {
 		return runs

@@ -51,6 +51,7 @@ var benchmarks = []struct {
 	{"burst", (*bench).afterBurst},
 	{"storage", (*bench).storage},
 	{"import", (*bench).importScale},
+	{"import-logs", (*bench).importLogs},
 	{"import-limits", (*bench).importLimits},
 	{"replay-lateness", (*bench).replayLateness},
 	{"replay-cpu", (*bench).replayCPU},

@@ -38,6 +38,8 @@ type node struct {
 	name     string
 	kind     parquet.Type
 	children []*node
+	// unit is empty unless the field is a length of time.
+	unit string
 
 	repeated, isList, isMap bool
 	// defined is the definition level at which the field is there, and repeats the repetition level of its list.
@@ -55,6 +57,10 @@ func NewJSONRows(r io.ReaderAt, size int64, limits Limits) (rows *JSONRows, err 
 	}
 	root := &node{}
 	root.addChildren(file.Schema(), 0)
+	units := durationUnits(file)
+	for _, column := range root.children {
+		column.unit = units[column.name]
+	}
 	return &JSONRows{limits: limits, root: root, groups: file.RowGroups()}, nil
 }
 
@@ -219,6 +225,8 @@ func (r *JSONRows) writeValue(n *node) {
 		r.writeRepeated(n.children[0], "{}", r.writeEntry)
 	case n.children != nil:
 		r.writeObject(n)
+	case n.unit != "":
+		r.out = fmt.Appendf(r.out, `"%d%s"`, r.take(n.first).Int64(), n.unit)
 	default:
 		r.out = appendValue(r.out, n.kind, r.take(n.first))
 	}

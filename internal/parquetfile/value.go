@@ -1,13 +1,20 @@
 package parquetfile
 
 import (
+	"bytes"
+	"encoding/base64"
+	"encoding/binary"
+	"fmt"
 	"math"
 	"math/big"
 	"strconv"
 	"time"
 
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/ipc"
 	"github.com/google/uuid"
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/reprise/reprise/internal/rawjson"
@@ -30,6 +37,9 @@ func appendValue(out []byte, kind parquet.Type, v parquet.Value) []byte {
 		if text, ok := appendLogical(out, logical, v); ok {
 			return text
 		}
+	}
+	if converted := kind.ConvertedType(); converted != nil && *converted == deprecated.Interval {
+		return appendInterval(out, v.ByteArray())
 	}
 	switch v.Kind() {
 	case parquet.Boolean:
@@ -101,12 +111,45 @@ func appendDecimal(out []byte, v parquet.Value, scale int) []byte {
 	unscaled := new(big.Int)
 	if v.Kind() == parquet.Int32 || v.Kind() == parquet.Int64 {
 		unscaled.SetInt64(integer(v))
-	} else if bytes := v.ByteArray(); len(bytes) > 0 {
-		unscaled.SetBytes(bytes)
-		if bytes[0] >= 0x80 {
-			unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(bytes))))
+	} else if digits := v.ByteArray(); len(digits) > 0 {
+		unscaled.SetBytes(digits)
+		if digits[0] >= 0x80 {
+			unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(digits))))
 		}
 	}
 	divisor := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)
 	return append(out, new(big.Rat).SetFrac(unscaled, divisor).FloatString(scale)...)
+}
+
+// appendInterval appends months, days and milliseconds as a length of time. One with months has no fixed length.
+func appendInterval(out, interval []byte) []byte {
+	const size = 12
+	if len(interval) != size || binary.LittleEndian.Uint32(interval) != 0 {
+		return append(out, `"months"`...)
+	}
+	days := int64(binary.LittleEndian.Uint32(interval[4:]))
+	return fmt.Appendf(out, `"%dms"`, days*secondsPerDay*1000+int64(binary.LittleEndian.Uint32(interval[8:])))
+}
+
+// durationUnits returns the unit of each column that is a length of time. Parquet has no such type, so Arrow writes
+// plain integers, and keeps its own schema in the footer.
+func durationUnits(file *parquet.File) map[string]string {
+	encoded, _ := file.Lookup("ARROW:schema")
+	message, err := base64.StdEncoding.DecodeString(encoded)
+	// The message starts with a marker and its length, which the library would allocate.
+	if err != nil || len(message) < 8 || int64(binary.LittleEndian.Uint32(message[4:])) > int64(len(message)) {
+		return nil
+	}
+	stream, err := ipc.NewReader(bytes.NewReader(message))
+	if err != nil {
+		return nil
+	}
+	defer stream.Release()
+	units := map[string]string{}
+	for _, field := range stream.Schema().Fields() {
+		if duration, isDuration := field.Type.(*arrow.DurationType); isDuration {
+			units[field.Name] = duration.Unit.String()
+		}
+	}
+	return units
 }

@@ -109,3 +109,29 @@ func TestSubAgentsInASessionsOwnFileStayApart(t *testing.T) {
 		t.Errorf("got %d sub-agents, want 2", subAgents)
 	}
 }
+
+// Codex 0.50 writes a reply's items after its counts, when its tools have run.
+func TestItemsAfterTheCountsAreOfTheRequestBefore(t *testing.T) {
+	var lines string
+	for _, line := range []string{
+		`0 session_meta "id":"s"`, `1 turn_context "model":"m"`, `2 event_msg "type":"token_count",TOKENS:5}}`,
+		`6 response_item "type":"function_call"`, `6 response_item "type":"function_call_output"`,
+		`6 response_item "type":"function_call"`, `6 response_item "type":"function_call_output"`,
+		`7 turn_context "model":"m"`, `9 event_msg "type":"token_count",TOKENS:11}}`,
+	} {
+		fields := strings.Fields(line)
+		const tokens = `"info":{"last_token_usage":{"input_tokens":5},"total_token_usage":{"total_tokens"`
+		lines += fmt.Sprintf(`{"timestamp":"2026-01-01T00:00:0%sZ","type":%q,"payload":{%s}}`+"\n",
+			fields[0], fields[1], strings.Replace(fields[2], "TOKENS", tokens, 1))
+	}
+	checkOutlines(t, rowsOf(t, lines),
+		"in 5 out - cached - ttft - end 1s ok s m", "in 5 out - cached - ttft - end 2s ok s m")
+}
+
+func TestARetrysWaitIsNoLatencyAndAHalfWrittenLineNoFault(t *testing.T) {
+	rows := rowsOf(t, `{"type":"system","uuid":"a","parentUuid":null,"sessionId":"s","retryInMs":30000,`+
+		`"timestamp":"2026-01-01T00:00:11Z"}`+"\n"+
+		`{"type":"assistant","uuid":"b","parentUuid":"a","sessionId":"s","timestamp":"2026-01-01T00:00:43Z",`+
+		`"message":{"id":"m","usage":{"input_tokens":1}}}`+"\n"+`{"type":"user","uu`)
+	checkOutlines(t, rows, "in 1 out - cached - ttft - end 2s ok s")
+}

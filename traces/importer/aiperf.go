@@ -37,7 +37,12 @@ func newAIPerf(f *file, _ *object) (recordReader, error) {
 		summary = f.sibling(f.stem() + ".json")
 	}
 	f.note("AIPerf calls this TPOT its inter-token latency, and the chunk gap its inter-chunk latency")
-	return &aiPerf{file: f, clock: f.newClock(time.Nanosecond), config: summary.child("input_config"), phases: map[int64]*part{}}, nil
+	return &aiPerf{
+		file:   f,
+		clock:  f.newClock(time.Nanosecond),
+		config: summary.child("input_config"),
+		phases: map[int64]*part{},
+	}, nil
 }
 
 // trialOf returns the trial of a measured phase.
@@ -51,7 +56,10 @@ func (a *aiPerf) trialOf(number int64) trial {
 			number--
 		}
 	}
-	t := trial{load: loadName(phase.rate("rate", "request_rate"), phase.count("concurrency").Value, 0), scenario: phase.name("name")}
+	t := trial{
+		load:     loadName(phase.rate("rate", "request_rate"), phase.count("concurrency").Value, 0),
+		scenario: phase.name("name"),
+	}
 	for _, model := range a.config.child("endpoint").list("model_names") {
 		t.engine.Model = cmp.Or(t.engine.Model, model.String())
 	}

@@ -37,6 +37,7 @@ func (f *file) startTrial(tool string, t trial) *part {
 	t.path = f.path
 	t.load = cmp.Or(t.load, trials.UnknownLoad)
 	t.engine.Model = asName(t.engine.Model)
+	f.outcomes.Write([]byte(t.load + t.scenario + t.engine.Model))
 	f.current = &part{trial: &t}
 	return f.current
 }
@@ -51,8 +52,8 @@ func (t *trial) place(row *traces.Row) {
 	row.Request.Model = cmp.Or(row.Request.Model, t.engine.Model)
 }
 
-// loadName names a load by its rate, a second, and its limit on the requests in flight. Each is 0 if there is none. With
-// neither, all the requests were sent at once.
+// loadName names a load by its rate, a second, and its limit on the requests in flight. Each is 0 if there is none.
+// With neither, all the requests were sent at once.
 func loadName(rate float64, concurrency, requests int64) string {
 	var parts []string
 	if rate > 0 {
@@ -160,11 +161,17 @@ func joinTrials(parts []*part) *traces.Trace {
 		rows, _ := p.trace.Extent()
 		all = append(all, p.trace)
 		manifests = append(manifests, traces.Manifest{
-			Writer:   "import-" + strconv.Itoa(i+1),
-			Command:  "import",
-			Status:   traces.Complete,
-			Engine:   t.engine,
-			Settings: traces.Settings{Tool: t.tool, Target: stemOf(t.path), Workload: t.workload, Load: t.load, Round: 1},
+			Writer:  "import-" + strconv.Itoa(i+1),
+			Command: "import",
+			Status:  traces.Complete,
+			Engine:  t.engine,
+			Settings: traces.Settings{
+				Tool:     t.tool,
+				Target:   stemOf(t.path),
+				Workload: t.workload,
+				Load:     t.load,
+				Round:    1,
+			},
 			Rows:     rows,
 			Duration: t.duration,
 		})

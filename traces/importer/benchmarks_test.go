@@ -42,12 +42,14 @@ func checkLatencies(t *testing.T, rows []traces.Row, of func([]float64) float64,
 func TestPublicBenchmarksGiveTheirMedians(t *testing.T) {
 	for folder, want := range map[string]map[string][3]float64{
 		"guidellm-budget-4096": {
-			"concurrency=1": {228.5, 26.00, 992.9}, "rate=1.95": {953.9, 54.06, 3589.0}, "rate=2.9": {251.2, 53.34, 1898.2},
+			"concurrency=1": {228.5, 26.00, 992.9}, "rate=1.95": {953.9, 54.06, 3589.0},
+			"rate=2.9":  {251.2, 53.34, 1898.2},
 			"rate=3.84": {256.8, 86.39, 2462.5}, "burst=40": {4749.8, 117.15, 9315.1},
 		},
 		"guidellm-budget-64": {
 			"concurrency=1": {930.9, 26.05, 1636.3}, "rate=0.759": {968.5, 27.09, 1857.3},
-			"rate=0.923": {1047.2, 27.77, 1848.1}, "rate=1.09": {1512.9, 28.09, 2393.0}, "burst=40": {18570.2, 28.06, 19453.3},
+			"rate=0.923": {1047.2, 27.77, 1848.1}, "rate=1.09": {1512.9, 28.09, 2393.0},
+			"burst=40": {18570.2, 28.06, 19453.3},
 		},
 		"genai-bench-h100": {
 			"concurrency=2": {189.8, 8.44, 1898.2}, "concurrency=4": {199.1, 9.75, 2115.1},
@@ -118,7 +120,9 @@ func TestAIPerfsWarmUpIsNotMeasured(t *testing.T) {
 	own := gjson.ParseBytes(testenv.Read(t, stored("aiperf/profile_export_aiperf.json")))
 	rows := loadsOf(t, stored("aiperf"))["rate=5"]
 	checkLatencies(t, rows, mean, 0.0001, [3]float64{
-		own.Get("time_to_first_token.avg").Num, own.Get("inter_token_latency.avg").Num, own.Get("request_latency.avg").Num,
+		own.Get("time_to_first_token.avg").Num,
+		own.Get("inter_token_latency.avg").Num,
+		own.Get("request_latency.avg").Num,
 	})
 	if len(rows) != 27 || rows[2].Trial.Phase != traces.PhaseWarmup || rows[3].Trial.Phase != traces.PhaseMeasured {
 		t.Errorf("got %d rows, want 3 of warm-up and 24 more", len(rows))
@@ -127,7 +131,9 @@ func TestAIPerfsWarmUpIsNotMeasured(t *testing.T) {
 
 // Of every ten requests, a proxy gave one a 500 and one a 429, and cut one short.
 func TestFailuresKeepTheirStatuses(t *testing.T) {
-	for _, name := range []string{"vllm/failures.json.gz", "sglang/failures.jsonl.gz", "guidellm", "aiperf", "inference-perf"} {
+	for _, name := range []string{
+		"vllm/failures.json.gz", "sglang/failures.jsonl.gz", "guidellm", "aiperf", "inference-perf",
+	} {
 		rows, _ := opened(t, stored(name))
 		var statuses []int
 		for _, row := range rows {
@@ -148,7 +154,8 @@ func TestASummaryIsRefusedWithWhatToGiveInstead(t *testing.T) {
 		"aiperf/profile_export_aiperf.json":             "profile_export.jsonl",
 		"inference-perf/stage_0_lifecycle_metrics.json": "per_request_lifecycle_metrics.json",
 	} {
-		if _, err := importer.Open(stored(name), importer.Options{}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := importer.Open(stored(name), importer.Options{})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", name, err, want)
 		}
 	}

@@ -13,15 +13,16 @@ func init() {
 	register(&format{
 		name: "the benchmarks of vLLM and SGLang",
 		marks: func(o *object) bool {
-			return o.lists("input_lens", "output_lens", "ttfts") || o.lists("completed", "duration", "request_throughput")
+			return o.lists("input_lens", "output_lens", "ttfts") ||
+				o.lists("completed", "duration", "request_throughput")
 		},
 		newReader: func(f *file, _ *object) (recordReader, error) { return &benchServe{file: f}, nil },
 		kind:      benchmark,
 	})
 }
 
-// benchServe reads the results of `vllm bench serve`, and of SGLang's bench_serving, which was made from it. A record is
-// a whole run, with parallel lists that have an entry for each request.
+// benchServe reads the results of `vllm bench serve`, and of SGLang's bench_serving, which was made from it. A record
+// is a whole run, with parallel lists that have an entry for each request.
 type benchServe struct{ *file }
 
 func (b *benchServe) read(run *object) error {
@@ -78,8 +79,8 @@ func (b *benchServe) noteTool(run *object) string {
 			"Where the server sent no usage, its output counts are the lengths that it asked for")
 		return "SGLang bench_serving"
 	}
-	b.note("vLLM takes any chunk for a token, even one with only a role or a finish reason, and its ITL is the chunk gap. " +
-		"Its percentiles are interpolated, and these are by rank")
+	b.note("vLLM takes any chunk for a token, even one with only a role or a finish reason, and its ITL is the " +
+		"chunk gap. Its percentiles are interpolated, and these are by rank")
 	return "vllm bench serve"
 }
 
@@ -91,6 +92,9 @@ func (b *benchServe) trialOf(run *object, requests int64) trial {
 	}
 	if run.has("request_rate") && run.text("request_rate") != "trace" && !run.has("ramp_up_strategy") {
 		t.load = loadName(run.rate("request_rate"), run.count("max_concurrency").Value, requests)
+		if burstiness := run.rate("burstiness"); burstiness != 0 && burstiness != 1 && run.rate("request_rate") > 0 {
+			t.load += fmt.Sprintf(",burstiness:%g", burstiness)
+		}
 	}
 	server := run.child("server_info")
 	if !server.has("max_total_num_tokens", "chunked_prefill_size") {
@@ -135,8 +139,8 @@ func benchServeRow(request *object) *traces.Row {
 
 func (b *benchServe) finish() error {
 	if b.rows == 0 && b.passedOver > 0 {
-		return fmt.Errorf("%w, only a summary; run the benchmark with --save-detailed for vLLM, or --output-details for SGLang",
-			errNoRequests)
+		return fmt.Errorf("%w, only a summary; run the benchmark with --save-detailed for vLLM, "+
+			"or --output-details for SGLang", errNoRequests)
 	}
 	return nil
 }

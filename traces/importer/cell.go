@@ -49,7 +49,7 @@ func (c cell) nested() rawjson.Value {
 	// Some exports quote their JSON twice.
 	for c.isText() {
 		text := c.text()
-		if text == "" || !strings.Contains(`{["`, text[:1]) || !rawjson.Valid([]byte(text)) {
+		if text == "" || !strings.ContainsAny(text[:1], `{["`) || !rawjson.Valid([]byte(text)) {
 			return nil
 		}
 		value = rawjson.Value(text)

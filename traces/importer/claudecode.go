@@ -15,7 +15,8 @@ func init() {
 	register(&format{
 		name: "Claude Code",
 		marks: func(o *object) bool {
-			return o.has("sessionId") && o.has("type") && (o.lists("uuid", "parentUuid") || o.child("message").has("usage"))
+			return o.has("sessionId") && o.has("type") &&
+				(o.lists("uuid", "parentUuid") || o.child("message").has("usage"))
 		},
 		newReader: newClaudeCode,
 		kind:      agentLog,
@@ -29,8 +30,8 @@ const (
 	mostOpenReplies = 64
 )
 
-// claudeCode reads Claude Code's session logs. A reply has a line for each of its blocks, written when that ends, so the
-// log shows no first token. Most of a prompt is not in it, so its text is not read.
+// claudeCode reads Claude Code's session logs. A reply has a line for each of its blocks, written when that ends, so
+// the log shows no first token. Most of a prompt is not in it, so its text is not read.
 type claudeCode struct {
 	*file
 	clock *clock
@@ -76,6 +77,7 @@ func (c *claudeCode) read(o *object) error {
 	if o.err() != nil {
 		return o.err()
 	}
+	at.Sent += int64(o.duration(time.Millisecond, "retryInMs").Value) // After an error, the next send waits.
 	before := c.lineBefore(o)
 	line := claudeLine{ready: max(before.ready, at.Sent), agent: cmp.Or(o.text("agentId"), before.agent)}
 	if line.agent == "" && o.isTrue("isSidechain") { // Older versions keep sub-agents in the session's file, unnamed.

@@ -47,6 +47,8 @@ type codex struct {
 
 	// These are times in nanoseconds: of the last line, and of the last input that a request could have waited for.
 	last, ready int64
+	// awaitsInput is set from the end of a reply to the next input.
+	awaitsInput bool
 	// reply is what has come of the current request.
 	reply codexReply
 }
@@ -65,20 +67,20 @@ func (c *codex) read(o *object) error {
 	c.copying = c.copying && at.Sent-c.last < int64(copyGap)
 	c.last = at.Sent
 	payload := o.child("payload")
-	switch kind := o.text("type"); {
-	case kind == "session_meta":
+	switch o.text("type") {
+	case "session_meta":
 		c.readMeta(payload)
 		c.ready = at.Sent
-	case kind == "turn_context":
+	case "turn_context":
 		c.model = cmp.Or(payload.name("model"), c.model)
-		c.ready = at.Sent
-	case kind == "response_item":
+		c.startOver(at.Sent)
+	case "response_item":
 		c.readItem(payload, at.Sent)
-	case kind == "token_usage_record":
+	case "token_usage_record":
 		c.hasRecords = true
 		c.model = cmp.Or(payload.name("model"), c.model)
 		return c.addRequest(payload, "usage", at)
-	case kind == "event_msg":
+	case "event_msg":
 		return c.readEvent(payload, at)
 	}
 	return nil
@@ -99,13 +101,28 @@ func (c *codex) readMeta(meta *object) {
 	}
 }
 
+// startOver takes an input that comes only before a request. What has come of a reply is then of one that is over.
+func (c *codex) startOver(at int64) {
+	c.reply = codexReply{}
+	c.ready = at
+	c.awaitsInput = false
+}
+
 func (c *codex) readItem(item *object, at int64) {
 	kind := item.text("type")
-	if strings.HasSuffix(kind, "_output") || kind == "message" && item.text("role") != "assistant" {
+	if kind == "message" && item.text("role") != "assistant" {
+		c.startOver(at)
+		return
+	}
+	if strings.HasSuffix(kind, "_output") {
 		c.ready = at
+		c.awaitsInput = false
 		return
 	}
 	if kind != "message" && kind != "reasoning" && !strings.HasSuffix(kind, "_call") {
+		return
+	}
+	if c.awaitsInput { // Older versions write a reply's items after its counts, when its tools have run.
 		return
 	}
 	c.reply.sent = cmp.Or(c.reply.sent, c.ready, at)
@@ -118,8 +135,7 @@ func (c *codex) readItem(item *object, at int64) {
 func (c *codex) readEvent(event *object, at traces.Timing) error {
 	switch event.text("type") {
 	case "task_started", "user_message", "turn_aborted":
-		c.reply = codexReply{} // A reply that was cut off has no counts.
-		c.ready = at.Sent
+		c.startOver(at.Sent)
 	case "token_count":
 		// The event is repeated without a new request, and then has the same total.
 		info := event.child("info")
@@ -147,9 +163,11 @@ func (c *codex) addRequest(o *object, usageKey string, end traces.Timing) error 
 	}
 	c.requests++
 	sent := min(cmp.Or(reply.sent, c.ready, end.Sent), end.Sent)
+	c.awaitsInput = c.ready <= sent
 	c.ready = max(c.ready, end.Sent)
+	id := c.loggedID("codex", cmp.Or(c.thread, c.path), strconv.FormatInt(end.Sent, 10), strconv.Itoa(c.requests))
 	row := &traces.Row{
-		ID:      c.loggedID("codex", cmp.Or(c.thread, c.path), strconv.FormatInt(end.Sent, 10), strconv.Itoa(c.requests)),
+		ID:      id,
 		Order:   c.order,
 		Time:    traces.Timing{Clock: end.Clock, Sent: sent},
 		Request: traces.Request{Model: c.model, Stream: true},

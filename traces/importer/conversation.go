@@ -8,8 +8,8 @@ import (
 	"github.com/reprise/reprise/traces"
 )
 
-// addConversation adds the requests of a whole conversation, as one session. Each reply becomes a request that holds all
-// that came before it, and so does a last message that got none. The body has the other fields of those requests.
+// addConversation adds the requests of a whole conversation, as one session. Each reply becomes a request that holds
+// all that came before it, and so does a last message that got none. The body has the other fields of those requests.
 func (f *file) addConversation(body rawjson.Object, messages []rawjson.Value, logged *traces.Row) error {
 	if system := body.Get("system"); system != nil {
 		messages = slices.Insert(messages, 0, chatMessage(wire.RoleSystem, plainContent(system)))

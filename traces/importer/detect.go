@@ -17,7 +17,8 @@ const (
 
 // recordSource gives the JSON records of a file.
 type recordSource interface {
-	// next returns a record, valid until the next call, and its first line. Its errors, io.EOF among them, end the file.
+	// next returns a record, valid until the next call, and its first line. Its errors, io.EOF among them, end the
+	// file.
 	next() (record []byte, line int, err error)
 }
 
@@ -143,6 +144,10 @@ func (f *file) readRecords(source recordSource, reader recordReader) error {
 			return f.check(line, fatal{err})
 		}
 		value, linesIn, err := checkRecord(record)
+		if err != nil && f.format != nil && f.format.kind == agentLog && !bytes.HasSuffix(record, []byte("}")) {
+			f.note("lines that an agent had only half written were left out")
+			continue
+		}
 		if err == nil {
 			o := f.newObject(value)
 			o.line = (&lineFinder{record: value, line: line}).find

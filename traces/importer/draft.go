@@ -46,7 +46,7 @@ func (d *draft) duration(r role) traces.Optional[time.Duration] {
 	if d.name(r) == "" {
 		return traces.Optional[time.Duration]{}
 	}
-	if g.unitOf(r) == 0 {
+	if _, hasUnit := ownDuration(g.cell(r)); !hasUnit && g.unitOf(r) == 0 {
 		name := g.fields[g.at[r]].name
 		d.check(r, fatalf("its name gives no unit; add one, as in %s. If it does not matter, give --ignore-column %s",
 			quoted(name+"_ms"), quoted(name)))
@@ -186,8 +186,9 @@ func (d *draft) readOutcome() {
 				setOutcome(&d.Reply, outcome, code)
 			} else if d.err == nil {
 				name := g.fields[i].name
-				d.err = fmt.Errorf("%s: it is not known whether %s is a success; write it as an HTTP status, or as ok, "+
-					"failed or cancelled, or give --ignore-column %s", asName(name), quoted(text), quoted(name))
+				d.err = fmt.Errorf("%s: it is not known whether %s is a success; write it as an HTTP status, "+
+					"or as ok, failed or cancelled, or give --ignore-column %s",
+					asName(name), quoted(text), quoted(name))
 			}
 		}
 	}

@@ -1,8 +1,8 @@
 package importer
 
 import (
+	"cmp"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -42,17 +42,17 @@ func (e *envoy) read(o *object) error {
 		reasoning:  o.count("gen_ai.usage.reasoning_tokens"),
 		isPrompt:   true,
 	}.usage()
-	if row.Request.Model == "" && !row.Reply.Usage.Input.Valid {
+	path, _, _ := strings.Cut(o.text("x-envoy-origin-path", "path"), "?")
+	dialect, takesPrompt := wire.Route(cmp.Or(o.name("method"), http.MethodPost), path)
+	if !takesPrompt && row.Request.Model == "" && !row.Reply.Usage.Input.Valid {
 		e.passOver("requests to MCP servers and other routes")
 		return o.err()
 	}
 	row.Time = o.sentAt(e.clock, "start_time")
 	row.Time.End = o.duration(time.Millisecond, "duration")
 	row.Order.SessionHint = o.name("session.id")
-	if path, err := url.Parse(o.text("x-envoy-origin-path", "path")); err == nil {
-		if dialect, _ := wire.Route(http.MethodPost, path.Path); wire.Embeds(dialect) {
-			row.Request.Dialect = dialect
-		}
+	if wire.Embeds(dialect) {
+		row.Request.Dialect = dialect
 	}
 	o.need("response_code")
 	readEnvoyOutcome(&row.Reply, o.text("response_code"), strings.Split(o.text("response_flags"), ","))

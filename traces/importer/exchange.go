@@ -162,8 +162,8 @@ func takeResponse(row *traces.Row, response *object) []byte {
 var maskedText = regexp.MustCompile(`litellm_truncated|redacted-by-litellm|"__REDACTED__"|<truncated due to size`)
 
 const (
-	// leastBytesPerToken is below what any prose or code has, and templateTokens above what a chat template adds. A text
-	// that is shorter than they allow is only a part of its prompt.
+	// leastBytesPerToken is below what any prose or code has, and templateTokens above what a chat template adds. A
+	// text that is shorter than they allow is only a part of its prompt.
 	leastBytesPerToken = 2
 	templateTokens     = 128
 )

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/reprise/reprise/internal/rawjson"
 )
 
 // role is what the generic reader takes a field for.
@@ -79,8 +81,12 @@ var meanings = [roleCount]meaning{
 		"outputtokens", "completiontokens", "generatedtokens", "responsetokens", "outputlength", "outputlen",
 		"numdecodetokens", "tokensout", "osl", "outputtoks", "numoutputtokens",
 	}},
-	sessionRole: {label: "the session", flag: "--session-column", names: []string{"sessionid", "session", "conversationid"}},
-	modelRole:   {label: "the model", names: []string{"model", "modelname"}},
+	sessionRole: {
+		label: "the session",
+		flag:  "--session-column",
+		names: []string{"sessionid", "session", "conversationid"},
+	},
+	modelRole: {label: "the model", names: []string{"model", "modelname"}},
 	cachedRole: {label: "the cached tokens", names: []string{
 		"cachedtokens", "cachedinputtokens", "promptcachehittokens", "prompttokensdetailscachedtokens",
 	}},
@@ -104,7 +110,11 @@ var meanings = [roleCount]meaning{
 	statusRole: {label: "the status", several: true, names: []string{
 		"statuscode", "httpstatus", "httpstatuscode", "httpcode", "responsecode", "responsestatus", "outcome", "status",
 	}},
-	successRole: {label: "whether it succeeded", several: true, names: []string{"success", "succeeded", "issuccess", "ok"}},
+	successRole: {
+		label:   "whether it succeeded",
+		several: true,
+		names:   []string{"success", "succeeded", "issuccess", "ok"},
+	},
 	errorRole: {label: "its error", several: true, names: []string{
 		"error", "errormessage", "errormsg", "errortype", "errorcode", "exception", "iserror", "failed",
 	}},
@@ -113,7 +123,7 @@ var meanings = [roleCount]meaning{
 	estimatedRole: {label: "whether its counts are estimates", names: []string{"estimated"}},
 	replyRole:     {label: "the reply", names: []string{"output", "response", "responsebody", "completion", "answer"}},
 
-	bodyRole:     {label: "the request", names: []string{"body", "request", "requestbody", "payload"}},
+	bodyRole:     {label: "the request", names: []string{"body", "request", "requestbody", "payload", "params"}},
 	routeRole:    {label: "the route", names: []string{"url", "path", "endpoint"}},
 	messagesRole: {label: "the messages", names: []string{"messages"}},
 	systemRole:   {label: "the system prompt", names: []string{"system", "systemprompt", "instructions"}},
@@ -133,7 +143,9 @@ type preset struct {
 	units map[role]time.Duration
 	// blockSize is the tokens that a hash id stands for, or 0 for Mooncake's.
 	blockSize int64
-	// adjust, unless nil, is the last to see each row. record is nil in a table.
+	// conversation, unless nil, says that a record's messages are a whole conversation, and reads them.
+	conversation func(f *file, list rawjson.Value) ([]rawjson.Value, error)
+	// adjust, unless nil, is the last to see each row.
 	adjust func(row *draft) error
 }
 

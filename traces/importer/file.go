@@ -42,8 +42,8 @@ type file struct {
 	texts textTally
 
 	// Ids and hash scopes belong to the file, and must be the same wherever it lies and however it was saved. So they
-	// start with the digest of its requests, for which marker stands until the last row is read. outcomes is a digest of
-	// what became of those requests, which tells two logs of them apart.
+	// start with the digest of its requests, for which marker stands until the last row is read. outcomes is a digest
+	// of what became of those requests, which tells two logs of them apart.
 	requests, outcomes hash.Hash
 	marker             string
 	scratch            []byte

@@ -3,6 +3,7 @@ package importer
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/reprise/reprise/internal/layout"
 	"github.com/reprise/reprise/internal/parquetfile"
+	"github.com/reprise/reprise/internal/rawjson"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -139,7 +141,7 @@ func (b *batch) chooseFiles(top listing) (chosen, unread []string, err error) {
 	if len(chosen) == 0 || holdsRuns {
 		return nil, nil, fmt.Errorf("%s: %w", b.root, traces.ErrNoTrace)
 	}
-	return chosen, without(slices.Concat(scope.companions, scope.files), chosen), nil
+	return chosen, without(slices.Concat(scope.companions, scope.files, scope.folders), chosen), nil
 }
 
 // without returns the paths that are not among some others.
@@ -171,4 +173,16 @@ func (c kindCache) of(kind formatKind, paths []string) (found []string) {
 		}
 	}
 	return found
+}
+
+// partition returns the columns that a partitioned export keeps in the names of its folders, such as model=llama.
+func (f *file) partition() (columns rawjson.Object) {
+	for folder := range strings.SplitSeq(filepath.ToSlash(filepath.Dir(f.batch.nameOf(f.path))), "/") {
+		name, escaped, isColumn := strings.Cut(folder, "=")
+		value, err := url.PathUnescape(escaped)
+		if isColumn && err == nil {
+			columns = columns.With(name, rawjson.Quote(strings.TrimPrefix(value, "__HIVE_DEFAULT_PARTITION__")))
+		}
+	}
+	return columns
 }

@@ -58,6 +58,7 @@ func TestSubfoldersAreReadOnlyWhereTheyHoldTheData(t *testing.T) {
 	for want, files := range map[string]map[string]string{
 		"a":  {"log.csv": table, "old/log.csv": other},
 		"ab": {"day=1/part.csv": table, "day=2/part.csv": other, "_SUCCESS": ""},
+		"de": {"model=d/part.csv": withColumns("x", "1"), "model=e/part.csv": withColumns("x", "1")},
 		"c":  {"history.jsonl": `{"prompt":"p"}`, "settings.json": "{}", "projects/p/s.jsonl": reply, "projects/p/t.jsonl": ""},
 	} {
 		rows, _ := opened(t, folderOf(t, files))

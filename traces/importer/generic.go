@@ -33,6 +33,8 @@ type generic struct {
 
 	// positions finds a JSON record's field by its name.
 	positions map[string]int
+	// partition has the columns that the file's folders stand for.
+	partition rawjson.Object
 	// cells has the current record's value of each field.
 	cells []cell
 	// lastTurns has each session's latest request. It is kept only if rows may follow one by a delay.
@@ -52,7 +54,19 @@ func (f *file) newGeneric(first *object, p preset) (*generic, error) {
 	for member := range first.raw.Members() {
 		names = append(names, member.Name)
 	}
-	g := &generic{file: f, fieldSet: f.newFieldSet(names, p), positions: map[string]int{}, lastTurns: map[string]lastTurn{}}
+	partition := f.partition()
+	for _, column := range partition {
+		if !first.lists(column.Name) {
+			names = append(names, column.Name)
+		}
+	}
+	g := &generic{
+		partition: partition,
+		file:      f,
+		fieldSet:  f.newFieldSet(names, p),
+		positions: map[string]int{},
+		lastTurns: map[string]lastTurn{},
+	}
 	for i, name := range names {
 		g.positions[name] = i
 	}
@@ -60,6 +74,7 @@ func (f *file) newGeneric(first *object, p preset) (*generic, error) {
 	for i, member := range first.members {
 		g.cells[i] = cell{value: member.Value}
 	}
+	g.fillPartition()
 	g.settleByValues()
 	if err := g.fill(first.raw, "", 0); err != nil {
 		return nil, err
@@ -91,7 +106,7 @@ func (g *generic) settleByValues() {
 	g.dropRolesThatDoNotFit()
 	// A table's counts are enough, and its text need not be UTF-8.
 	givesLengths := g.InputColumn != "" || g.has(hashesRole) || g.isTable && g.has(inputRole)
-	g.hasText = g.namesPrompt() && (!givesLengths || g.PromptColumn != "")
+	g.hasText = g.namesPrompt() && !givesLengths || g.PromptColumn != ""
 	g.dropTextRoles()
 }
 
@@ -204,6 +219,15 @@ func (g *generic) fill(record rawjson.Value, path string, depth int) error {
 	return g.doubt
 }
 
+// fillPartition gives the columns of the file's folders their values, unless the record has its own.
+func (g *generic) fillPartition() {
+	for _, column := range g.partition {
+		if i, known := g.positions[column.Name]; known && g.cells[i].isEmpty() {
+			g.cells[i] = cell{value: column.Value}
+		}
+	}
+}
+
 // addField adds a field that the first record did not have, and returns its position.
 func (g *generic) addField(name string, value cell) int {
 	i := len(g.fields)
@@ -217,6 +241,7 @@ func (g *generic) addField(name string, value cell) int {
 
 func (g *generic) read(record *object) error {
 	clear(g.cells)
+	g.fillPartition()
 	if err := g.fill(record.raw, "", 0); err != nil {
 		return fatal{err}
 	}
@@ -229,6 +254,7 @@ func (g *generic) readRow(cells []string) error {
 	for i, text := range cells[:min(len(cells), len(g.cells))] {
 		g.cells[i].written = text
 	}
+	g.fillPartition()
 	return g.addCells(nil)
 }
 
@@ -244,14 +270,8 @@ func (g *generic) cell(r role) cell {
 func (g *generic) addCells(record *object) error {
 	d := &draft{reader: g, record: record}
 	d.readFields()
-	for i := range g.fields {
-		f := &g.fields[i]
-		if f.role != noRole || g.cells[i].isEmpty() || g.isSetting(f) {
-			continue
-		}
-		if err := g.checkIgnored(f, g.cells[i]); err != nil {
-			return err
-		}
+	if err := g.checkIgnored(); err != nil {
+		return err
 	}
 	if d.err == nil && g.preset.adjust != nil {
 		d.err = g.preset.adjust(d)
@@ -274,7 +294,11 @@ func (g *generic) addTurn(row *traces.Row) error {
 		row.Order.Session = session
 		row.Order.DependsOn = []string{last.id}
 	}
-	next := lastTurn{id: g.nextID(), sent: traces.Timing{Clock: row.Time.Clock, Sent: row.Time.Sent}, declared: declares}
+	next := lastTurn{
+		id:       g.nextID(),
+		sent:     traces.Timing{Clock: row.Time.Clock, Sent: row.Time.Sent},
+		declared: declares,
+	}
 	if err := g.addRow(row); err != nil {
 		return err
 	}
@@ -282,7 +306,8 @@ func (g *generic) addTurn(row *traces.Row) error {
 	return nil
 }
 
-// addRow adds a request with its text or its lengths. One that failed needs neither, nor does a table's row with a time.
+// addRow adds a request with its text or its lengths. One that failed needs neither, nor does a table's row with a
+// time.
 func (g *generic) addRow(row *traces.Row) error {
 	usage := &row.Reply.Usage
 	switch {
@@ -300,58 +325,4 @@ func (g *generic) addRow(row *traces.Row) error {
 // unitOf returns the unit of a role's field, by its own name or by the format. It is 0 if neither gives one.
 func (g *generic) unitOf(r role) time.Duration {
 	return cmp.Or(g.fields[g.at[r]].unit, g.preset.units[r])
-}
-
-// finish says which fields were taken for what, and which were ignored. Of a format, it names only the fields that are
-// not the format's own and were ignored.
-func (g *generic) finish() error {
-	var taken, settings, ignored []string
-	for i, f := range g.fields {
-		name := asName(f.name)
-		hasChildren := slices.ContainsFunc(g.fields[i+1:min(len(g.fields), maxNestedFields+i)], func(other field) bool {
-			return strings.HasPrefix(other.name, f.name+".")
-		})
-		_, isPreset := g.preset.roles[f.plain]
-		switch {
-		case f.role != noRole:
-			taken = append(taken, name+" as "+meanings[f.role].label+g.unitText(&f))
-		case f.isSetting:
-			settings = append(settings, name)
-		case !isPreset && !hasChildren && f.plain != "":
-			ignored = append(ignored, name)
-		}
-	}
-	if len(settings) > 0 {
-		taken = append(taken, listed(settings, mostFieldsListed)+" as settings of the request")
-	}
-	var parts []string
-	if g.format == nil {
-		parts = append(parts, "read "+strings.Join(taken, ", "))
-	}
-	if len(ignored) > 0 {
-		parts = append(parts, "ignored "+listed(ignored, mostFieldsListed))
-	}
-	switch {
-	case g.format == nil:
-		g.note("no known format: " + strings.Join(parts, "; "))
-	case len(parts) > 0:
-		g.note(g.format.name + "'s format: " + parts[0])
-	}
-	return nil
-}
-
-var unitNames = map[time.Duration]string{
-	time.Nanosecond: "ns", time.Microsecond: "µs", time.Millisecond: "ms", time.Second: "s", time.Minute: "min", day: "days",
-}
-
-// unitText returns such as " in ms" for a field that was read in a unit.
-func (g *generic) unitText(f *field) string {
-	unit := f.unit
-	if f.role == timeRole && g.starts != nil {
-		unit = g.starts.unit
-	}
-	if name, known := unitNames[unit]; known && meanings[f.role].timed {
-		return " in " + name
-	}
-	return ""
 }

@@ -29,7 +29,9 @@ func TestAFieldThatLooksNeededIsNotIgnored(t *testing.T) {
 		{withColumns("last_error", "boom"), "last_error", "a status"},
 		{withColumns("latency", "1.5"), "latency", "no unit"},
 		{withColumns("status", "purple"), "status", "is a success"},
-		{withColumns("user_id,region,cost_usd,cache_status,time_zone,country_code", "1760000000,eu,0.1,HIT,UTC,49"), "", ""},
+		{withColumns("user_id,cost_usd,cache_status,time_zone", "1760000000,0.1,HIT,UTC"), "", ""},
+		{withColumns("country_code,updated_at,retry_count", "49,2026-01-01,1"), "", ""},
+		{withColumns("took,level,cache_read", "1,ERROR,5"), "took,level,cache_read", "a time"},
 		{`{"input_tokens":9,"output_tokens":2,"seen":"2026-01-01T00:00:00Z"}`, "seen", "a time"},
 		{`{"prompt":"a"}` + "\n" + `{"prompt":"b","history":[["q","a"]]}`, "history", "a part of the prompt"},
 		{`{"prompt":"a","background":"` + strings.Repeat("long ", 50) + `"}`, "background", "a part of the prompt"},
@@ -45,7 +47,10 @@ func TestAFieldThatLooksNeededIsNotIgnored(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), test.looksLike) || !strings.Contains(err.Error(), advice) {
 			t.Errorf("%s: got %v, want %q and %s", test.content, err, test.looksLike, advice)
 		}
-		_, _, err = read(testenv.Write(t, "data", []byte(test.content)), importer.Options{IgnoreColumn: "x," + test.field})
+		_, _, err = read(
+			testenv.Write(t, "data", []byte(test.content)),
+			importer.Options{IgnoreColumn: "x," + test.field},
+		)
 		testenv.Check(t, err)
 	}
 }
@@ -126,6 +131,8 @@ func TestEveryPartOfAPromptIsSent(t *testing.T) {
 	for content, want := range map[string]string{
 		`{"input":"q","context":"c","answers":["a"],"length":3}`: start + `{"role":"user","content":"c\n\nq"}]`,
 		`{"instruction":"i","input":"","output":"o"}`:            start + `{"role":"user","content":"i"}]`,
+		`{"instruction":"Say hello","output":"Hi","text":"### Say hello ### Hi"}`: start +
+			`{"role":"user","content":"Say hello"}]`,
 		`{"prompt":"42"}`: start + `{"role":"user","content":"42"}]`,
 		`{"prompt":[{"role":"user","content":"q"}],"label":true}`: start + `{"role":"user","content":"q"}]}`,
 		"system,question\ns,\" q, \"":                             start + `{"role":"system","content":"s"},{"role":"user","content":" q, "}]`,
@@ -134,7 +141,10 @@ func TestEveryPartOfAPromptIsSent(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", content, got, want)
 		}
 	}
-	rows, _, err := read(testenv.Write(t, "data", []byte(`{"ask":"q","doc":"d"}`)), importer.Options{PromptColumn: "doc,ask"})
+	rows, _, err := read(
+		testenv.Write(t, "data", []byte(`{"ask":"q","doc":"d"}`)),
+		importer.Options{PromptColumn: "doc,ask"},
+	)
 	testenv.Check(t, err)
 	if got := string(rows[0].Request.Body); !strings.Contains(got, `"d\n\nq"`) {
 		t.Errorf("got %s", got)
@@ -156,7 +166,8 @@ func TestAFineTuningFilesRepliesAreOutput(t *testing.T) {
 		}
 		sendsReply := strings.Contains(string(rows[len(rows)-1].Request.Body), "123456789012")
 		if !slices.Equal(got, want) || sendsReply != (want[0] == 0) {
-			t.Errorf("beside %s: got the outputs %d, want %d; the last reply is sent: %v", beside, got, want, sendsReply)
+			t.Errorf("beside %s: got the outputs %d, want %d; the last reply is sent: %v",
+				beside, got, want, sendsReply)
 		}
 	}
 }
@@ -206,7 +217,8 @@ func TestADelayIsThinkTimeAndItsTurnGrowsTheHistory(t *testing.T) {
 		rows := rowsOf(t, `{`+start+`"session_id":"s","input_length":300,"output_length":40}`+"\n"+later+later)
 		last := rows[2]
 		if totalsOf(rows).input != 1450 || last.Order.Think.Value != 2*time.Second ||
-			!slices.Equal(last.Order.DependsOn, []string{rows[1].ID}) || !slices.Equal(reuses(rows), []int64{0, 256, 448}) {
+			!slices.Equal(last.Order.DependsOn, []string{rows[1].ID}) ||
+			!slices.Equal(reuses(rows), []int64{0, 256, 448}) {
 			t.Errorf("got %+v", rows)
 		}
 	}
@@ -217,7 +229,10 @@ func TestATableInWindows1252KeepsItsCountsTimesAndSessions(t *testing.T) {
 		"1\u00a0500;4\u00a0808;10;café;é\n2000;1’000;8;cafè;é\n")
 	testenv.Check(t, err)
 	rows := rowsOf(t, table)
-	checkOutlines(t, rows, `in 4808 out 10 cached - ttft - end - caf\xe9`, `in 1000 out 8 cached - ttft - end - caf\xe8`)
+	checkOutlines(t, rows,
+		`in 4808 out 10 cached - ttft - end - caf\xe9`,
+		`in 1000 out 8 cached - ttft - end - caf\xe8`,
+	)
 	if rows[0].Time.Sent != 1_500_000 {
 		t.Errorf("the first was sent at %d ns", rows[0].Time.Sent)
 	}
@@ -240,6 +255,15 @@ func TestAPromptThatIsNotUTF8NeedsItsEncoding(t *testing.T) {
 		}
 	}
 	if got := brief(t, "", importer.Options{Encoding: "klingon"}); !strings.Contains(got, `"klingon" is not known`) {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAConversationsOtherFieldsAreRead(t *testing.T) {
+	const turns = `"conversation":[{"role":"user","content":"q"},{"role":"assistant","content":"a"}]`
+	rows := rowsOf(t, `{"timestamp":1760000000,"input_tokens":900,"output_tokens":30,"status":500,`+turns+"}")
+	checkOutlines(t, rows, "in 900 out 30 cached - ttft - end - failed")
+	if got := brief(t, `{"context":"c",`+turns+"}", importer.Options{}); !strings.Contains(got, `"context" looks like`) {
 		t.Errorf("got %s", got)
 	}
 }

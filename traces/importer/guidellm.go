@@ -2,8 +2,6 @@ package importer
 
 import (
 	"cmp"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
@@ -148,38 +146,8 @@ func guideLLMText(request *object) (exchange, error) {
 		x.route = completionsRoute
 		x.body = rawjson.Object{}.With("prompt", prompt).With("stream", rawjson.True).Value()
 	case prompt.IsString():
-		return chatExchange(nil, []rawjson.Value{chatMessage(wire.RoleUser, prompt)}, x.reply, request.count("output_tokens")), nil
+		messages := []rawjson.Value{chatMessage(wire.RoleUser, prompt)}
+		x = chatExchange(nil, messages, x.reply, request.count("output_tokens"))
 	}
 	return x, nil
-}
-
-// pythonToken matches what a Python literal spells otherwise than JSON does.
-var pythonToken = regexp.MustCompile(`'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|None|True|False`)
-
-// fromPython returns a Python literal as JSON, or nil if it holds more than JSON can.
-func fromPython(literal string) rawjson.Value {
-	isValid := true
-	converted := pythonToken.ReplaceAllStringFunc(literal, func(token string) string {
-		switch token {
-		case "None":
-			return "null"
-		case "True", "False":
-			return strings.ToLower(token)
-		}
-		var text strings.Builder
-		for rest := token[1 : len(token)-1]; rest != ""; {
-			r, _, tail, err := strconv.UnquoteChar(rest, token[0])
-			if err != nil {
-				isValid = false
-				break
-			}
-			text.WriteRune(r)
-			rest = tail
-		}
-		return string(rawjson.Quote(text.String()))
-	})
-	if !isValid || !rawjson.Valid([]byte(converted)) {
-		return nil
-	}
-	return rawjson.Value(converted)
 }

@@ -2,11 +2,11 @@
 //
 // [Open] is the only entry point, and [Options] settles what a file leaves open. A file is unpacked, and cut into
 // records: JSON objects, or the rows of a table or a Parquet file. The marks of a format in those choose its reader,
-// which has a source file of its own. What has no marks goes to the generic reader. A batch then gathers the rows of all
-// the files, and links those whose meaning depends on others.
+// which has a source file of its own. What has no marks goes to the generic reader. A batch then gathers the rows of
+// all the files, and links those whose meaning depends on others.
 //
-// Nothing is guessed or dropped in silence: a doubtful value is an error that names its line and the option that settles
-// it, and whatever is left out is stated in the trace's warnings.
+// Nothing is guessed or dropped in silence: a doubtful value is an error that names its line and the option that
+// settles it, and whatever is left out is stated in the trace's warnings.
 package importer
 
 import (

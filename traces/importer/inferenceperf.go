@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/reprise/reprise/traces"
@@ -26,8 +27,8 @@ func init() {
 	})
 }
 
-// inferencePerf reads inference-perf's report of each request. That holds all the stages of a run, and does not say which
-// a request is of. They run one after the other, so the counts in their own reports tell.
+// inferencePerf reads inference-perf's report of each request. That holds all the stages of a run, and does not say
+// which a request is of. They run one after the other, so the counts in their own reports tell.
 type inferencePerf struct {
 	*file
 	stages []stage
@@ -66,7 +67,8 @@ func newInferencePerf(f *file, _ *object) (recordReader, error) {
 		counted += load.count("count").Value
 	}
 	if counted != int64(len(starts)) || len(starts) == 0 {
-		f.note("the reports of its stages are not beside the file, or count other requests, so all stages are taken as one")
+		f.note("the reports of its stages are not beside the file, or count other requests, " +
+			"so all stages are taken as one")
 		starts = append(starts, 0)
 		r.stages = []stage{{start: starts[0], part: f.startTrial(inferencePerfName, trial{})}}
 	}
@@ -76,7 +78,7 @@ func newInferencePerf(f *file, _ *object) (recordReader, error) {
 func (r *inferencePerf) read(request *object) error {
 	request.need("start_time")
 	start := request.stamp("start_time").Value
-	later, _ := slices.BinarySearchFunc(r.stages, start+1, func(s stage, at time.Duration) int { return cmp.Compare(s.start, at) })
+	later := sort.Search(len(r.stages), func(i int) bool { return r.stages[i].start > start })
 	s := r.stages[max(0, later-1)]
 	r.current = s.part
 

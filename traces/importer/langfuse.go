@@ -2,6 +2,7 @@ package importer
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -18,8 +19,10 @@ func init() {
 			}
 			return isObservation(o)
 		},
-		newReader: func(f *file, _ *object) (recordReader, error) { return &langfuse{file: f, clock: f.newClock(0)}, nil },
-		inTables:  true,
+		newReader: func(f *file, _ *object) (recordReader, error) {
+			return &langfuse{file: f, clock: f.newClock(0)}, nil
+		},
+		inTables: true,
 	})
 }
 
@@ -89,7 +92,8 @@ func langfuseText(o *object, row *traces.Row) exchange {
 		tools: slices.Concat(attributes.list("gen_ai.tool.definitions"), o.child("metadata").list("tools"),
 			pydantic.list("function_tools"), pydantic.list("output_tools")),
 	}
-	if strings.EqualFold(o.text("type"), "EMBEDDING") {
+	isNamedEmbedding := strings.Contains(strings.ToLower(o.text("name")+request.model), "embed")
+	if strings.EqualFold(o.text("type"), "EMBEDDING") || isNamedEmbedding && row.Reply.Usage.Output.Value == 0 {
 		request.route = embeddingsRoute
 		row.Request.Dialect = traces.OpenAIEmbeddings
 	}
@@ -110,13 +114,19 @@ func langfuseText(o *object, row *traces.Row) exchange {
 // with that word in their names. Where the total says that they are already within it, they are not added.
 func langfuseUsage(o *object) traces.Usage {
 	details := o.child("usageDetails")
+	if written := o.text("usageDetails"); details.raw == nil && !isMissing(written) {
+		details = o.part(fromPython(written)) // ClickHouse writes a map much as Python does.
+		if !details.raw.IsObject() {
+			o.fail(fmt.Errorf("usageDetails: %s is not JSON", quoted(written)))
+		}
+	}
 	if len(details.members) == 0 {
 		details = o.child("usage")
 	}
 	if len(details.members) == 0 {
 		details = o
 	}
-	if unit := details.text("unit"); unit != "" && unit != "TOKENS" {
+	if unit := cmp.Or(o.text("unit"), o.child("usage").text("unit")); unit != "" && unit != "TOKENS" {
 		return traces.Usage{}
 	}
 	var usage traces.Usage
@@ -141,7 +151,8 @@ func sumKinds(details *object) traces.Usage {
 	for _, member := range details.members {
 		name := member.Name
 		isInput := strings.Contains(name, "input") || strings.Contains(name, "cache")
-		isOutput := strings.Contains(name, "output") || strings.Contains(name, "reasoning")
+		isReasoning := strings.Contains(name, "reasoning") || strings.Contains(name, "thought")
+		isOutput := strings.Contains(name, "output") || isReasoning
 		if name == "input" || name == "output" || !isInput && !isOutput || strings.Contains(name, "cost") {
 			continue
 		}
@@ -153,7 +164,7 @@ func sumKinds(details *object) traces.Usage {
 			sum = &usage.Input
 		case isInput:
 			sum = &usage.Input
-		case strings.Contains(name, "reasoning"):
+		case isReasoning:
 			usage.Reasoning = n
 		}
 		if !isWithin && n.Valid {
@@ -162,6 +173,10 @@ func sumKinds(details *object) traces.Usage {
 	}
 	if usage.Cached.Value > usage.Input.Value {
 		usage.Input = traces.Some(usage.Input.Value + usage.Cached.Value)
+	}
+	// What only the total counts was generated, as with a provider's own usage.
+	if rest := details.count("total").Value - usage.Input.Value; usage.Input.Valid && rest > usage.Output.Value {
+		usage.Output = traces.Some(rest)
 	}
 	return usage
 }

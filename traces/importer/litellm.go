@@ -14,10 +14,13 @@ func init() {
 	register(&format{
 		name: "LiteLLM",
 		marks: func(o *object) bool {
-			return o.lists("startTime", "call_type") || o.lists("startTime", "completionStartTime", "prompt_tokens") && !o.lists("type")
+			return o.lists("startTime", "call_type") ||
+				o.lists("startTime", "completionStartTime", "prompt_tokens") && !o.lists("type")
 		},
-		newReader: func(f *file, _ *object) (recordReader, error) { return &liteLLM{file: f, clock: f.newClock(0)}, nil },
-		inTables:  true,
+		newReader: func(f *file, _ *object) (recordReader, error) {
+			return &liteLLM{file: f, clock: f.newClock(0)}, nil
+		},
+		inTables: true,
 	})
 }
 
@@ -56,7 +59,10 @@ func (l *liteLLM) read(o *object) error {
 	row.Request.Model = o.name("model_group", "model")
 	setOutcome(&row.Reply, traces.OK, 0)
 	if strings.EqualFold(cmp.Or(o.text("status"), metadata.text("status")), "failure") {
-		code := cmp.Or(o.child("error_information").text("error_code"), metadata.child("error_information").text("error_code"))
+		code := cmp.Or(
+			o.child("error_information").text("error_code"),
+			metadata.child("error_information").text("error_code"),
+		)
 		setFailed(&row.Reply, code)
 		row.Reply.Usage = traces.Usage{} // Its counts are LiteLLM's own guess.
 	}
@@ -84,7 +90,9 @@ func (l *liteLLM) read(o *object) error {
 	// LiteLLM makes up a session for a call that names none. So, as with a trace of spans, one counts only if it has
 	// several calls.
 	names := spanNames{trace: o.name("session_id", "trace_id")}
-	if id := o.name("id", "request_id"); id != "" {
+	if call := o.name("litellm_call_id"); call != "" {
+		names.id = call + string(row.Reply.Outcome) // A call that fell back to another model has both.
+	} else if id := o.name("id", "request_id"); id != "" {
 		names.id = fmt.Sprint(id, row.Time.Sent/int64(time.Millisecond))
 	}
 	l.addSpan(names, callSpan, row)
@@ -98,7 +106,10 @@ func liteLLMUsage(o *object) traces.Usage {
 		return traces.Usage{}
 	}
 	metadata := o.child("metadata")
-	details := orUsage(wire.ReadUsage(metadata.nested("usage_object")), wire.ReadUsage(o.child("response").nested("usage")))
+	details := orUsage(
+		wire.ReadUsage(metadata.nested("usage_object")),
+		wire.ReadUsage(o.child("response").nested("usage")),
+	)
 	usage = orUsage(details, usage)
 	usage.Cached = cmp.Or(usage.Cached, wire.ReadUsage(metadata.nested("additional_usage_values")).Cached)
 	return usage

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reprise/reprise/internal/testenv"
 	"github.com/reprise/reprise/traces"
+	"github.com/reprise/reprise/traces/importer"
 )
 
 // The figures are those of the data's own README.
@@ -158,7 +159,8 @@ func TestLiteLLMsLogsAgreeInEveryForm(t *testing.T) {
 		var routes []string
 		for _, row := range rows[4:9] {
 			routes = append(routes, row.Request.Path)
-			if body := string(row.Request.Body); strings.Contains(body, "litellm") || strings.Contains(body, "metadata") {
+			body := string(row.Request.Body)
+			if strings.Contains(body, "litellm") || strings.Contains(body, "metadata") {
 				t.Errorf("%s: LiteLLM's own keys are in %s", name, body)
 			}
 		}
@@ -169,7 +171,8 @@ func TestLiteLLMsLogsAgreeInEveryForm(t *testing.T) {
 			t.Errorf("%s: got the routes %s, and first %s", name, routes, first)
 		}
 		if rows[0].TTFT().Valid || !rows[2].TTFT().Valid || rows[0].Order.SessionHint != "session-1" {
-			t.Errorf("%s: want a session, and a TTFT only for the stream: %s and %s", name, outline(rows[0]), outline(rows[2]))
+			t.Errorf("%s: want a session, and a TTFT only for the stream: %s and %s",
+				name, outline(rows[0]), outline(rows[2]))
 		}
 	}
 }
@@ -199,5 +202,24 @@ func TestSGLangsMetricsHaveTimesOnlyIfItWroteThem(t *testing.T) {
 	if totalsOf(untimed) != totalsOf(rows) || untimed[0].Time.Clock != traces.NoClock ||
 		!strings.Contains(warnings, "--enable-metrics") {
 		t.Errorf("got %+v and %s", untimed[0], warnings)
+	}
+}
+
+func TestAnEnginesSpanBesideItsClientsIsTheSameCall(t *testing.T) {
+	rows := rowsOf(t, otlp(
+		otlpSpan("client", "", 0, 500, "gen_ai.operation.name=chat", "gen_ai.response.id=r",
+			"error.type=APITimeoutError"),
+		otlpSpan("engine", "lost", 10, 910, "gen_ai.usage.prompt_tokens=12", "gen_ai.request.id=r-0"),
+	))
+	checkOutlines(t, rows, "in 12 out - cached - ttft - end 900ms cancelled t")
+}
+
+func TestLangfusesUsageIsCheckedAgainstItsTotal(t *testing.T) {
+	const table = "type,start_time,usage_details\nGENERATION,2026-01-01 00:00:00,%q"
+	rows := rowsOf(t, fmt.Sprintf(table, `{'input':1000,'output':30,'total':1100}`))
+	checkOutlines(t, rows, "in 1000 out 100 cached - ttft - end - ok")
+	got := brief(t, fmt.Sprintf(table, "{input=1}"), importer.Options{})
+	if !strings.Contains(got, "data:2: usageDetails") {
+		t.Errorf("got %s", got)
 	}
 }

@@ -88,8 +88,9 @@ func (r *loggedRequest) exchange() exchange {
 	}
 	for _, logged := range r.messages {
 		fields := logged.Object()
+		definesTool := fields.Get("content").Object().Get("function", "input_schema") != nil
 		switch {
-		case fields.Get("role").String() == roleTool && fields.Get("content").Object().Get("function", "input_schema") != nil:
+		case definesTool && roleOf(logged) == roleTool:
 			tools = append(tools, fields.Get("content")) // LangChain lists its tools among the messages.
 		case route == responsesRoute && logged.IsObject() && fields.Get("parts") == nil:
 			messages = append(messages, logged)
@@ -111,7 +112,10 @@ func (r *loggedRequest) routeByMessages() string {
 	isResponsesItem := func(item rawjson.Value) bool {
 		fields := item.Object()
 		kind := fields.Get("type").String()
-		hasInputPart := strings.Contains(string(fields.Get("content")[:min(len(fields.Get("content")), 64)]), `"input_text"`)
+		hasInputPart := false
+		for part := range fields.Get("content").Elements() {
+			hasInputPart = hasInputPart || part.Object().Get("type").String() == "input_text"
+		}
 		return strings.HasSuffix(kind, "_call") || strings.HasSuffix(kind, "_call_output") || hasInputPart
 	}
 	switch {
@@ -128,8 +132,8 @@ func (r *loggedRequest) routeByMessages() string {
 func knownSettings(logged rawjson.Value) (settings rawjson.Object) {
 	for member := range logged.Members() {
 		c := cell{value: member.Value}
-		if slices.Contains(settingNames, member.Name) && !isMissing(c.text()) && c.text() != "inf" || c.text() == "none" &&
-			member.Name == "tool_choice" {
+		isSet := !isMissing(c.text()) && c.text() != "inf" || member.Name == "tool_choice" && c.text() == "none"
+		if isSet && slices.Contains(settingNames, member.Name) {
 			settings = settings.With(member.Name, settingValue(member.Name, c))
 		}
 	}
@@ -142,7 +146,8 @@ func settingValue(name string, c cell) rawjson.Value {
 	switch {
 	case !c.isText():
 		return c.value
-	case name == "model" || name == "stop" && c.nested() == nil || strings.HasPrefix(name, "cache_") && !isBoolean(text):
+	case name == "model", name == "stop" && c.nested() == nil,
+		strings.HasPrefix(name, "cache_") && !isBoolean(text):
 		return c.quoted()
 	case strings.EqualFold(text, "true") || strings.EqualFold(text, "false"):
 		return rawjson.Value(strings.ToLower(text))
@@ -155,9 +160,11 @@ func settingValue(name string, c cell) rawjson.Value {
 
 // withPrompt returns a body with chat messages in the place where a route takes its prompt.
 func withPrompt(body rawjson.Object, route string, messages []rawjson.Value) rawjson.Object {
-	if limit := body.Get("max_output_tokens", "max_tokens"); route == responsesRoute {
+	limit := body.Get("max_output_tokens", "max_tokens")
+	if route == responsesRoute {
 		return body.Without("max_tokens").With("max_output_tokens", limit).With("input", rawjson.Array(messages...))
-	} else if limit != nil {
+	}
+	if limit != nil {
 		body = body.Without("max_output_tokens").With("max_tokens", limit)
 	}
 	var contents []rawjson.Value
@@ -240,8 +247,8 @@ func chatMessages(logged rawjson.Value) []rawjson.Value {
 			case "tool_call":
 				calls = append(calls, part)
 			case "tool_call_response":
-				result := asString(inner.Get("response", "result"))
-				results = append(results, chatMessage(roleTool, result).Object().With("tool_call_id", inner.Get("id")).Value())
+				result := chatMessage(roleTool, asString(inner.Get("response", "result"))).Object()
+				results = append(results, result.With("tool_call_id", inner.Get("id")).Value())
 			case "reasoning", "thinking":
 				message = message.With("reasoning_content", inner.Get("content"))
 			default:
@@ -284,11 +291,11 @@ func plainContent(parts rawjson.Value) rawjson.Value {
 		fields := part.Object()
 		text := firstValue(fields.Get("content", "text"), part)
 		block := rawjson.Object{}.With("type", rawjson.Quote("text")).With("text", asString(text))
-		switch kind := fields.Get("type").String(); {
-		case kind == "uri" || kind == "image-url":
+		switch fields.Get("type").String() {
+		case "uri", "image-url":
 			address := rawjson.Object{}.With("url", fields.Get("uri", "url")).Value()
 			block = rawjson.Object{}.With("type", rawjson.Quote("image_url")).With("image_url", address)
-		case kind == "blob" || kind == "binary":
+		case "blob", "binary":
 			data := "data:" + fields.Get("mime_type", "media_type").String() + ";base64," + text.String()
 			address := rawjson.Object{}.With("url", rawjson.Quote(data)).Value()
 			block = rawjson.Object{}.With("type", rawjson.Quote("image_url")).With("image_url", address)

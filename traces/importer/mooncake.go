@@ -24,6 +24,8 @@ func init() {
 // times in seconds, and AIPerf's has sessions whose later turns give a delay.
 type mooncake struct {
 	*file
+	// isAIPerfs is set if any row has a delay. Each turn of a session then gives only what it adds.
+	isAIPerfs bool
 	// histories has the tokens of each session so far.
 	histories map[string]int64
 	// grown has the sessions whose prompts include their histories.
@@ -33,6 +35,10 @@ type mooncake struct {
 func newMooncake(f *file, marked *object) (recordReader, error) {
 	m := &mooncake{file: f, histories: map[string]int64{}, grown: map[string]bool{}}
 	f.complete = m.shareHistory
+	m.isAIPerfs = marked.has("delay")
+	if !marked.has("hash_ids") {
+		f.scan(func(record *object) { m.isAIPerfs = m.isAIPerfs || record.has("delay") })
+	}
 	return f.newGeneric(marked, preset{
 		roles:  map[string]role{"turn": noRole, "type": noRole},
 		units:  map[role]time.Duration{delayRole: time.Millisecond},
@@ -52,15 +58,16 @@ func (m *mooncake) adjust(d *draft) error {
 	}
 	if d.Request.Prefix.BlockSize > 0 {
 		if d.Order.Think.Valid {
-			m.note("rows with a delay and hash ids are taken for whole prompts; AIPerf would add each to its session's history")
+			m.note("rows with a delay and hash ids are taken for whole prompts; " +
+				"AIPerf would add each to its session's history")
 		}
 		return nil
 	}
 	usage := &d.Reply.Usage
-	if d.Order.Think.Valid && m.histories[session] > 0 {
+	if (m.isAIPerfs || d.Order.Think.Valid) && m.histories[session] > 0 {
 		usage.Input.Value = min(usage.Input.Value+m.histories[session], maxCount)
 		m.grown[session] = true
-		m.note("a turn with a delay is added to its session's history, as AIPerf does")
+		m.note("the file has delays, so each turn is added to its session's history, as AIPerf does")
 	}
 	m.histories[session] = usage.Input.Value + usage.Output.Value
 	return nil

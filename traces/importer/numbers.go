@@ -86,8 +86,21 @@ func (d decimals) count(c cell) (traces.Optional[int64], error) {
 	return traces.Some(int64(n)), nil
 }
 
-// duration reads a length of time in the given unit.
+// ownDuration reads a length of time that has its unit with it, such as 1.5s.
+func ownDuration(c cell) (length time.Duration, ok bool) {
+	text := c.text()
+	if !strings.HasSuffix(text, "s") {
+		return 0, false
+	}
+	length, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
+	return length, err == nil && length >= 0 && length <= maxDuration
+}
+
+// duration reads a length of time in the given unit, unless it has its own.
 func (d decimals) duration(c cell, unit time.Duration) (traces.Optional[time.Duration], error) {
+	if length, ok := ownDuration(c); ok {
+		return traces.Some(length), nil
+	}
 	return d.timeUpTo(c, unit, maxDuration)
 }
 

@@ -152,7 +152,8 @@ func (o *object) stamps(name string) []time.Duration { return o.times(name, o.fi
 
 // durations is [object.duration] for a list.
 func (o *object) durations(unit time.Duration, name string) []time.Duration {
-	return o.times(name, func(c cell) (traces.Optional[time.Duration], error) { return o.file.numbers.duration(c, unit) })
+	read := func(c cell) (traces.Optional[time.Duration], error) { return o.file.numbers.duration(c, unit) }
+	return o.times(name, read)
 }
 
 func (o *object) times(name string, read func(cell) (traces.Optional[time.Duration], error)) (all []time.Duration) {

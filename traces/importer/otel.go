@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/hex"
 	"slices"
@@ -31,7 +32,8 @@ const maxSpanNesting = 6
 
 // holdsSpans reports whether an object is a span, or an export of some signal.
 func holdsSpans(o *object, depth int) bool {
-	if isSpan(o) || o.has("resourceSpans", "scopeSpans", "instrumentationLibrarySpans", "resourceLogs", "resourceMetrics") {
+	if isSpan(o) ||
+		o.has("resourceSpans", "scopeSpans", "instrumentationLibrarySpans", "resourceLogs", "resourceMetrics") {
 		return true
 	}
 	inner := o.get(spanLists...)
@@ -135,7 +137,11 @@ func (r *otel) readTimes(span *object) traces.Timing {
 }
 
 // firstTokenEvents has the names of the events that instrumentations add as chunks arrive.
-var firstTokenEvents = []string{"First Token Stream Event", "gen_ai.content.completion.chunk", "llm.content.completion.chunk"}
+var firstTokenEvents = []string{
+	"First Token Stream Event",
+	"gen_ai.content.completion.chunk",
+	"llm.content.completion.chunk",
+}
 
 // readFirstToken reads the TTFT, from an attribute or an event. vLLM's spans have the engine's own times too.
 func (r *otel) readFirstToken(span *object, a *attributes, row *traces.Row) {
@@ -149,6 +155,7 @@ func (r *otel) readFirstToken(span *object, a *attributes, row *traces.Row) {
 		row.Time.End = row.Reply.Engine.Total
 	}
 	first := a.duration(time.Second, "gen_ai.latency.time_to_first_token", "gen_ai.response.time_to_first_chunk")
+	first = cmp.Or(first, a.duration(time.Millisecond, "ai.response.msToFirstChunk"))
 	for _, value := range span.list("events") {
 		if first.Valid {
 			break

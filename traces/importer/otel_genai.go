@@ -17,7 +17,11 @@ var (
 		"gen_ai.conversation.id", "session.id", "traceloop.association.properties.session_id", "langfuse.session.id",
 	}
 	inputAttributes  = []string{"gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"}
-	outputAttributes = []string{"gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"}
+	outputAttributes = []string{
+		"gen_ai.usage.output_tokens",
+		"gen_ai.usage.completion_tokens",
+		"llm.token_count.completion",
+	}
 
 	// operationKinds has the kind of span for each operation, in small letters.
 	operationKinds = map[string]spanKind{
@@ -25,12 +29,15 @@ var (
 		"embeddings": callSpan, "embedding": callSpan, "llm": callSpan,
 		"execute_tool": toolSpan, "tool": toolSpan,
 		"invoke_agent": agentSpan, "agent": agentSpan,
-		"chain": otherSpan, "workflow": otherSpan, "task": otherSpan, "invoke_workflow": otherSpan, "create_agent": otherSpan,
+		"chain": otherSpan, "workflow": otherSpan, "task": otherSpan,
+		"invoke_workflow": otherSpan, "create_agent": otherSpan,
 	}
 )
 
 func (a *attributes) operation() string {
-	return strings.ToLower(a.text("gen_ai.operation.name", "openinference.span.kind", "llm.request.type", "traceloop.span.kind"))
+	return strings.ToLower(
+		a.text("gen_ai.operation.name", "openinference.span.kind", "llm.request.type", "traceloop.span.kind"),
+	)
 }
 
 // kind goes by the span's operation. One that names none is a call if it has token counts, unless it is an agent's sum.
@@ -59,7 +66,8 @@ func (a *attributes) readCall(row *traces.Row) exchange {
 	if request.route == embeddingsRoute {
 		row.Request.Dialect = traces.OpenAIEmbeddings
 	}
-	row.Order.ResponseID = a.name("gen_ai.response.id")
+	// vLLM gives its reply the id of the request.
+	row.Order.ResponseID = a.name("gen_ai.response.id", "gen_ai.request.id")
 	row.Reply.FinishReason = a.name("llm.finish_reason", "gen_ai.completion.0.finish_reason")
 	if reasons := a.list("gen_ai.response.finish_reasons"); len(reasons) > 0 {
 		row.Reply.FinishReason = reasons[0].String()
@@ -89,11 +97,14 @@ func (a *attributes) usage() traces.Usage {
 		output: a.count(outputAttributes...),
 		total:  a.count("gen_ai.usage.total_tokens", "llm.usage.total_tokens", "llm.token_count.total"),
 		cacheRead: a.count("gen_ai.usage.cache_read.input_tokens", "llm.token_count.prompt_details.cache_read",
-			"gen_ai.usage.cached_tokens", "gen_ai.usage.input_tokens.cached", "gen_ai.usage.details.cache_read_tokens"),
+			"gen_ai.usage.cached_tokens", "gen_ai.usage.input_tokens.cached", "gen_ai.usage.details.cache_read_tokens",
+			"gen_ai.usage.cache_read_tokens", "ai.usage.cachedInputTokens"),
 		cacheWrite: a.count("gen_ai.usage.cache_creation.input_tokens", "gen_ai.usage.cache_write.input_tokens",
 			"llm.token_count.prompt_details.cache_write"),
 		reasoning: a.count("gen_ai.usage.reasoning.output_tokens", "gen_ai.usage.reasoning_tokens",
-			"llm.usage.reasoning_tokens", "llm.token_count.completion_details.reasoning"),
+			"llm.usage.reasoning_tokens", "llm.token_count.completion_details.reasoning",
+			"gen_ai.usage.details.reasoning_tokens", "gen_ai.usage.output_tokens.reasoning",
+			"ai.usage.reasoningTokens"),
 		isPrompt: true,
 	}.usage()
 }

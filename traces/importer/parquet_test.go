@@ -25,11 +25,13 @@ pq.write_table(pa.Table.from_pylist([
     {"id": 2, "messages": [{"role": "user", "content": "r\n\"", "tool_calls": None}]},
 ]), "set/data/train.parquet", row_group_size=1)
 at = datetime.datetime(2026, 1, 1, 0, 0, 1, 250000)
-for name, unit, options in [("ms", "ms", {}), ("us", "us", {"compression": "zstd"}), ("int96", "ns", {"use_deprecated_int96_timestamps": True})]:
+spark = {"use_deprecated_int96_timestamps": True}
+for name, unit, options in [("ms", "ms", {}), ("us", "us", {"compression": "zstd"}), ("int96", "ns", spark)]:
     pq.write_table(pa.table({
         "id": ["a"], "outcome": ["failed"], "timestamp": pa.array([at], pa.timestamp(unit)),
         "prompt_tokens": pa.array([decimal.Decimal(1000)], pa.decimal128(38, 0)), "completion_tokens": pa.array([2.0]),
-        "latency_ms": pa.array([decimal.Decimal("1.500")], pa.decimal128(9, 3)), "ttft_ms": pa.array([float("nan")]),
+        "latency_ms": pa.array([decimal.Decimal("1.500")], pa.decimal128(9, 3)), "tpot_ms": pa.array([float("nan")]),
+        "ttft_ms": pa.array([1250], pa.duration("us")),
         "hash_ids": pa.array([[2**64 - 1, 5]], pa.list_(pa.uint64())),
         "labels": pa.array([[("team", "x")]], pa.map_(pa.string(), pa.string())),
     }), name + ".parquet", **options)
@@ -37,13 +39,14 @@ for name, unit, options in [("ms", "ms", {}), ("us", "us", {"compression": "zstd
 
 func TestParquetFromOtherProgramsReadsAsJSONDoes(t *testing.T) {
 	dir := t.TempDir()
-	output, err := exec.CommandContext(t.Context(), testenv.Python(t, "pyarrow"), "-c", writeWithPyArrow, dir).CombinedOutput()
+	python := testenv.Python(t, "pyarrow")
+	output, err := exec.CommandContext(t.Context(), python, "-c", writeWithPyArrow, dir).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
 	for _, name := range []string{"ms", "us", "int96"} {
 		rows, warnings := opened(t, filepath.Join(dir, name+".parquet"))
-		checkOutlines(t, rows, "in 1000 out 2 cached - ttft - end 1.5ms failed")
+		checkOutlines(t, rows, "in 1000 out 2 cached - ttft 1.25ms end 1.5ms failed")
 		if rows[0].Time.Sent != 1767225601_250_000_000 || rows[0].Request.Prefix.Hashes[0] != 1<<64-1 ||
 			!strings.HasSuffix(warnings, "ignored id, labels.team") {
 			t.Errorf("%s: got %+v and %s", name, rows[0], warnings)

@@ -13,8 +13,8 @@ import (
 
 var errNoPrompt = errors.New("it has no request body, messages or prompt")
 
-// isSetting reports whether a field without a role belongs in the request's body. A log has keys of its own beside those,
-// so only the known ones do. In a file of nothing but bodies, any key does that looks like nothing else.
+// isSetting reports whether a field without a role belongs in the request's body. A log has keys of its own beside
+// those, so only the known ones do. In a file of nothing but bodies, any key does that looks like nothing else.
 func (g *generic) isSetting(f *field) bool {
 	if !g.hasText || g.has(bodyRole) || f.settled || f.role != noRole || strings.Contains(f.name, ".") {
 		return false
@@ -25,7 +25,8 @@ func (g *generic) isSetting(f *field) bool {
 		takesObject := f.name == "options" || f.name == "reasoning" || f.name == "parameters" || f.name == "thinking"
 		return !takesObject || value.isEmpty() || value.nested().IsObject()
 	}
-	return g.has(modelRole) && !g.isLog() && f.suspicion == harmless && f.plain != "id"
+	isBody := g.has(modelRole) && !g.isLog() && g.preset.conversation == nil
+	return isBody && (f.suspicion == unremarkable || f.suspicion == aLabel) && f.plain != "id"
 }
 
 // isLog reports whether the records say what became of their requests.
@@ -44,29 +45,52 @@ func (g *generic) addText(logged *traces.Row) error {
 			return err
 		}
 	case messages != nil:
-		list := slices.Collect(messages.Elements())
-		body := g.body().With("messages", messages)
-		if x.reply == nil && endsWithReply(body, list) {
-			if !g.isLog() {
-				return g.addConversation(body, list, logged)
-			}
-			x.reply = list[len(list)-1]
-			body = body.With("messages", rawjson.Array(list[:len(list)-1]...))
-		}
-		x.body = body.Value()
+		return g.addMessages(x, messages, logged)
 	case g.isWholeBody(x):
 		x.body = g.body().Value()
 	default:
 		return g.addBarePrompt(x.reply, logged)
 	}
+	return g.addBody(x, logged)
+}
+
+// addMessages adds a record's list of messages: as one request, or as a conversation with a request for each reply.
+func (g *generic) addMessages(x exchange, list rawjson.Value, logged *traces.Row) (err error) {
+	body := g.body().With("messages", list)
+	messages := slices.Collect(list.Elements())
+	isConversation := endsWithReply(body, messages) && !g.isLog()
+	if g.preset.conversation != nil {
+		messages, err = g.preset.conversation(g.file, list)
+		if err != nil {
+			return err
+		}
+		// Counts and latencies are those of one request.
+		isConversation = !slices.ContainsFunc([]role{inputRole, usageRole, durationRole, endRole}, g.has)
+		body = body.With("messages", rawjson.Array(messages...))
+	}
+	switch {
+	case x.reply != nil:
+	case isConversation:
+		return g.addConversation(body, messages, logged)
+	case endsWithReply(body, messages):
+		x.reply = messages[len(messages)-1]
+		body = body.With("messages", rawjson.Array(messages[:len(messages)-1]...))
+	}
+	x.body = body.Value()
+	return g.addBody(x, logged)
+}
+
+// addBody adds a request whose API may still have to be told from its fields.
+func (g *generic) addBody(x exchange, logged *traces.Row) error {
 	if x.body == nil {
 		return errNoPrompt
 	}
 	x.route = cmp.Or(x.route, routeOfBody(g.newObject(x.body)))
-	if x.route == doubtfulRoute && logged.Reply.Usage.Output.Value == 0 && x.reply == nil {
-		return fatalf("a model and an input could be a request for embeddings or for a response; " +
-			"say which with --route " + embeddingsRoute + " or --route " + responsesRoute)
-	} else if x.route == doubtfulRoute {
+	if x.route == doubtfulRoute {
+		if logged.Reply.Usage.Output.Value == 0 && x.reply == nil {
+			return fatalf("a model and an input could be a request for embeddings or for a response; "+
+				"say which with --route %s or --route %s", embeddingsRoute, responsesRoute)
+		}
 		x.route = responsesRoute
 	}
 	return g.addExchange(x, logged)
@@ -80,7 +104,8 @@ func (f *file) addExchange(x exchange, logged *traces.Row) error {
 	return f.add(row)
 }
 
-// readReply returns the record's reply as a chat message, or nil. If that is the body of a response, it tells the row more.
+// readReply returns the record's reply as a chat message, or nil. If that is the body of a response, it tells the row
+// more.
 func (g *generic) readReply(logged *traces.Row) []byte {
 	reply := g.cell(replyRole)
 	response := g.newObject(reply.nested())
@@ -100,6 +125,9 @@ func (g *generic) readReply(logged *traces.Row) []byte {
 func (g *generic) promptAsMessages() rawjson.Value {
 	for _, i := range g.all[promptRole] {
 		list := g.cells[i].value
+		if g.isTable {
+			list = g.cells[i].nested()
+		}
 		for first := range list.Elements() {
 			if roleOf(first) != "" && (g.fields[i].plain != "input" || !g.has(modelRole)) {
 				return list
@@ -148,8 +176,11 @@ func (g *generic) isWholeBody(x exchange) bool {
 	}
 	body := g.newObject(g.body().Value())
 	switch route := routeOfBody(body); {
-	case x.route != noRoute || g.cell(promptRole).value.IsArray():
+	case x.route != noRoute:
 		return route != noRoute
+	case g.cell(promptRole).value.IsArray():
+		mayBeTurns := route == completionsRoute && !body.has("model") && !countTokenIDs(body.get("prompt")).Valid
+		return route != noRoute && !mayBeTurns
 	case route == generateRoute || route == llamaCppRoute:
 		return true
 	case route == ollamaGenerateRoute:
@@ -161,16 +192,9 @@ func (g *generic) isWholeBody(x exchange) bool {
 
 // addBarePrompt adds a chat request whose message is the parts of the record's prompt.
 func (g *generic) addBarePrompt(reply []byte, logged *traces.Row) error {
-	var parts []string
-	for _, i := range g.all[promptRole] {
-		for _, part := range textsIn(g.cells[i]) {
-			if part != "" {
-				parts = append(parts, part)
-			}
-		}
-	}
-	if len(parts) == 0 {
-		return errNoPrompt
+	parts, err := g.promptParts()
+	if err != nil {
+		return err
 	}
 	var messages []rawjson.Value
 	if system := g.cell(systemRole); system.text() != "" {
@@ -182,6 +206,34 @@ func (g *generic) addBarePrompt(reply []byte, logged *traces.Row) error {
 		body = body.Without(g.fields[i].name)
 	}
 	return g.addExchange(chatExchange(body, messages, reply, logged.Reply.Usage.Output), logged)
+}
+
+// promptParts returns the texts that make up the record's prompt.
+func (g *generic) promptParts() ([]string, error) {
+	var parts []string
+	for _, i := range g.all[promptRole] {
+		f := &g.fields[i]
+		texts := slices.DeleteFunc(textsIn(g.cells[i]), func(text string) bool { return text == "" })
+		if len(texts) > 1 && f.plain != "context" && !f.settled {
+			return nil, fatalf("%s has several texts, which could be turns or separate prompts; "+
+				"give --route %s to send them as a batch, or --prompt-column %[1]s to join them",
+				quoted(f.name), completionsRoute)
+		}
+		// A data set may also have its fields written into a template, with the reply.
+		const shortestQuoted = 8
+		repeatsPart := len(texts) == 1 && slices.ContainsFunc(parts, func(part string) bool {
+			return len(part) >= shortestQuoted && strings.Contains(texts[0], part)
+		})
+		if repeatsPart && !f.settled && (f.plain == "text" || f.plain == "prompt") {
+			g.note(f.name + " was left out where it repeats another part of the prompt")
+			continue
+		}
+		parts = append(parts, texts...)
+	}
+	if len(parts) == 0 {
+		return nil, errNoPrompt
+	}
+	return parts, nil
 }
 
 // textsIn returns the text of a cell, or of each element of a list.
@@ -199,7 +251,12 @@ func textsIn(c cell) (texts []string) {
 }
 
 // chatExchange returns a streamed chat request. Unless the settings have a limit, it is the reply's length.
-func chatExchange(settings rawjson.Object, messages []rawjson.Value, reply []byte, output traces.Optional[int64]) exchange {
+func chatExchange(
+	settings rawjson.Object,
+	messages []rawjson.Value,
+	reply []byte,
+	output traces.Optional[int64],
+) exchange {
 	body := settings.With("messages", rawjson.Array(messages...))
 	if body.Get("stream") == nil {
 		body = body.With("stream", rawjson.True)

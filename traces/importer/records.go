@@ -16,7 +16,7 @@ import (
 var errTooDeep = fmt.Errorf("this record is nested over %d deep", rawjson.MaxDepth)
 
 // envelope matches the start of an object whose first member is a list of records, as in an export of spans.
-var envelope = regexp.MustCompile(`^\{\s*"(?:resourceSpans|resource_spans|batches|data)"\s*:\s*\[\s*\{`)
+var envelope = regexp.MustCompile(`^\{\s*"(?:resourceSpans|resource_spans|batches|data)"\s*:\s*\[\s*(\{|\]\s*(?:\}|,\s*"(?:meta|total)"))`)
 
 // records cuts JSON into objects: one a line, or spread over lines, or in an array. It opens an [envelope], so that
 // the size of an export does not matter.
@@ -35,7 +35,7 @@ func newRecords(t *text) *records {
 	r := &records{text: t, line: 1}
 	// The first line may be the bad one, or a title.
 	for _, line := range t.firstLines(3) {
-		if bytes.TrimSpace(line)[0] == '[' || envelope.Match(line) {
+		if startsArray(line) || envelope.Match(line) {
 			break
 		}
 		_, valid := asJSON(line)
@@ -103,8 +103,9 @@ func (r *records) skipToObject() error {
 			inComment = true
 		case c == '{':
 			_ = r.text.UnreadByte() // It was just read.
-			r.enterEnvelope()
-			return nil
+			if !r.enterEnvelope() {
+				return nil
+			}
 		case c == ']' && r.inEnvelope:
 			if err := r.leaveEnvelope(); err != nil {
 				return err
@@ -117,17 +118,19 @@ func (r *records) skipToObject() error {
 	}
 }
 
-// enterEnvelope moves on to the first record of an envelope, if one comes next.
-func (r *records) enterEnvelope() {
+// enterEnvelope moves into the list of an envelope, and reports whether one came next.
+func (r *records) enterEnvelope() bool {
 	const longestStart = 256
 	next, _ := r.text.Peek(longestStart) // A read error shows when it is reached.
-	start := envelope.Find(next)
-	if start == nil || r.inEnvelope {
-		return
+	match := envelope.FindSubmatchIndex(next)
+	if match == nil || r.inEnvelope {
+		return false
 	}
+	listStart := match[2]
 	r.inEnvelope = true
-	r.line += bytes.Count(start, []byte("\n"))
-	_, _ = r.text.Discard(len(start) - len("{")) // They are buffered.
+	r.line += bytes.Count(next[:listStart], []byte("\n"))
+	_, _ = r.text.Discard(listStart) // They are buffered.
+	return true
 }
 
 // leaveEnvelope skips what an envelope has after its list.
@@ -201,23 +204,6 @@ func (b *recordBuffer) bytes() []byte {
 		b.rest = nil
 	}
 	return b.head
-}
-
-// pythonNumber matches a string, or one of the words that Python writes for a float that JSON lacks.
-var pythonNumber = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?\b(?:Infinity|NaN)\b`)
-
-// withoutPythonNumbers makes NaN a null, and Infinity a string.
-func withoutPythonNumbers(record []byte) []byte {
-	return pythonNumber.ReplaceAllFunc(record, func(match []byte) []byte {
-		switch {
-		case match[0] == '"':
-			return match
-		case bytes.HasSuffix(match, []byte("NaN")):
-			return []byte("null")
-		default:
-			return rawjson.Quote(string(match))
-		}
-	})
 }
 
 // asJSON returns a record as JSON, and whether that is valid.

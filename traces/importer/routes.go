@@ -95,7 +95,8 @@ func routeOfInput(body *object) string {
 // isAnthropics reports whether a body with messages has something that only Anthropic's API takes.
 func isAnthropics(body *object) bool {
 	hasSchema := func(tool rawjson.Value) bool { return tool.Object().Get("input_schema") != nil }
-	return body.has("system", "stop_sequences", "anthropic_version") || slices.ContainsFunc(body.list("tools"), hasSchema) ||
+	return body.has("system", "stop_sequences", "anthropic_version") ||
+		slices.ContainsFunc(body.list("tools"), hasSchema) ||
 		slices.ContainsFunc(body.list("messages"), hasAnthropicBlock)
 }
 

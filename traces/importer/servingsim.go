@@ -39,15 +39,18 @@ func newServingSim(f *file, _ *object) (recordReader, error) {
 		}
 	})
 	s.offset = offset.Value
-	f.note("the times are vLLM's own, from a request's arrival. That is on another clock, which is set by the request " +
-		"that was queued soonest")
+	f.note("the times are vLLM's own, from a request's arrival. That is on another clock, " +
+		"which is set by the request that was queued soonest")
 
 	meta := f.sibling("meta.json")
 	settings := meta.child("engine_kwargs")
 	var engine traces.Engine
 	if meta.has("vllm_version") {
 		engine = traces.Engine{Name: "vLLM", Version: asName(meta.name("vllm_version")), Model: meta.name("model")}
-		engine.Setup = &traces.Setup{MaxBatch: settings.limit("max_num_seqs"), BatchTokens: settings.limit("max_num_batched_tokens")}
+		engine.Setup = &traces.Setup{
+			MaxBatch:    settings.limit("max_num_seqs"),
+			BatchTokens: settings.limit("max_num_batched_tokens"),
+		}
 		engine.Setup.KVTokens = meta.child("kv_cache").limit("num_kv_tokens")
 	}
 	f.startTrial(servingSimName, trial{engine: engine})

@@ -224,8 +224,8 @@ func (m *callMerger) place(row *traces.Row, s *span) {
 	}
 }
 
-// isTwinOf reports whether a row is the same call as one that started before it. A failed call has no response id, so it
-// must fill the other's time, and come from another instrumentation.
+// isTwinOf reports whether a row is the same call as one that started before it. A failed call has no response id, so
+// it must fill the other's time, and come from another instrumentation.
 func (r spanRow) isTwinOf(earlier spanRow) bool {
 	const slack = 10 * time.Millisecond
 	startsLater := time.Duration(r.Time.Sent - earlier.Time.Sent)
@@ -233,8 +233,9 @@ func (r spanRow) isTwinOf(earlier spanRow) bool {
 	if r.span.name == earlier.span.name || startsLater > earlier.Time.End.Value {
 		return false
 	}
-	if r.Order.ResponseID != "" {
-		return r.Order.ResponseID == earlier.Order.ResponseID
+	if id := earlier.Order.ResponseID; id != "" {
+		// vLLM may add to the id that its client sees.
+		return r.Order.ResponseID == id || strings.HasPrefix(r.Order.ResponseID, id+"-")
 	}
 	return !r.Succeeded() && !earlier.Succeeded() && startsLater < slack && endsSooner >= 0 && endsSooner < slack
 }
@@ -258,6 +259,10 @@ func takeFromOuter(row, outer *traces.Row) {
 	row.Reply.Usage = own
 
 	startsLater := time.Duration(row.Time.Sent - outer.Time.Sent)
+	if leftEarly := outer.Time.End.Value < startsLater+row.Time.End.Value; leftEarly && !outer.Succeeded() &&
+		row.Succeeded() {
+		setOutcome(&row.Reply, traces.Cancelled, 0) // The client gave up while the engine went on.
+	}
 	if first := outer.Time.FirstToken.Value - startsLater; !row.Time.FirstToken.Valid && first > 0 {
 		setStreamTimes(row, traces.Some(first))
 	}

@@ -16,15 +16,15 @@ const clientClosed = 499
 var (
 	statusCode = regexp.MustCompile(`^(?i:http )?([1-5]\d\d)\b`)
 	// These match the whole of a status, once it is a plain name.
-	successStatus = regexp.MustCompile(`^(status(code)?)?(ok|success(ful)?|succeeded|completed?|done|finished|stop|length|` +
-		`(no|without|zero)errors?|errorfree)$`)
+	successStatus = regexp.MustCompile(
+		`^(status(code)?)?(ok|success(ful)?|succeeded|completed?|done|finished|stop|length|` +
+			`(no|without|zero)errors?|errorfree)$`,
+	)
 	cancelledStatus = regexp.MustCompile(`^(client|user)?(cancell?ed|cancel|closed|disconnect(ed)?)(by(client|user))?$`)
 	// failureWords make a status a failure, unless negations has one of its words too.
-	failureWords = []string{
-		"error", "err", "errored", "exception", "fail", "failed", "failure", "timeout", "timed", "limited", "ratelimited",
-		"throttled", "exceeded", "overloaded", "refused", "rejected", "denied", "invalid", "unavailable", "unauthorized",
-		"forbidden", "aborted", "limit", "ratelimit", "overload",
-	}
+	failureWords = strings.Fields(`error err errored exception fail failed failure timeout timed limit limited ratelimit
+		ratelimited throttled exceeded overload overloaded refused rejected denied invalid unavailable unauthorized
+		forbidden aborted`)
 	negations = []string{"no", "not", "non", "without", "ok", "success", "recovered", "length", "token"}
 )
 

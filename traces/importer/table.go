@@ -57,7 +57,8 @@ func (f *file) findHeader(t *text) (best header) {
 			if len(names) < 2 && h.score == 0 {
 				continue
 			}
-			if best.names == nil || h.score > best.score || h.score == 0 && best.score == 0 && len(names) > len(best.names) {
+			if best.names == nil || h.score > best.score ||
+				h.score == 0 && best.score == 0 && len(names) > len(best.names) {
 				best = h
 			}
 		}

@@ -172,11 +172,16 @@ func (t *text) firstLines(n int) (lines [][]byte) {
 // startsAsJSON reports whether the text is JSON. It allows for a title, and is not misled by one in brackets.
 func (t *text) startsAsJSON() bool {
 	for i, line := range t.firstLines(3) {
-		line = bytes.TrimSpace(line)
-		inner := bytes.TrimSpace(line[1:])
-		if line[0] == '{' || i == 0 && line[0] == '[' && (len(inner) == 0 || inner[0] == '{' || inner[0] == ']') {
+		if bytes.TrimSpace(line)[0] == '{' || i == 0 && startsArray(line) {
 			return true
 		}
 	}
 	return false
+}
+
+// startsArray reports whether a line starts an array of objects.
+func startsArray(line []byte) bool {
+	inner, hasBracket := bytes.CutPrefix(bytes.TrimSpace(line), []byte("["))
+	inner = bytes.TrimSpace(inner)
+	return hasBracket && (len(inner) == 0 || inner[0] == '{' || inner[0] == ']')
 }

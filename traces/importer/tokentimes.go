@@ -22,8 +22,8 @@ func setChunks(row *traces.Row, chunks []time.Duration) {
 	row.Time.End = traces.Some(max(row.Time.End.Value, chunks[len(chunks)-1]))
 }
 
-// setStreamTimes gives a row that has its end and its counts the time of its first token. The end of a stream stands for
-// its last token, unless reasoning may have gone on unseen before the first.
+// setStreamTimes gives a row that has its end and its counts the time of its first token. The end of a stream stands
+// for its last token, unless reasoning may have gone on unseen before the first.
 func setStreamTimes(row *traces.Row, first traces.Optional[time.Duration]) {
 	if !first.Valid || first.Value == 0 || row.Time.End.Valid && first.Value > row.Time.End.Value {
 		return

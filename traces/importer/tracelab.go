@@ -10,9 +10,11 @@ import (
 
 func init() {
 	register(&format{
-		name:      "TraceLab",
-		marks:     func(o *object) bool { return o.lists("input_tokens_total", "prefix_tokens", "timing_events") },
-		newReader: func(f *file, _ *object) (recordReader, error) { return &traceLab{file: f, clock: f.newClock(0)}, nil },
+		name:  "TraceLab",
+		marks: func(o *object) bool { return o.lists("input_tokens_total", "prefix_tokens", "timing_events") },
+		newReader: func(f *file, _ *object) (recordReader, error) {
+			return &traceLab{file: f, clock: f.newClock(0)}, nil
+		},
 	})
 }
 

@@ -22,8 +22,8 @@ const (
 	failureTolerance = 0.02
 )
 
-// checkUnpaired holds two runs against each other as wholes. Another tool's results do not say which prompt each request
-// had, so their work is equal if they drew lengths from one distribution, at one load.
+// checkUnpaired holds two runs against each other as wholes. Another tool's results do not say which prompt each
+// request had, so their work is equal if they drew lengths from one distribution, at one load.
 func (c *workCheck) checkUnpaired() {
 	c.own.run.Unpaired = true
 	c.checkOfferedLoad()

@@ -33,9 +33,10 @@ func TestUnpairedWorkIsEqualIfItsLoadAndLengthsAre(t *testing.T) {
 		{benchmark("b", "load=unknown"), ""},
 		{benchmark("b", "load=unknown", twiceAsOften), "b and a were sent 2 and 1 requests a second"},
 		{benchmark("b", "rate=1", first(2, withOutcome(traces.Failed))), ""},
-		{benchmark("b", "rate=1", first(3, withOutcome(traces.Failed))), "b and a failed 3 of 100 and 0 of 100 requests"},
+		{benchmark("b", "rate=1", first(3, withOutcome(traces.Failed))), "b and a failed 3 of 100 and 0 of 100"},
 	} {
-		run := JudgeTrial("", []*Side{benchmark("a", "rate=1"), test.other}, nil, Criteria{By: parseMeasure(t, "e2e.p50")}).Runs[1]
+		sides := []*Side{benchmark("a", "rate=1"), test.other}
+		run := JudgeTrial("", sides, nil, Criteria{By: parseMeasure(t, "e2e.p50")}).Runs[1]
 		got := strings.Join(run.Unequal, "; ")
 		if !run.Unpaired || !strings.HasPrefix(got, test.want) || (got == "") != (test.want == "") {
 			t.Errorf("got %q, want %q; unpaired: %v", got, test.want, run.Unpaired)

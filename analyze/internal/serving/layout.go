@@ -14,8 +14,8 @@ import (
 const layoutTolerance = 0.2
 
 // layOut gives send times to requests that have none. With so many clients, each sent its next request when its last
-// had ended. Under any other load, or if that does not give the tool's own duration, nothing shows which requests met, and
-// so none can be explained.
+// had ended. Under any other load, or if that does not give the tool's own duration, nothing shows which requests met,
+// and so none can be explained.
 func (run *Run) layOut(load string, duration time.Duration) {
 	kind := trials.Kind(load)
 	if (kind == "concurrency" || kind == "burst") && !strings.Contains(load, ",") && duration > 0 {
@@ -34,8 +34,8 @@ func (run *Run) layOut(load string, duration time.Duration) {
 	}
 	for _, r := range run.Requests {
 		if len(r.Chunks) > 0 {
-			run.Caveat = "the requests have no send times, so waiting cannot be told from prefill, and none is explained; " +
-				"`reprise inspect` shows their latencies"
+			run.Caveat = "the requests have no send times, so waiting cannot be told from prefill, " +
+				"and none is explained; `reprise inspect` shows their latencies"
 		}
 		r.Chunks = nil
 	}

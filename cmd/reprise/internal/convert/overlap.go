@@ -36,8 +36,8 @@ type result struct {
 	cached          traces.Optional[int64]
 }
 
-// repeats reports whether an earlier row had the same id and the same result. Two logs of the same requests have the same
-// ids too, so a row with another result gets an id of its own.
+// repeats reports whether an earlier row had the same id and the same result. Two logs of the same requests have the
+// same ids too, so a row with another result gets an id of its own.
 func (o *overlap) repeats(row *traces.Row) bool {
 	own := maphash.Comparable(o.seed, result{
 		outcome:    row.Reply.Outcome,

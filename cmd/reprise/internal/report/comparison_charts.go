@@ -56,7 +56,11 @@ func pairedChart(runs []chartedRun, latency, size requestFigure) *chart.Chart {
 func (v *comparisonView) sweepCharts(workload string, runs []analyze.RunSummary) []*chart.Chart {
 	load := chart.Quantity{Name: "load (times the trace)", Scale: chart.LogIfWide}
 	// Another tool's sweep may have loads of other kinds at its ends, which this axis cannot place.
-	kind := trials.Kind(runs[len(runs)/2].Replay.Settings.Load)
+	kinds := map[string]int{}
+	for _, r := range runs {
+		kinds[trials.Kind(r.Replay.Settings.Load)]++
+	}
+	kind := largestFirst(kinds)[0]
 	switch kind {
 	case "concurrency", "burst":
 		load.Name = "concurrent clients"

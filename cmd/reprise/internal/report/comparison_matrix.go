@@ -104,7 +104,10 @@ func (v *comparisonView) addSweeps() {
 // addSweep shows the runs of one workload, which it sorts by engine and then by load.
 func (v *comparisonView) addSweep(workload string, runs []analyze.RunSummary) {
 	slices.SortStableFunc(runs, func(a, b analyze.RunSummary) int {
-		return cmp.Or(cmp.Compare(v.engine(a.Name), v.engine(b.Name)), trials.CompareLoads(a.Replay.Settings.Load, b.Replay.Settings.Load))
+		return cmp.Or(
+			cmp.Compare(v.engine(a.Name), v.engine(b.Name)),
+			trials.CompareLoads(a.Replay.Settings.Load, b.Replay.Settings.Load),
+		)
 	})
 	v.page.Heading("Throughput against latency: " + workload)
 	if v.page.ShowsCharts() {

@@ -59,7 +59,7 @@ func equalWorkText(runs []analyze.RunSummary, equal bool) string {
 		return "Equal work: NO. " + withheld
 	}
 	if anyUnpaired(runs) {
-		return "Equal work: as far as the results show. The same load, and lengths that are alike."
+		return "Equal work: as far as the results show. At each load that they share, the lengths are alike."
 	}
 	var offsets []string
 	for _, r := range runs {

@@ -17,7 +17,8 @@ func addVerdictOfRun(p *page.Page, d *analyze.Diagnosis) {
 	case d.Latency == nil, d.Setup.Crash != nil:
 		addVerdictOfLog(p, d)
 	case len(d.Requests) == 0:
-		p.Lead("Verdict: too little to judge. The counts show no fault, and no request has the times of its tokens.")
+		p.Lead("Verdict: too little to judge. The counts show no fault, " +
+			"and no request shows when it was sent and when its tokens came.")
 	default:
 		p.Lead("Verdict: no setting to change. " + doubtsText(d))
 	}

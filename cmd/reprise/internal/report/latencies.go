@@ -49,7 +49,7 @@ func overheadClause(o *analyze.Overhead) string {
 func addLatencies(p *page.Page, d *analyze.Diagnosis) {
 	p.Heading(human.Counted(int64(len(d.Requests)), "request") + " explained")
 	if d.Latency.Unexplained > 0 {
-		p.Line(fmt.Sprintf("  The other %s failed, were not streamed, or lie partly outside the window.",
+		p.Line(fmt.Sprintf("  The other %s failed, lack the times of their tokens, or lie partly outside the window.",
 			human.Count(d.Latency.Unexplained)))
 	}
 	p.Paragraph(latencyBasis(d))
