@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/reprise/reprise/analyze/internal/compare"
+	"github.com/reprise/reprise/internal/link"
 	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/traces"
 )
@@ -25,7 +26,8 @@ type Run struct {
 type CompareOptions struct {
 	// SummaryOptions applies to the summary of each run. Its SLO also adds the measures "goodput" and "within_slo".
 	SummaryOptions
-	// SLOShare is the share of the requests, up to 1, that must meet the SLO for a load to count. Zero means 0.9.
+	// SLOShare is the share of the requests, up to 1, that must meet the SLO for a load to count. Zero means 0.9,
+	// or for a search the share that it was given.
 	SLOShare float64
 	// Workload keeps only the trials of that workload. Empty keeps all.
 	Workload string
@@ -39,6 +41,8 @@ type CompareOptions struct {
 	// Gates are limits such as "ttft.p99<=+10%" or "tpot.p50<=40ms". Each may be a list, parted by commas. Without
 	// any, [Comparison.Gate] is nil.
 	Gates []string
+	// Inconclusive says how a gate counts whose interval spans its limit. Empty means [InconclusiveAsMeasured].
+	Inconclusive InconclusivePolicy
 	// ModelConfig and Hardware are as in [ProfileOptions]. Each serves for the runs that do not store their own.
 	ModelConfig, Hardware string
 }
@@ -51,7 +55,7 @@ func (o CompareOptions) Check() error {
 
 // parse checks the options, and returns what the runs are judged by and what they are held to.
 func (o CompareOptions) parse() (compare.Criteria, compare.Gates, error) {
-	catalog := compare.Catalog{HasSLO: o.SLO != (traces.SLO{}), HasPrice: len(o.Prices) > 0}
+	catalog := compare.Catalog{HasSLO: o.perRequest() != (traces.SLO{}), HasPrice: len(o.Prices) > 0}
 	by, err := catalog.ParseMeasure(cmp.Or(o.By, "e2e.p50"))
 	if err != nil {
 		return compare.Criteria{}, compare.Gates{}, fmt.Errorf("--by: %w", err)
@@ -59,10 +63,14 @@ func (o CompareOptions) parse() (compare.Criteria, compare.Gates, error) {
 	if o.SLOShare < 0 || o.SLOShare > 1 || math.IsNaN(o.SLOShare) {
 		return compare.Criteria{}, compare.Gates{}, errors.New("--slo-share must be above 0, and at most 1")
 	}
+	if err := cmp.Or(o.objective().Check(), o.Inconclusive.check()); err != nil {
+		return compare.Criteria{}, compare.Gates{}, err
+	}
 	gates, err := catalog.ParseGates(o.Gates)
 	if err != nil {
 		return compare.Criteria{}, compare.Gates{}, err
 	}
+	gates.Inconclusive = string(o.Inconclusive)
 	return compare.Criteria{Measures: append(catalog.Usual(), gates.Measures()...), By: by}, gates, nil
 }
 
@@ -116,7 +124,7 @@ func Compare(runs []Run, options CompareOptions) (*Comparison, error) {
 		return nil, err
 	}
 
-	capacities := compare.FindCapacities(judged, cmp.Or(options.SLOShare, trials.SLOShare))
+	capacities := compare.FindCapacities(judged)
 	c.setCapacities(capacities)
 	if !gates.Empty() {
 		c.setGate(compare.ApplyGates(gates, names, judged, capacities))
@@ -138,12 +146,18 @@ func readSides(runs []Run, options CompareOptions) ([]*compare.Side, []*Summary,
 	var summaries []*Summary
 	for _, run := range runs {
 		price := cmp.Or(options.Prices[run.Name], options.Prices[""])
-		side := compare.NewSide(run.Name, options.SLO, price)
-		summary, err := summarize(run.Trace, options.SummaryOptions, side.Add)
+		side := compare.NewSide(run.Name, options.perRequest(), price)
+		load := newLoadCheck(run.Trace, options)
+		summary, err := summarize(run.Trace, options.SummaryOptions, func(row *traces.Row, links link.Links) {
+			side.Add(row, links)
+			load.add(row)
+		})
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", run.Name, err)
 		}
-		side.Finish(overviewOf(run.Trace, summary))
+		overview := overviewOf(run.Trace, summary)
+		overview.Sustained = load.judge()
+		side.Finish(overview)
 		sides = append(sides, side)
 		summaries = append(summaries, summary)
 	}
@@ -153,10 +167,10 @@ func readSides(runs []Run, options CompareOptions) ([]*compare.Side, []*Summary,
 // overviewOf returns what a comparison needs to know of a run beyond its rows.
 func overviewOf(trace *traces.Trace, s *Summary) compare.Overview {
 	overview := compare.Overview{
-		Engine:    engineOf(trace),
-		Duration:  s.Duration,
-		WithinSLO: shareWithinSLO(trace, s.Goodput),
-		Warnings:  s.Warnings,
+		Engine:     engineOf(trace),
+		Duration:   s.Duration,
+		Conditions: conditionsOf(trace),
+		Warnings:   s.Warnings,
 	}
 	if r := s.Replay; r != nil {
 		overview.Replay = &compare.Replay{Settings: r.Settings, Status: r.Status, Reason: r.Reason}
@@ -165,20 +179,4 @@ func overviewOf(trace *traces.Trace, s *Summary) compare.Overview {
 		overview.ChunkGaps = compare.ChunkGaps{Count: d.Count, Mean: d.Mean, P50: d.P50, P90: d.P90, P99: d.P99}
 	}
 	return overview
-}
-
-// shareWithinSLO returns the share of a run's requests that met the comparison's SLO. Without one, it goes by the
-// worst round under the SLO of the search that made the run. It returns nil without either.
-func shareWithinSLO(trace *traces.Trace, goodput *Goodput) *float64 {
-	if goodput != nil && goodput.Share == nil {
-		return new(0.0)
-	}
-	if goodput != nil {
-		return goodput.Share
-	}
-	shares := recordedSLOShares(trace)
-	if len(shares) == 0 {
-		return nil
-	}
-	return new(slices.Min(shares))
 }

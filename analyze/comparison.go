@@ -51,6 +51,12 @@ type RunSummary struct {
 	EqualWork bool `json:"equal_work"`
 	// Unequal has a sentence for each way in which this run's work differed. It is empty if there is none.
 	Unequal []string `json:"unequal_work"`
+	// Disturbance says why no time of this run can be compared with another's: other programs took its CPUs, or its own
+	// speed drifted. It is empty if the run was not disturbed.
+	Disturbance string `json:"disturbance"`
+	// Buffering says which of its figures do not measure generation, because its chunks came in bursts. It is empty if
+	// they did not.
+	Buffering string `json:"buffering"`
 	// Unpaired is set if it has no request in common with the baseline, and one of them is another load tool's. They
 	// are then compared as wholes, and equal work means the same load and lengths that are alike.
 	Unpaired bool `json:"unpaired"`
@@ -81,20 +87,6 @@ type Answers struct {
 	// Faults has a sentence for each kind in which the run did clearly worse than the recorded replies or, without
 	// those, than another run. It is empty if the answers are sound.
 	Faults []string `json:"faults"`
-}
-
-// Capacity is the highest load at which a run met the SLO, as it did at every lower one.
-type Capacity struct {
-	// Name is that of the [Run].
-	Name string `json:"name"`
-	// Workload names the workload that ran at several loads.
-	Workload string `json:"workload"`
-	// Load is that highest load, such as "concurrency=8". It is empty if the run missed the SLO at its lowest.
-	Load string `json:"load"`
-	// Level is Load as one number, the product of its parts. It is 0 if Load is empty.
-	Level float64 `json:"level"`
-	// Missed is the lowest load at which the run missed the SLO or did not finish. It is empty if there is none.
-	Missed string `json:"missed"`
 }
 
 // Measure returns the one of Measures that has the given id, or nil if there is none.
@@ -137,6 +129,8 @@ func (c *Comparison) addTrial(trial compare.Trial, runs []Run, summaries []*Summ
 			Beaten:         judged.Beaten,
 			EqualWork:      trial.EqualWork(),
 			Unequal:        append([]string{}, judged.Unequal...),
+			Disturbance:    judged.Disturbance(),
+			Buffering:      judged.Buffering(),
 			Unpaired:       judged.Unpaired,
 			TemplateOffset: judged.TemplateOffset,
 			Answers:        (*Answers)(judged.Answers),
@@ -144,12 +138,5 @@ func (c *Comparison) addTrial(trial compare.Trial, runs []Run, summaries []*Summ
 			Summary:        *summaries[i],
 			Trace:          runs[i].Trace,
 		})
-	}
-}
-
-func (c *Comparison) setCapacities(capacities []compare.Capacity) {
-	c.Capacities = []Capacity{}
-	for _, capacity := range capacities {
-		c.Capacities = append(c.Capacities, Capacity(capacity))
 	}
 }

@@ -50,7 +50,7 @@ const (
 // Verdict is how a measure stands against the baseline's. The empty verdict means that it was not judged.
 type Verdict string
 
-// The verdicts. The last three withhold one.
+// The verdicts. The last five withhold one.
 const (
 	// Better means that the run is clearly better than the baseline.
 	Better Verdict = "better"
@@ -64,6 +64,10 @@ const (
 	UnequalWork Verdict = "unequal_work"
 	// UnsoundAnswers means that the one that is ahead has [Answers.Faults].
 	UnsoundAnswers Verdict = "unsound_answers"
+	// Disturbed means that one of the two has a [RunSummary.Disturbance].
+	Disturbed Verdict = "disturbed"
+	// Buffered means that the measure goes by chunks, and that one of the two has [RunSummary.Buffering].
+	Buffered Verdict = "buffered"
 )
 
 func describeMeasures(figures []compare.Figure) []Measure {

@@ -26,6 +26,11 @@ type Replay struct {
 	// Settings are the replay's options in that same round.
 	Settings traces.Settings `json:"settings"`
 
+	// Conditions has, for each round that recorded them, what else the machine did and the target's own speed.
+	Conditions []traces.Conditions `json:"conditions"`
+	// OtherCPUs is the mean number of the replayer's CPUs that programs other than it and the target used meanwhile.
+	OtherCPUs *float64 `json:"other_cpus"`
+
 	// PeakQueued is the most requests that waited in the engine's queue.
 	PeakQueued *float64 `json:"peak_queued"`
 	// PeakRunning is the most requests that the engine ran at once.
@@ -85,6 +90,8 @@ func describeReplay(trace *traces.Trace) *Replay {
 		Rounds:         int64(len(rounds)),
 		Engine:         shown.Engine,
 		Settings:       shown.Settings,
+		Conditions:     conditionsOf(trace),
+		OtherCPUs:      otherCPUs(conditionsOf(trace)),
 		PeakQueued:     metrics.PeakQueued,
 		PeakRunning:    metrics.PeakRunning,
 		PeakKVUse:      metrics.PeakKVUse,

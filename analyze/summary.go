@@ -127,6 +127,14 @@ type Goodput struct {
 type SummaryOptions struct {
 	// SLO is the latency limits that goodput is counted against. The zero value means that there are none.
 	SLO traces.SLO
+	// SLOPercentiles are limits on percentiles, which a load must meet as well. A latency that SLO does not limit counts
+	// towards goodput within the loosest of them.
+	SLOPercentiles []traces.PercentileLimit
+}
+
+// perRequest returns the limits within which a request counts as goodput.
+func (o SummaryOptions) perRequest() traces.SLO {
+	return traces.Objective{SLO: o.SLO, Percentiles: o.SLOPercentiles}.PerRequest()
 }
 
 // simulatedReplies is the warning on every result that rests on the simulated engine's replies.
@@ -141,7 +149,7 @@ func Summarize(trace *traces.Trace, options SummaryOptions) (*Summary, error) {
 
 // summarize is [Summarize], and also shows each measured row to observe.
 func summarize(trace *traces.Trace, options SummaryOptions, observe func(*traces.Row, link.Links)) (*Summary, error) {
-	tally, err := tallyRows(trace, options.SLO, observe)
+	tally, err := tallyRows(trace, options.perRequest(), observe)
 	if err != nil {
 		return nil, err
 	}

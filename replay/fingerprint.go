@@ -43,7 +43,7 @@ func newFingerprint(w *workload, h *host, start sharedStart) fingerprint {
 		{"another --model or --engine", fmt.Sprintf("%q %q", h.target.Model, h.target.Engine)},
 		{"another launch command or environment", fmt.Sprintf("%q %q", command, env)},
 		{"another --timeout or --stall-timeout", fmt.Sprint(w.Timeout, w.StallTimeout)},
-		{"other options for sending it", fmt.Sprintf("%+v", w.measuredOptions())},
+		{"other options for sending it", unsetOptions.Replace(fmt.Sprintf("%+v", w.measuredOptions()))},
 	}
 }
 
@@ -52,13 +52,17 @@ func newFingerprint(w *workload, h *host, start sharedStart) fingerprint {
 func (o Options) measuredOptions() Options {
 	// These choose which trials are run, and do not change any.
 	o.Speeds, o.Loads, o.Concurrencies = nil, nil, nil
-	o.Profile, o.ProfileRequests, o.SLOShare = false, 0, 0
+	o.Profile, o.ProfileRequests, o.SLOShare, o.Repeats = false, 0, 0, 0
 	// These change only what is stored or checked.
 	o.KeepText, o.IgnoreContext = false, false
 	// These are a condition of their own.
 	o.Timeout, o.StallTimeout = 0, 0
 	return o
 }
+
+// unsetOptions leaves out the options that stored runs of format 1 lack, unless they are set, so that those runs can be
+// resumed.
+var unsetOptions = strings.NewReplacer(" Repeats:0", "", " SLOPercentiles:[]", "")
 
 // comparableAddress returns a URL without its keys, and spelled alike with and without a final / or /v1.
 func comparableAddress(base *url.URL) string {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/replay/internal/schedule"
 )
 
@@ -20,6 +21,7 @@ func (o Options) levels() []schedule.Shape {
 					Load:           load,
 					Concurrency:    concurrency,
 					Causal:         o.Timing == TimingCausal,
+					Repeats:        o.Repeats,
 					MaxIdle:        o.MaxIdle,
 					Duration:       o.Duration,
 					Warmup:         o.Warmup,
@@ -56,7 +58,7 @@ func levelName(level schedule.Shape) string {
 	if level.Causal {
 		parts = append(parts, string(TimingCausal))
 	}
-	return strings.Join(parts, ",")
+	return trials.Repeated(strings.Join(parts, ","), level.Repeats)
 }
 
 // describeShortfall says why a trial had the achieved load, and not that of its level.

@@ -26,6 +26,9 @@ type Options struct {
 	// Concurrencies close the loop: so many requests are kept in flight or, with [TimingCausal], so many sessions.
 	// Empty means an open loop, in which requests leave on schedule however slow the engine is.
 	Concurrencies []int
+	// Repeats plays the trace so many times in a row in each trial, with fresh sessions each time, and multiplies
+	// Duration. Zero means 1.
+	Repeats int
 
 	// MaxIdle shortens every longer pause to this length. Zero keeps the pauses.
 	MaxIdle time.Duration
@@ -71,6 +74,8 @@ type Options struct {
 	SLO traces.SLO
 	// SLOShare is the share of the requests that must meet the SLO, up to 1. Zero means 0.9.
 	SLOShare float64
+	// SLOPercentiles are further limits, each on one percentile. They too start a search.
+	SLOPercentiles []traces.PercentileLimit
 }
 
 // Timing says when a request leaves.
@@ -106,6 +111,7 @@ const (
 	maxConcurrency = 100_000
 	maxScale       = 100
 	maxLevels      = 1000
+	maxRepeats     = 1024
 )
 
 func (o Options) withDefaults() Options {
@@ -122,12 +128,16 @@ func (o Options) withDefaults() Options {
 }
 
 // searches reports whether the options ask for a search for the highest load that meets an SLO.
-func (o Options) searches() bool { return o.SLO != traces.SLO{} }
+func (o Options) searches() bool { return !o.objective().IsZero() }
 
-// clones reports whether any trial may play a session more than once.
+func (o Options) objective() traces.Objective {
+	return traces.Objective{SLO: o.SLO, Share: o.SLOShare, Percentiles: o.SLOPercentiles}
+}
+
+// clones reports whether any trial may play a session more than once, apart from those that a search lengthens.
 func (o Options) clones() bool {
 	mayRaiseLoad := o.searches() && o.axis() == loadAxis && len(o.Loads) < 2
-	return mayRaiseLoad || slices.ContainsFunc(o.Loads, func(load float64) bool { return load > 1 })
+	return mayRaiseLoad || o.Repeats > 1 || slices.ContainsFunc(o.Loads, func(load float64) bool { return load > 1 })
 }
 
 // policy returns how the requests of a trial with the given salt are changed.
@@ -181,6 +191,8 @@ func (o Options) checkRanges() error {
 		return errors.New("--load must be from 0.001 to 1,000")
 	case !allWithin(1, maxConcurrency, o.Concurrencies...):
 		return errors.New("--concurrency must be from 1 to 100,000")
+	case !allWithin(0, maxRepeats, o.Repeats):
+		return errors.New("--repeat must be from 1 to 1,024")
 	case !allWithin(minFactor, maxScale, o.Scale):
 		return errors.New("--scale must be from 0.001 to 100")
 	case !allWithin(minFactor, 1, o.SLOShare):
@@ -190,7 +202,7 @@ func (o Options) checkRanges() error {
 	case max(1, len(o.Speeds))*max(1, len(o.Loads))*max(1, len(o.Concurrencies)) > maxLevels:
 		return errors.New("a sweep can have at most 1,000 levels")
 	}
-	return nil
+	return o.objective().Check()
 }
 
 // allWithin reports whether every value is a number from low to high.

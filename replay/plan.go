@@ -24,6 +24,10 @@ type Plan struct {
 	Targets []Target
 	// Rounds is how often every trial is run, up to 1,000. Zero means 1.
 	Rounds int
+	// Settled, unless nil, makes Rounds the most that are run. From the third round on it is given the number of each
+	// finished round and the targets' folders, and ends the rounds by returning true. The runs record how often it may
+	// be asked, since every look is another chance of a false winner, and a comparison widens its intervals for that.
+	Settled func(round int, runs []string) (bool, error)
 	// Resume keeps the trials that an earlier run of this plan completed with measurements, and runs only the others.
 	// Without it, a target's folder must hold no results.
 	Resume bool
@@ -87,11 +91,23 @@ type Target struct {
 	Fix *traces.Fix
 }
 
-const maxRounds = 1000
+const (
+	maxRounds = 1000
+	// firstLook is the first round after which [Plan.Settled] is asked. Fewer say too little of how rounds differ.
+	firstLook = 3
+)
 
 var validTargetName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+-]{0,63}$`)
 
 func (p *Plan) rounds() int { return max(1, p.Rounds) }
+
+// looks returns how often Settled may be asked.
+func (p *Plan) looks() int {
+	if p.Settled == nil {
+		return 0
+	}
+	return max(1, p.rounds()-firstLook+1)
+}
 
 func (p *Plan) start() sharedStart { return sharedStart{at: p.StartAt, shard: p.Shard} }
 

@@ -186,7 +186,7 @@ func (c *levelCounter) add(turn *schedule.Turn) bool {
 func (c *levelCounter) closedLoopDuration() (duration time.Duration, caveat string) {
 	clients := max(1, min(int64(c.level.Concurrency), c.forecast.Requests))
 	duration = c.busy / time.Duration(clients)
-	limit := c.level.Warmup + c.level.Duration
+	limit := c.level.Warmup + c.level.Limit()
 	if c.level.Duration > 0 && (duration == 0 || duration > limit) {
 		return limit, "it sends only as many of these as the engine serves within --duration"
 	}

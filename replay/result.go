@@ -117,10 +117,12 @@ type Profile struct {
 
 // Capacity is the outcome of a search for the highest load that meets an SLO.
 type Capacity struct {
-	// Trial names the search. Its Load is the highest level that met the SLO, or empty if none did.
+	// Trial names the search. Its Load is the highest level that the target sustained within the SLO, or empty if none.
 	Trial
-	// Missed is the next higher level that was tried, which missed the SLO. It is empty if none missed it.
+	// Missed is the next higher level that was tried, which it did not sustain. It is empty if there is none.
 	Missed string
+	// Reason says why Missed does not count. It is empty if Missed is.
+	Reason string
 	// Caveat says why the search ended early, or is coarse. It is empty if neither is so.
 	Caveat string
 }

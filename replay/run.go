@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/reprise/reprise/internal/capacity"
 	"github.com/reprise/reprise/internal/layout"
 	"github.com/reprise/reprise/replay/internal/clock"
 	"github.com/reprise/reprise/replay/internal/schedule"
@@ -56,6 +57,13 @@ func (r *runner) run(ctx context.Context) error {
 		}
 		// Reversing the order makes heat and other tenants work against each target in turn.
 		slices.Reverse(order)
+		settled, err := r.isSettled(round)
+		if err != nil {
+			return err
+		}
+		if settled {
+			break
+		}
 	}
 	// The profiled round comes last, since an engine is slower under a profiler.
 	for _, run := range r.runs {
@@ -102,7 +110,22 @@ func (r *runner) prepare(ctx context.Context) error {
 			return err
 		}
 	}
+	for _, run := range r.runs {
+		run.timeRunningEngine(ctx, r.workloads)
+	}
 	return nil
+}
+
+// isSettled reports whether a plan that stops by itself does so after a round.
+func (r *runner) isSettled(round int) (bool, error) {
+	if r.plan.Settled == nil || round < min(firstLook, r.plan.rounds()) {
+		return false, nil
+	}
+	var dirs []string
+	for _, run := range r.runs {
+		dirs = append(dirs, run.folder.dir)
+	}
+	return r.plan.Settled(round, dirs)
 }
 
 // openRun puts together the parts that run one target's trials. It fails if the target's folder cannot take them.
@@ -126,6 +149,7 @@ func (r *runner) openRun(t Target) (*targetRun, error) {
 		start:    r.plan.start(),
 		waiter:   r.waiter,
 		observer: r.observer,
+		looks:    r.plan.looks(),
 	}
 	return run, run.checkResumable(r.workloads)
 }
@@ -133,26 +157,42 @@ func (r *runner) openRun(t Target) (*targetRun, error) {
 // measureRound runs every workload once on a target.
 func (r *runner) measureRound(ctx context.Context, run *targetRun, round int) error {
 	for _, w := range r.workloads {
-		runLevel := func(level schedule.Shape) (Result, error) {
-			return r.runTrial(ctx, run, newTrialSpec(run.name, w, level, round))
-		}
 		if w.searches() {
-			capacity, err := findCapacity(w.Options, runLevel)
-			if err != nil {
+			if err := r.searchRound(ctx, run, w, round); err != nil {
 				return err
 			}
-			capacity.Target = run.name
-			capacity.Workload = w.Name
-			capacity.Round = round
-			r.observer.OnCapacity(capacity)
 			continue
 		}
 		for _, level := range w.levels() {
-			if _, err := runLevel(level); err != nil {
+			if _, err := r.runTrial(ctx, run, newTrialSpec(run.name, w, level, round)); err != nil {
 				return err
 			}
 		}
 	}
+	return nil
+}
+
+// searchRound searches once for the highest load of a workload that a target sustains.
+func (r *runner) searchRound(ctx context.Context, run *targetRun, w *workload, round int) error {
+	runLevel := func(level schedule.Shape) (Result, *capacity.Trial, error) {
+		spec := newTrialSpec(run.name, w, level, round)
+		result, err := r.runTrial(ctx, run, spec)
+		if err != nil || result.Status != traces.Complete || result.WithinSLO == nil {
+			return result, nil, err
+		}
+		// The stored rows are judged, so that a resumed trial counts just as a new one does.
+		measured, err := run.folder.readTrial(spec)
+		return result, measured, err
+	}
+	s := &search{axis: w.axis(), workload: w, runTrial: runLevel}
+	found, err := s.find()
+	if err != nil {
+		return err
+	}
+	found.Target = run.name
+	found.Workload = w.Name
+	found.Round = round
+	r.observer.OnCapacity(found)
 	return nil
 }
 

@@ -71,7 +71,7 @@ func (w *workload) survey(ctx context.Context) error {
 	if len(w.needs.Recorded) == 0 && len(w.needs.MadeUp) == 0 {
 		return errors.New("no row of the trace has a body, hashes or an input length to build a request from")
 	}
-	if !w.clones() {
+	if !w.clones() && !w.searches() {
 		return nil
 	}
 	var err error
@@ -106,6 +106,7 @@ func (w *workload) surveyLengths() error {
 	// The fastest level gets furthest into the trace before a time limit.
 	level := slices.MaxFunc(w.levels(), func(a, b schedule.Shape) int { return cmp.Compare(a.Speed, b.Speed) })
 	level.Load = 1
+	level.Repeats = 0
 	rowsByModel := map[string]int{}
 	onlyWarmup := true
 	for turn, err := range schedule.Turns(w.Trace.RowsWithoutLists(), level, nil) {

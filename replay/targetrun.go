@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/reprise/reprise/replay/internal/clock"
 	"github.com/reprise/reprise/replay/internal/profiler"
@@ -25,11 +26,15 @@ type targetRun struct {
 	start    sharedStart
 	waiter   clock.Waiter
 	observer Observer
+	// looks is as in [traces.Settings].
+	looks int
 
 	// profiler records the trials of the profiled round. It is nil until that round, and if there is none to be had.
 	profiler profiler.Profiler
 	// profilerErr says why there is no profiler.
 	profilerErr error
+	// firstPace is as in [traces.Pace]. It is nil until the engine has been timed.
+	firstPace []time.Duration
 }
 
 // checkResumable fails if the folder holds a trial of one of the workloads that was replayed in another way.
@@ -58,6 +63,9 @@ func (r *targetRun) checkTarget(ctx context.Context, workloads []*workload, roun
 // endRound stops a launched engine, and lets the next round try again to start one that failed.
 func (r *targetRun) endRound() error {
 	r.host.forgetStartFailure()
+	if r.host.launches() {
+		r.firstPace = nil // What differs from launch to launch is for the rounds to show.
+	}
 	return r.host.stop()
 }
 
@@ -109,7 +117,7 @@ func (r *targetRun) record(ctx context.Context, spec trialSpec, result *Result) 
 		return closeRecorder(recorder, spec, result, launch, nil)
 	}
 	t := r.newTrial(spec, preflight, recorder)
-	err = t.play(ctx)
+	err = r.play(ctx, t)
 	if errors.Is(err, target.ErrEngineGone) {
 		err = r.host.crash(ctx, "it stopped answering")
 	}
@@ -137,7 +145,7 @@ func (r *targetRun) newTrial(spec trialSpec, preflight *target.Preflight, record
 		waiter:    r.waiter,
 		onStart:   r.observer.OnStart,
 		onExport:  r.observer.OnExport,
-		tally:     &tally{slo: spec.workload.SLO, onProgress: r.observer.OnProgress},
+		tally:     &tally{slo: spec.workload.objective().PerRequest(), onProgress: r.observer.OnProgress},
 	}
 }
 
@@ -178,7 +186,10 @@ func (r *targetRun) newManifest(
 	}
 	if spec.isProfiled() {
 		m.Profile = &traces.Profile{}
+	} else if spec.workload.searches() {
+		m.Objective = new(spec.workload.objective())
 	}
+	m.Settings.Looks = r.looks
 	if preflight != nil {
 		m.Engine = preflight.Engine
 		m.Notes = append(m.Notes, preflight.Notes...)

@@ -81,7 +81,7 @@ func (t *trial) optionWarnings(status traces.Status) (warnings []string) {
 // ranOutOfTrace reports whether a closed loop without think time ended before its time limit.
 func (t *trial) ranOutOfTrace() bool {
 	level := t.level
-	return level.Concurrency > 0 && !level.Causal && level.Duration > 0 && t.elapsed < level.Warmup+level.Duration
+	return level.Concurrency > 0 && !level.Causal && level.Duration > 0 && t.elapsed < level.Warmup+level.Limit()
 }
 
 // isOvertaking reports whether over 1% of the later turns overtook the turn that they follow.

@@ -25,7 +25,7 @@ type workload struct {
 	Workload
 	// needs is what the trace asks of a target.
 	needs target.Needs
-	// census knows which prefixes the sessions share. It is nil unless sessions may be cloned.
+	// census knows which prefixes the sessions share. It is nil unless sessions may be cloned or repeated.
 	census *schedule.Census
 	// digest tells the trace from others. It is empty in a preview.
 	digest string
@@ -89,7 +89,7 @@ func (w *workload) achieved(level schedule.Shape, requests int64, concurrency in
 	recordedLevel.Load = 1
 	recordedRequests := 0
 	// The trial has just read these rows, so it has met any error in them.
-	for range schedule.Turns(w.Trace.RowsWithoutLists(), recordedLevel, nil) {
+	for range schedule.Turns(w.Trace.RowsWithoutLists(), recordedLevel, w.census) {
 		recordedRequests++
 	}
 	load := float64(requests) / float64(recordedRequests)
@@ -103,6 +103,8 @@ func (w *workload) achieved(level schedule.Shape, requests int64, concurrency in
 // the trace would tell.
 func (w *workload) extent(level schedule.Shape) (requests int64, span time.Duration) {
 	requests, span = w.Trace.Extent()
+	requests *= int64(max(1, level.Repeats))
+	span *= time.Duration(max(1, level.Repeats))
 	if level.Load != 1 || level.Duration > 0 || w.Prime {
 		requests = 0
 	}
@@ -111,7 +113,7 @@ func (w *workload) extent(level schedule.Shape) (requests int64, span time.Durat
 	}
 	span = level.Scaled(span)
 	if level.Duration > 0 {
-		span = min(span, level.Warmup+level.Duration)
+		span = min(span, level.Warmup+level.Limit())
 	}
 	return requests, span
 }

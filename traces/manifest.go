@@ -38,6 +38,10 @@ type Manifest struct {
 	// WithinSLO is the share of a replay's measured requests that met its SLO, or
 	// nil if it had none, or did not keep its schedule.
 	WithinSLO *float64 `json:"within_slo,omitempty"`
+	// Objective is the SLO of the search that made the trial. It is nil if no search did.
+	Objective *Objective `json:"slo,omitempty"`
+	// Conditions is nil unless the writer is a measured trial that ran to its end.
+	Conditions *Conditions `json:"conditions,omitempty"`
 	// Achieved is the load or concurrency that a replay reached, if its trace could
 	// not give it the one in its settings. Otherwise it is 0.
 	Achieved float64 `json:"achieved,omitzero"`
@@ -172,6 +176,9 @@ type Settings struct {
 	Load string `json:"load,omitempty"`
 	// Round is their [Trial.Round], or 0 in a profiled round.
 	Round int64 `json:"round,omitzero"`
+	// Looks is how often, at most, `--rounds auto` looked at the results to decide whether to stop. It is 0 for a fixed
+	// number of rounds.
+	Looks int `json:"looks,omitzero"`
 	// Timing is the replay's --timing: how it decided when to send.
 	Timing string `json:"timing,omitempty"`
 	// Cache is the replay's --cache: what it let the engine's prefix cache reuse.

@@ -26,11 +26,11 @@ func (r *Row) enginesOwn(d Optional[time.Duration]) Optional[time.Duration] {
 
 // TPOT is (last token - first token) / (output tokens - 1). It is unknown
 // whenever the stream does not show one reply being decoded: under two tokens
-// or two chunks, with hidden tokens, or with several choices.
+// or two chunks, with hidden tokens, with several choices, or if it was [Timing.Buffered].
 func (r *Row) TPOT() Optional[time.Duration] {
 	decode := r.Time.decodeSpan()
 	tokens := r.Reply.Usage.Output.Value
-	if !decode.Valid || tokens < 2 || r.Reply.TokensHidden || r.Reply.Choices > 1 {
+	if !decode.Valid || tokens < 2 || r.Reply.TokensHidden || r.Reply.Choices > 1 || r.Time.Buffered() {
 		return Optional[time.Duration]{}
 	}
 	return r.enginesOwn(Some(decode.Value / time.Duration(tokens-1)))
@@ -76,9 +76,9 @@ func (r *Row) perSecondOfTTFT(tokens Optional[int64]) Optional[float64] {
 
 // SLO is a set of latency limits. A zero limit does not apply.
 type SLO struct {
-	TTFT     time.Duration // the limit on [Row.TTFT]
-	TPOT     time.Duration // the limit on [Row.TPOT]
-	EndToEnd time.Duration // the limit on [Row.EndToEnd]
+	TTFT     time.Duration `json:"ttft_ns,omitzero"` // the limit on [Row.TTFT]
+	TPOT     time.Duration `json:"tpot_ns,omitzero"` // the limit on [Row.TPOT]
+	EndToEnd time.Duration `json:"e2e_ns,omitzero"`  // the limit on [Row.EndToEnd]
 }
 
 // Met reports whether the request succeeded within every limit. A limit on a

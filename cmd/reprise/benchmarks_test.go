@@ -63,8 +63,6 @@ func TestATracesOwnHashIDsDecideWhatItShares(t *testing.T) {
 
 func TestTheLoadsOfASweepAreNotReplayedAtOnce(t *testing.T) {
 	t.Parallel()
-	got := runOnStoredInputs(t, "replay imports/vllm/appended.json.gz --dry-run")
-	if got.status != 1 || !strings.Contains(got.stderr, "convert --load") {
-		t.Errorf("got %+v", got)
-	}
+	got := exitWith(t, 1, "replay", testenv.Testdata("inputs/imports/vllm/appended.json.gz"), "--dry-run")
+	wantText(t, got.stderr, "convert --load")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reprise/reprise/analyze"
+	"github.com/reprise/reprise/cmd/reprise/internal/flagvalue"
 	"github.com/reprise/reprise/cmd/reprise/internal/report"
 	"github.com/reprise/reprise/cmd/reprise/internal/report/export"
 	"github.com/reprise/reprise/cmd/reprise/internal/report/page"
@@ -45,7 +46,14 @@ func defineCompare(flags *pflag.FlagSet) action {
 	flags.StringVar(&f.By, "by", "", "the `MEASURE` that names a winner (default e2e.p50)")
 	flags.StringArrayVar(&f.Gates, "gate", nil,
 		"exit with 3 unless every later run keeps this `limit`, such as 'ttft.p99<=+10%' or 'tpot.p50<=40ms'")
-	defineSLO(flags, &f.SLO)
+	flagvalue.DefineChoice(flags, "inconclusive",
+		"how a gate exits whose interval spans its limit (by default, as the measured value says); the `policy`",
+		&f.Inconclusive, []flagvalue.Choice[analyze.InconclusivePolicy]{
+			{Name: "measured", Value: analyze.InconclusiveAsMeasured},
+			{Name: "fail", Value: analyze.InconclusiveFails},
+			{Name: "pass", Value: analyze.InconclusivePasses},
+		})
+	defineSLO(flags, &f.SummaryOptions)
 	definePositive(flags, "slo-share",
 		"the `share` of requests that must meet them for a load to count (default 0.9)", &f.SLOShare)
 	flags.Func("price",

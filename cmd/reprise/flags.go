@@ -7,13 +7,14 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/reprise/reprise/analyze"
 	"github.com/reprise/reprise/cmd/reprise/internal/flagvalue"
-	"github.com/reprise/reprise/traces"
 )
 
 // defineSLO declares the limits within which a report counts goodput.
-func defineSLO(flags *pflag.FlagSet, slo *traces.SLO) {
-	flags.Var((*flagvalue.SLO)(slo), "slo", "report goodput within these limits: any of ttft=500ms,tpot=50ms,e2e=10s")
+func defineSLO(flags *pflag.FlagSet, o *analyze.SummaryOptions) {
+	flags.Var(flagvalue.SLO{Limits: &o.SLO, Percentiles: &o.SLOPercentiles}, "slo",
+		"report goodput within these limits: any of ttft=500ms,tpot=50ms,e2e=10s, or a percentile such as ttft.p99=1s")
 }
 
 // defineJSON declares --json.

@@ -55,7 +55,7 @@ func inspectCommand() command {
 func defineInspect(flags *pflag.FlagSet) action {
 	f := &inspectFlags{}
 	defineJSON(flags, &f.asJSON)
-	defineSLO(flags, &f.SLO)
+	defineSLO(flags, &f.SummaryOptions)
 	flags.BoolVar(&f.list, "requests", false, "list requests instead, the slowest first")
 	flags.BoolVar(&f.sessions, "sessions", false, "list sessions instead, the longest first, with where their time went")
 	flags.IntVar(&f.top, "top", 0, "how many to list (default 20, or all with --json)")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -57,6 +58,9 @@ type replayFlags struct {
 	// spool and uploadProfiles go with an S3 address.
 	spool          string
 	uploadProfiles bool
+	// by and maxTime go with --rounds auto. Each is zero unless it was given.
+	by      string
+	maxTime time.Duration
 }
 
 func defineReplay(flags *pflag.FlagSet) action {
@@ -65,7 +69,7 @@ func defineReplay(flags *pflag.FlagSet) action {
 	flags.VarP(destination{path: &f.dir}, "output", "o", "the `folder` for the runs, or an s3:// address")
 	flags.StringVar(&f.planFile, "plan", "",
 		"a YAML `file` of workloads, targets and rounds; run it again to resume it")
-	flags.IntVar(&f.Rounds, "rounds", 1, "repeat everything this many `times`, with the targets in alternating order")
+	f.defineRounds(flags)
 	flags.BoolVar(&f.Resume, "resume", false,
 		"keep the trials that are complete in the output folder, and run the others")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "say what would be sent and how long it would take, and reach no target")
@@ -93,6 +97,9 @@ func defineReplay(flags *pflag.FlagSet) action {
 			return usageError{err}
 		}
 		if err != nil {
+			return err
+		}
+		if err := f.automateRounds(c, &p); err != nil {
 			return err
 		}
 		return f.run(ctx, c, p)
@@ -130,8 +137,6 @@ func (f *replayFlags) check(args, launch []string) error {
 		return usage("--target and -o are required, or --plan and -o")
 	case !remote.Is(f.dir) && (f.spool != "" || f.uploadProfiles):
 		return usage("--spool and --upload-profiles go with -o s3://")
-	case f.Rounds < 1:
-		return usage("--rounds must be at least 1")
 	}
 	return nil
 }

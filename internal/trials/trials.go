@@ -46,8 +46,32 @@ func Name(trial *traces.Trace) string {
 	return ""
 }
 
+// repeatPart ends the name of a load whose trace was played several times over, before the number of times.
+const repeatPart = ",repeat="
+
+// Repeated returns the name of a load whose trace is played so many times over.
+func Repeated(load string, times int) string {
+	if times < 2 {
+		return load
+	}
+	return load + repeatPart + strconv.Itoa(times)
+}
+
+// SplitRepeats is the reverse of [Repeated].
+func SplitRepeats(name string) (load string, times int) {
+	load, text, _ := strings.Cut(name, repeatPart)
+	times, _ = strconv.Atoi(text) // A name without the part gives 0.
+	return load, max(1, times)
+}
+
+// IsClosedLoop reports whether a load is a fixed number of clients, or all requests at once.
+func IsClosedLoop(load string) bool {
+	return Kind(load) == "concurrency" || Kind(load) == "burst"
+}
+
 // Level returns a load such as "load=2,speed=4" as one number: the product of its parts.
 func Level(load string) float64 {
+	load, _ = SplitRepeats(load)
 	level := 1.0
 	for part := range strings.SplitSeq(load, ",") {
 		_, text, _ := strings.Cut(part, "=")
@@ -68,9 +92,12 @@ func Kind(load string) string {
 // rates, and then all requests at once.
 func CompareLoads(a, b string) int {
 	kinds := []string{"concurrency", "rate", "burst"}
+	_, timesA := SplitRepeats(a)
+	_, timesB := SplitRepeats(b)
 	return cmp.Or(
 		cmp.Compare(slices.Index(kinds, Kind(a)), slices.Index(kinds, Kind(b))),
 		cmp.Compare(Level(a), Level(b)),
+		cmp.Compare(timesA, timesB),
 	)
 }
 
@@ -112,12 +139,33 @@ func (c Choice) One(run *traces.Trace) (*traces.Trace, error) {
 	if err != nil {
 		return nil, err
 	}
+	chosen = c.withoutOtherLengths(chosen)
 	if len(chosen) > 1 {
 		return nil,
 			fmt.Errorf("the trace holds %s; choose one with --workload and --load, or use `reprise compare` for all",
 				names(chosen))
 	}
 	return chosen[0], nil
+}
+
+// withoutOtherLengths keeps one trial of those that differ only in their repeats, as a search leaves them. That is the
+// one that the choice names in full, or else the longest.
+func (c Choice) withoutOtherLengths(chosen []*traces.Trace) []*traces.Trace {
+	loadOf := func(trial *traces.Trace) string {
+		load, _ := SplitRepeats(Name(trial))
+		return load
+	}
+	differs := func(trial *traces.Trace) bool { return loadOf(trial) != loadOf(chosen[0]) }
+	if slices.ContainsFunc(chosen, differs) {
+		return chosen
+	}
+	for i, trial := range chosen {
+		if Settings(trial).Load == c.Load {
+			return chosen[i : i+1]
+		}
+	}
+	byLength := func(a, b *traces.Trace) int { return CompareLoads(Settings(a).Load, Settings(b).Load) }
+	return []*traces.Trace{slices.MaxFunc(chosen, byLength)}
 }
 
 func names(trials []*traces.Trace) string {

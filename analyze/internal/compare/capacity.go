@@ -2,20 +2,53 @@ package compare
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
+	"github.com/reprise/reprise/internal/capacity"
 	"github.com/reprise/reprise/internal/trials"
+	"github.com/reprise/reprise/traces"
 )
 
-// Capacity is the highest load at which a run met the SLO on a workload, as it did at every lower one.
+// minLead is the factor by which one capacity must exceed another. A search ends within 10% of the truth, so two
+// searches of one engine can be a step apart.
+const minLead = 1.12
+
+// Capacity is the highest load that a run sustained within the SLO on a workload, having missed it at no lower one.
 type Capacity struct {
 	Name     string
 	Workload string
 	// Load is that load, or empty if there is none. Level is the same as a number, or 0.
 	Load  string
 	Level float64
-	// Missed is the lowest load at which it did not meet the SLO, or empty if there is none.
-	Missed string
+	// Throughput and Cost are the figures of that load. Each is nil if it has none.
+	Throughput, Cost *float64
+	// Missed is the next higher load, which does not count for the reason in the judgement. It is empty if there is none.
+	// MissedLevel is the same as a number, or 0.
+	Missed      string
+	MissedLevel float64
+	capacity.Judgement
+	// Winner is set if it clearly sustains more than every other run of the workload.
+	Winner bool
+	// Caveat says why it is no winner although its load is clearly the highest. Otherwise it is empty.
+	Caveat string
+
+	// disturbance is that of the trial of Missed.
+	disturbance string
+	// otherWork and unsound are the first such fault of any of its trials. Each is empty if there is none.
+	otherWork, unsound string
+}
+
+// doubt says why the run may sustain its next load after all, or returns "" if it did not.
+func (c *Capacity) doubt() string {
+	switch {
+	case c.disturbance != "":
+		return fmt.Sprintf("at %s, %s", c.Missed, c.disturbance)
+	case c.Outcome == capacity.Unproven:
+		return fmt.Sprintf("%s may sustain %s too: %s", c.Name, c.Missed, c.Reason)
+	default:
+		return ""
+	}
 }
 
 // sweep is the replays of one workload against one engine.
@@ -26,15 +59,17 @@ type sweep struct {
 	runs []*Run
 }
 
-// FindCapacities returns a capacity for each name and each workload that ran at several loads under an SLO. A load
-// counts if its run is complete, and at least minShare of its requests met the SLO.
-func FindCapacities(judged []Trial, minShare float64) []Capacity {
+// FindCapacities returns a capacity for each name and each workload that ran at several loads under an SLO.
+func FindCapacities(judged []Trial) []Capacity {
 	var capacities []Capacity
 	for _, s := range findSweeps(judged) {
-		hasSLO := slices.ContainsFunc(s.runs, func(r *Run) bool { return r.WithinSLO != nil })
+		hasSLO := slices.ContainsFunc(s.runs, func(r *Run) bool { return r.Sustained != nil })
 		if len(s.runs) > 1 && hasSLO {
-			capacities = append(capacities, s.capacity(minShare))
+			capacities = append(capacities, s.capacity())
 		}
+	}
+	for i := range capacities {
+		capacities[i].Winner, capacities[i].Caveat = leads(&capacities[i], capacities)
 	}
 	return capacities
 }
@@ -50,7 +85,7 @@ func findSweeps(judged []Trial) []sweep {
 			workload := r.Replay.Settings.Workload
 			kind := trials.Kind(r.Replay.Settings.Load)
 			i := slices.IndexFunc(sweeps, func(s sweep) bool {
-				return s.name == r.Name && s.workload == workload && s.kind == kind
+				return s.name == r.Name && s.workload == workload && s.isOrderedWith(kind)
 			})
 			if i < 0 {
 				i = len(sweeps)
@@ -62,18 +97,118 @@ func findSweeps(judged []Trial) []sweep {
 	return sweeps
 }
 
-func (s sweep) capacity(minShare float64) Capacity {
-	slices.SortStableFunc(s.runs, func(a, b *Run) int { return cmp.Compare(a.Replay.level(), b.Replay.level()) })
-	capacity := Capacity{Name: s.name, Workload: s.workload}
-	for _, r := range s.runs {
-		if !r.complete() || r.WithinSLO == nil || *r.WithinSLO < minShare {
-			capacity.Missed = r.Replay.Settings.Load
+// isOrderedWith reports whether loads of a kind belong in the sweep. A speed of 1 is named as a load.
+func (s sweep) isOrderedWith(kind string) bool {
+	isMultiple := func(kind string) bool { return kind == "load" || kind == "speed" }
+	return s.kind == kind || isMultiple(s.kind) && isMultiple(kind)
+}
+
+// longestRuns returns the longest trial of each load, in ascending order of load.
+func (s sweep) longestRuns() []*Run {
+	runs := slices.Clone(s.runs)
+	slices.SortStableFunc(runs, func(a, b *Run) int {
+		_, timesA := trials.SplitRepeats(a.Replay.Settings.Load)
+		_, timesB := trials.SplitRepeats(b.Replay.Settings.Load)
+		return cmp.Or(cmp.Compare(a.Replay.level(), b.Replay.level()), cmp.Compare(timesB, timesA))
+	})
+	return slices.CompactFunc(runs, func(a, b *Run) bool { return a.Replay.load() == b.Replay.load() })
+}
+
+// capacity goes up the loads to the first that missed the SLO. A load that is only unproven does not end the way, since
+// a higher one that is sustained speaks for it.
+func (s sweep) capacity() Capacity {
+	found := Capacity{Name: s.name, Workload: s.workload}
+	runs := s.longestRuns()
+	next := 0
+	for i, r := range runs {
+		outcome := r.judgeLoad().Outcome
+		if outcome == capacity.Missed {
 			break
 		}
-		capacity.Load = r.Replay.Settings.Load
-		capacity.Level = r.Replay.level()
+		if outcome == capacity.Sustained {
+			next = i + 1
+		}
 	}
-	return capacity
+	if next > 0 {
+		best := runs[next-1]
+		found.Load = best.Replay.load()
+		found.Level = best.Replay.level()
+		found.Throughput = best.valueOf(throughputMetric)
+		found.Cost = best.valueOf(costMetric)
+	}
+	if next < len(runs) {
+		missed := runs[next]
+		found.Missed = missed.Replay.load()
+		found.MissedLevel = missed.Replay.level()
+		found.Judgement = missed.judgeLoad()
+		found.disturbance = missed.Disturbance()
+	}
+	for _, r := range s.runs {
+		found.otherWork = cmp.Or(found.otherWork, r.otherWork)
+		if !r.sound() {
+			found.unsound = cmp.Or(found.unsound, r.faults()[0])
+		}
+	}
+	return found
+}
+
+// judgeLoad returns whether the run's load counts.
+func (r *Run) judgeLoad() capacity.Judgement {
+	switch {
+	case r.Replay.Status == traces.Crashed:
+		return capacity.Judgement{Outcome: capacity.Missed, Reason: "the engine crashed"}
+	case r.Replay.Status == traces.Refused:
+		return capacity.Judgement{Outcome: capacity.Missed, Reason: "the engine refused the trace"}
+	case !r.complete():
+		return capacity.Judgement{Outcome: capacity.Unproven, Reason: "its trial did not finish"}
+	case r.Sustained == nil:
+		return capacity.Judgement{Outcome: capacity.Unproven, Reason: "the replayer ran late, or nothing was measured"}
+	default:
+		return *r.Sustained
+	}
+}
+
+// valueOf returns the run's figure for a rate, or nil if it has none.
+func (r *Run) valueOf(rate *metric) *float64 {
+	if figure := r.figure(Measure{metric: rate}); figure != nil {
+		return &figure.Value
+	}
+	return nil
+}
+
+// leads reports whether a capacity is clearly above every other of its workload that has sound answers. If its load is, and something else
+// keeps it from winning, the caveat says what.
+func leads(own *Capacity, all []Capacity) (wins bool, caveat string) {
+	caveat = cmp.Or(own.unsound, own.otherWork)
+	hasRival := false
+	for i := range all {
+		rival := &all[i]
+		if rival == own || rival.Workload != own.Workload {
+			continue
+		}
+		isAhead := own.Load != "" && own.Level >= minLead*rival.Level
+		if !isAhead && rival.unsound != "" {
+			continue
+		}
+		if !isAhead {
+			return false, ""
+		}
+		hasRival = true
+		caveat = cmp.Or(caveat, rival.otherWork, rival.doubt())
+		if rival.Missed == "" || rival.MissedLevel > own.Level {
+			caveat = cmp.Or(caveat, fmt.Sprintf("%s was not tried at %s", rival.Name, own.Load))
+		}
+	}
+	if !hasRival {
+		return false, ""
+	}
+	return caveat == "", caveat
+}
+
+// load returns the name of the replay's load, without its repeats.
+func (r *Replay) load() string {
+	load, _ := trials.SplitRepeats(r.Settings.Load)
+	return load
 }
 
 // level returns the replay's load as one number.
@@ -97,8 +232,8 @@ func (t Trial) beyondCapacity(capacities []Capacity) bool {
 		if r.Replay == nil {
 			continue
 		}
-		capacity := findCapacity(capacities, r.Name, r.Replay.Settings.Workload)
-		if capacity != nil && capacity.Level < r.Replay.level() {
+		found := findCapacity(capacities, r.Name, r.Replay.Settings.Workload)
+		if found != nil && found.Level < r.Replay.level() {
 			return true
 		}
 	}

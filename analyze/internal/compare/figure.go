@@ -2,6 +2,7 @@ package compare
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"time"
 )
@@ -19,6 +20,8 @@ type Figure struct {
 	// Verdict is empty for the baseline, and for what is not judged.
 	Verdict Verdict
 
+	// ownMargin is the margin of Value by itself, as the logarithm of a factor. It is infinite if the samples cannot tell.
+	ownMargin float64
 	// rounds has the value in each round, in ascending order. It is empty if those are not known exactly.
 	rounds []float64
 }
@@ -50,14 +53,26 @@ func (f *Figure) BestRound() *float64 {
 }
 
 // formatValue writes the value for a message.
-func (f *Figure) formatValue() string {
-	switch f.Measure.Unit() {
+func (f *Figure) formatValue() string { return f.Measure.Unit().format(f.Value) }
+
+// formatOwnInterval writes the interval of the value by itself in brackets, after a space.
+func (f *Figure) formatOwnInterval() string {
+	unit := f.Measure.Unit()
+	high := f.Value * math.Exp(f.ownMargin)
+	if unit == Share {
+		high = min(1, high)
+	}
+	return fmt.Sprintf(" (95%% interval %s to %s)", unit.format(f.Value/math.Exp(f.ownMargin)), unit.format(high))
+}
+
+func (u Unit) format(value float64) string {
+	switch u {
 	case Nanoseconds:
-		return time.Duration(f.Value).Round(10 * time.Microsecond).String()
+		return time.Duration(value).Round(10 * time.Microsecond).String()
 	case Share:
-		return fmt.Sprintf("%.1f%%", 100*f.Value)
+		return fmt.Sprintf("%.1f%%", 100*value)
 	default:
-		return strconv.FormatFloat(f.Value, 'f', 2, 64)
+		return strconv.FormatFloat(value, 'f', 2, 64)
 	}
 }
 

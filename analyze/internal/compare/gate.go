@@ -16,7 +16,16 @@ type Gates struct {
 	onMeasures []measureGate
 	// onLoad has the limits on the highest load that meets the SLO.
 	onLoad []limit
+	// Inconclusive says how a limit counts that is neither shown to be kept nor broken. Its values are those of
+	// analyze.InconclusivePolicy.
+	Inconclusive string
 }
+
+// These are the values of [Gates.Inconclusive] that do not go by the measured value.
+const (
+	FailInconclusive = "fail"
+	PassInconclusive = "pass"
+)
 
 // measureGate is a limit on a measure.
 type measureGate struct {

@@ -225,7 +225,7 @@ func TestGatesOnTheLoad(t *testing.T) {
 			},
 		},
 	} {
-		capacities := FindCapacities(test.judged, 0.9)
+		capacities := FindCapacities(test.judged)
 		got := ApplyGates(parseGates(t, test.gate), []string{"a", "b"}, test.judged, capacities).Failures
 		if !slices.Equal(got, test.want) {
 			t.Errorf("%s over %d trials: got %+v, want %+v", test.gate, len(test.judged), got, test.want)
@@ -242,7 +242,7 @@ func TestAGateOnTheLoadAloneNeedsFiveRequestsInEachTrial(t *testing.T) {
 	}
 	judged[0].Runs[0].Requests = 4
 	judged[1].Runs[0].Requests = 5
-	got := ApplyGates(parseGates(t, "max_load>=2"), []string{"a", "b"}, judged, FindCapacities(judged, 0.9)).Failures
+	got := ApplyGates(parseGates(t, "max_load>=2"), []string{"a", "b"}, judged, FindCapacities(judged)).Failures
 	want := []GateFailure{{Reason: GateTooFewSamples, Text: "load=1: it has only 4 requests"}}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)

@@ -1,10 +1,8 @@
 package compare
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/reprise/reprise/traces"
 )
@@ -20,6 +18,8 @@ const (
 	GateUnequalWork    GateReason = "unequal_work"
 	GateUnsoundAnswers GateReason = "unsound_answers"
 	GateTooFewSamples  GateReason = "too_few_samples"
+	GateInconclusive   GateReason = "inconclusive"
+	GateBuffered       GateReason = "buffered"
 )
 
 // GateFailure is one reason why a run may not replace the first.
@@ -32,7 +32,10 @@ type GateFailure struct {
 type GateOutcome struct {
 	// Failures is empty if the gates passed. None is listed twice.
 	Failures []GateFailure
-	// Warnings has a sentence for each limit that was kept, but that lies within the interval.
+	// Inconclusive has a sentence for each limit that the runs neither show to be kept nor broken, whether or not that
+	// is among the failures.
+	Inconclusive []string
+	// Warnings has those of them that are not.
 	Warnings []string
 }
 
@@ -52,6 +55,11 @@ func ApplyGates(gates Gates, names []string, judged []Trial, capacities []Capaci
 	}
 	for _, l := range gates.onLoad {
 		k.checkLoad(l)
+	}
+	for _, g := range gates.onMeasures {
+		if k.isAtCapacity(g) {
+			k.checkCost(g)
+		}
 	}
 	if !checkedOne && len(k.Failures) == 0 {
 		k.fail(GateUnequalWork, "", "the runs meet the SLO at no load in common, so equal work cannot be shown")
@@ -78,17 +86,32 @@ func (k *gatekeeper) fail(reason GateReason, where, text string) {
 	}
 }
 
-// appliesTo reports whether a trial is checked. All are, unless there is a limit on the load. The runs may then be
+// doubt records a limit that is neither shown to be kept nor broken. leansBroken says whether it fails by default.
+func (k *gatekeeper) doubt(where, text string, leansBroken bool) {
+	if where != "" {
+		text = where + ": " + text
+	}
+	k.Inconclusive = append(k.Inconclusive, text)
+	policy := k.gates.Inconclusive
+	if policy == FailInconclusive || leansBroken && policy != PassInconclusive {
+		k.fail(GateInconclusive, "", text)
+		return
+	}
+	k.Warnings = append(k.Warnings, "the gate is inconclusive, and passes: "+text)
+}
+
+// appliesTo reports whether a trial is checked. All are, unless there is a limit on the capacity. The runs may then be
 // searches, which try different loads on each engine and look for one that fails. So only the loads that all have
-// run count, and if the load has the only limit, only those that are within every capacity.
+// run count, and if the capacity has the only limits, only those that are within every capacity.
 func (k *gatekeeper) appliesTo(trial Trial) bool {
-	if len(k.gates.onLoad) == 0 {
+	onTrials := slices.ContainsFunc(k.gates.onMeasures, func(g measureGate) bool { return !k.isAtCapacity(g) })
+	if len(k.gates.onLoad) == 0 && onTrials {
 		return true
 	}
 	if len(trial.Runs) != len(k.names) {
 		return false
 	}
-	return len(k.gates.onMeasures) > 0 || !trial.beyondCapacity(k.capacities)
+	return onTrials || !trial.beyondCapacity(k.capacities)
 }
 
 func (k *gatekeeper) checkTrial(trial Trial) {
@@ -128,79 +151,8 @@ func (k *gatekeeper) checkRun(trial string, first, r *Run) {
 		k.fail(GateUnsoundAnswers, trial, r.faults()[0])
 	}
 	for _, g := range k.gates.onMeasures {
-		k.checkMeasure(trial, g, first, r)
-	}
-}
-
-func (k *gatekeeper) checkMeasure(trial string, g measureGate, baseline, r *Run) {
-	if lack := g.lackOfEvidence(baseline, r); lack != "" {
-		k.fail(GateTooFewSamples, trial, g.text+": "+lack)
-		return
-	}
-	own := r.figure(g.measure)
-	if !g.relative {
-		if g.brokenBy(own.Value, 0) {
-			k.fail(GateRegression, trial, fmt.Sprintf("%s: %s has %s", g.text, r.Name, own.formatValue()))
+		if !k.isAtCapacity(g) {
+			k.checkMeasure(trial, g, first, r)
 		}
-		return
-	}
-	theirs := baseline.figure(g.measure)
-	if g.brokenBy(own.Value, theirs.Value) {
-		k.fail(GateRegression, trial, fmt.Sprintf("%s: %s has %s against %s's %s%s",
-			g.text, r.Name, own.formatValue(), baseline.Name, theirs.formatValue(), own.formatChange()))
-		return
-	}
-	if own.Interval != nil && (g.brokenBy(own.Interval.Low, 1) || g.brokenBy(own.Interval.High, 1)) {
-		k.Warnings = append(k.Warnings, fmt.Sprintf(
-			"%s passes for %s, but its interval reaches past the limit%s; more requests or rounds would settle it",
-			g.text, strings.TrimSpace(r.Name+" "+trial), own.formatChange()))
-	}
-}
-
-// lackOfEvidence says why the runs cannot show whether the gate is kept. It returns "" if they can.
-func (g measureGate) lackOfEvidence(baseline, r *Run) string {
-	m := g.measure
-	own := r.figure(m)
-	theirs := baseline.figure(m)
-	if own == nil || g.relative && theirs == nil {
-		return fmt.Sprintf("%s or %s has no %s", r.Name, baseline.Name, m.ID())
-	}
-	needsInterval := g.relative && own.Ratio != nil && *own.Ratio > 0
-	if own.Interval == nil && (needsInterval || own.Samples < m.minSamples()) {
-		return fmt.Sprintf("%s has %d samples, and %s needs %d on each side, from five requests or two rounds",
-			r.Name, own.Samples, m.ID(), m.minSamples())
-	}
-	if g.relative && m.HigherIsBetter() && theirs.Value == 0 && own.Value == 0 {
-		return m.ID() + " is 0 on both sides, which shows nothing"
-	}
-	return ""
-}
-
-// checkLoad holds the capacity of every later run against the first run's, on each of that one's workloads.
-func (k *gatekeeper) checkLoad(l limit) {
-	checkedOne := false
-	for _, baseline := range k.capacities {
-		if baseline.Name != k.names[0] {
-			continue
-		}
-		for _, name := range k.names[1:] {
-			k.checkCapacity(l, baseline, name)
-			checkedOne = true
-		}
-	}
-	if !checkedOne {
-		k.fail(GateTooFewSamples, "", l.text+": it needs a sweep or a search, and --slo")
-	}
-}
-
-func (k *gatekeeper) checkCapacity(l limit, baseline Capacity, name string) {
-	own := findCapacity(k.capacities, name, baseline.Workload)
-	if own == nil {
-		k.fail(GateUnequalWork, baseline.Workload, name+" did not run it at several loads")
-		return
-	}
-	if own.Load == "" || l.brokenBy(own.Level, baseline.Level) {
-		k.fail(GateRegression, baseline.Workload, fmt.Sprintf("%s: %s meets the SLO up to %s, and %s up to %s",
-			l.text, name, cmp.Or(own.Load, "no load"), baseline.Name, cmp.Or(baseline.Load, "no load")))
 	}
 }

@@ -11,7 +11,7 @@ import (
 // Verdict is how a figure stands against another. Its values are those of analyze.Verdict.
 type Verdict string
 
-// The verdicts. The last three withhold one.
+// The verdicts. The last five withhold one.
 const (
 	Better            Verdict = "better"
 	Worse             Verdict = "worse"
@@ -19,6 +19,8 @@ const (
 	TooFewSamples     Verdict = "too_few_samples"
 	UnequalWork       Verdict = "unequal_work"
 	UnsoundAnswers    Verdict = "unsound_answers"
+	Disturbed         Verdict = "disturbed"
+	Buffered          Verdict = "buffered"
 )
 
 const (
@@ -37,6 +39,7 @@ var uselessMargin = math.Log(1e6)
 type judge struct {
 	sides  []*Side
 	groups groupCounts
+	risk   stats.Risk
 
 	// observations has each side's values for the measure that was estimated last, which is observed. The next
 	// measure often needs the same ones.
@@ -45,7 +48,18 @@ type judge struct {
 }
 
 func newJudge(sides []*Side) *judge {
-	return &judge{sides: sides, groups: assignGroups(sides), observations: make([][]observation, len(sides))}
+	looks := 0
+	for _, s := range sides {
+		if s.run.Replay != nil {
+			looks = max(looks, s.run.Replay.Settings.Looks)
+		}
+	}
+	return &judge{
+		sides:        sides,
+		groups:       assignGroups(sides),
+		risk:         stats.RiskOf(looks),
+		observations: make([][]observation, len(sides)),
+	}
 }
 
 // judgeAll gives each side its figures, and names the winner.
@@ -93,6 +107,7 @@ func (j *judge) addFigures(estimates []*estimate) {
 		if baseline != nil && e != baseline {
 			figure = j.weigh(baseline, e)
 		}
+		figure.ownMargin = j.ownMargin(e)
 		e.side.run.Figures = append(e.side.run.Figures, figure)
 	}
 }
@@ -140,7 +155,7 @@ func (j *judge) weigh(reference, candidate *estimate) Figure {
 	margin := math.Inf(1)
 	switch {
 	case reference.value > 0 && candidate.value > 0:
-		margin = j.margin(reference, candidate)
+		margin = j.margin(reference, candidate) + reference.doubt() + candidate.doubt()
 		if margin < uselessMargin {
 			figure.Interval = &Interval{Low: ratio / math.Exp(margin), High: ratio * math.Exp(margin)}
 		}
@@ -166,16 +181,57 @@ func (j *judge) margin(a, b *estimate) float64 {
 		applies := by == byTime || !a.measure.metric.overTime
 		groups := min(j.groups[by], a.grouped[by].groups, b.grouped[by].groups)
 		if applies && groups >= minGroups {
-			margins = append(margins, stats.GroupMargin(a.grouped[by].statistic, b.grouped[by].statistic, j.groups[by]))
+			margins = append(margins, j.risk.GroupMargin(a.grouped[by].statistic, b.grouped[by].statistic, j.groups[by]))
 		}
 	}
 	if len(a.rounds)+len(b.rounds) > 2 {
-		margins = append(margins, stats.RoundMargin(a.rounds, b.rounds))
+		// One bad round can set a pooled percentile, and moves the rounds' mean far less.
+		pooling := math.Log(b.value/a.value) - (stats.MeanLog(b.rounds) - stats.MeanLog(a.rounds))
+		margins = append(margins, j.risk.RoundMargin(a.rounds, b.rounds)+exaggeration(pooling, b.value/a.value))
 	}
 	if len(margins) == 0 {
 		return math.Inf(1)
 	}
 	return slices.Max(margins)
+}
+
+// exaggeration returns a shift of a ratio's logarithm if it points away from 1, and otherwise 0.
+func exaggeration(shift, ratio float64) float64 {
+	if shift*math.Log(ratio) > 0 {
+		return math.Abs(shift)
+	}
+	return 0
+}
+
+// ownMargin returns half the width of the 95% interval of the logarithm of an estimate by itself.
+func (j *judge) ownMargin(e *estimate) float64 {
+	exact := *e
+	exact.value = 1
+	exact.rounds = []float64{1}
+	for by := range groupings {
+		exact.grouped[by].statistic = func(*stats.Draw) float64 { return 1 }
+	}
+	if len(e.rounds) < 2 || e.value <= 0 {
+		return j.margin(&exact, e) + e.doubt()
+	}
+	// The rounds of one side have no other side's error to add.
+	single := *e
+	single.rounds = []float64{e.value}
+	return max(j.margin(&exact, &single), j.risk.MeanMargin(e.rounds)) + e.doubt()
+}
+
+// doubt returns the logarithm of the factor by which the side's noise and bursts can have moved the estimate. It leaves
+// out a disturbance, which withholds the verdict.
+func (e *estimate) doubt() float64 {
+	run := e.side.run
+	var doubt float64
+	if !e.measure.metric.isCount && !run.noise.disturbs() {
+		doubt += run.noise.doubt
+	}
+	if e.measure.metric.needsStream != anyStream {
+		doubt += run.bursts.doubt
+	}
+	return doubt
 }
 
 // enoughSamples reports whether both sides have the samples that the measure needs, or rounds that make up for them.
@@ -193,8 +249,14 @@ func decide(reference, candidate *estimate, margin float64) Verdict {
 	if max(reference.side.invalidated, candidate.side.invalidated) >= metric.invalidatedBy {
 		return UnequalWork
 	}
+	if reference.side.run.bursts.spoil(metric) || candidate.side.run.bursts.spoil(metric) {
+		return Buffered
+	}
 	if margin >= uselessMargin {
 		return TooFewSamples
+	}
+	if !metric.isCount && (reference.side.run.noise.disturbs() || candidate.side.run.noise.disturbs()) {
+		return Disturbed
 	}
 
 	smallest := minDifference

@@ -25,6 +25,10 @@ type metric struct {
 	higherIsBetter bool
 	// invalidatedBy is the narrowest unequal work that withholds a verdict on it.
 	invalidatedBy scope
+	// needsStream says how far it rests on the times of chunks.
+	needsStream streaming
+	// isCount is set if it rests on no time at all, so that a disturbance leaves it as it is.
+	isCount bool
 	// needsSLO and needsPrice are set if it means nothing without that option.
 	needsSLO, needsPrice bool
 
@@ -50,18 +54,36 @@ var (
 		name:          "tpot",
 		unit:          Nanoseconds,
 		invalidatedBy: allMeasures,
+		needsStream:   unbuffered,
 		value:         func(r *request) float64 { return r.tpot },
 	}
 	chunkGap = &metric{
 		name:          "chunk_gap",
 		unit:          Nanoseconds,
 		invalidatedBy: allMeasures,
+		needsStream:   chunkByChunk,
 	}
 	endToEnd = &metric{
 		name:          "e2e",
 		unit:          Nanoseconds,
 		invalidatedBy: replyLengthMeasures,
 		value:         func(r *request) float64 { return r.endToEnd },
+	}
+	throughputMetric = &metric{
+		name:           "throughput",
+		unit:           TokensPerSecond,
+		higherIsBetter: true,
+		invalidatedBy:  replyLengthMeasures,
+		rate:           throughput,
+		overTime:       true,
+	}
+	costMetric = &metric{
+		name:          "cost",
+		unit:          PerMillionTokens,
+		invalidatedBy: replyLengthMeasures,
+		needsPrice:    true,
+		rate:          cost,
+		overTime:      true,
 	}
 )
 
@@ -95,16 +117,10 @@ var metrics = []*metric{
 		unit:           TokensPerSecond,
 		higherIsBetter: true,
 		invalidatedBy:  allMeasures,
+		needsStream:    unbuffered,
 		value:          func(r *request) float64 { return float64(time.Second) / r.tpot },
 	},
-	{
-		name:           "throughput",
-		unit:           TokensPerSecond,
-		higherIsBetter: true,
-		invalidatedBy:  replyLengthMeasures,
-		rate:           throughput,
-		overTime:       true,
-	},
+	throughputMetric,
 	{
 		name:           "goodput",
 		unit:           RequestsPerSecond,
@@ -122,25 +138,20 @@ var metrics = []*metric{
 		needsSLO:       true,
 		rate:           shareWithinSLO,
 	},
-	{
-		name:          "cost",
-		unit:          PerMillionTokens,
-		invalidatedBy: replyLengthMeasures,
-		needsPrice:    true,
-		rate:          cost,
-		overTime:      true,
-	},
+	costMetric,
 	{
 		name:           "cache_hits",
 		unit:           Share,
 		higherIsBetter: true,
 		invalidatedBy:  allMeasures,
+		isCount:        true,
 		rate:           cacheHits,
 	},
 	{
 		name:          "failures",
 		unit:          Share,
 		invalidatedBy: beyondAnyWork,
+		isCount:       true,
 		rate:          failures,
 	},
 }

@@ -88,7 +88,7 @@ func newRequest(row *traces.Row, slo traces.SLO) request {
 func sampleGaps(row *traces.Row) []float32 {
 	chunks := row.Time.Chunks
 	gaps := len(chunks) - 1
-	if gaps < 1 || row.Reply.Choices > 1 || row.Time.SlowClient {
+	if gaps < 1 || row.Reply.Choices > 1 || row.Time.SlowClient || row.Time.Buffered() {
 		return nil
 	}
 	sampled := make([]float32, min(gaps, maxSampledGaps))

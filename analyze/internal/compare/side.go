@@ -41,6 +41,8 @@ type Side struct {
 	// prompts collects the prompts until the side is finished, and cut then says which the engine cut.
 	prompts truncation.Survey
 	cut     truncation.Verdict
+	// streams collects how the chunks arrived, until the side is finished.
+	streams streams
 }
 
 // NewSide returns a side without requests. The SLO and the price of an hour are zero if there are none.
@@ -71,6 +73,7 @@ func (s *Side) Add(row *traces.Row, links link.Links) {
 	s.hasTimes = row.Time.Clock != traces.NoClock
 	s.synthetic = s.synthetic || row.Request.Synthetic
 	s.prompts.Add(row)
+	s.streams.add(row)
 	s.run.Requests++
 	if r.failed() {
 		s.run.Failed++
@@ -94,6 +97,9 @@ func (s *Side) sessionStart(row *traces.Row, links link.Links, position int32) i
 // Finish takes what is known of the run as a whole, after its last row.
 func (s *Side) Finish(overview Overview) {
 	s.run.Overview = overview
+	s.run.noise = noiseOf(overview.Conditions)
+	s.run.bursts = s.streams.judge()
+	s.streams = streams{}
 	s.sessionStarts = nil
 	s.cut = s.prompts.Judge(overview.Engine)
 	s.prompts = truncation.Survey{}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reprise/reprise/internal/capacity"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -45,6 +46,11 @@ type Run struct {
 	Answers *Answers
 	// Figures has each measure of which it has a value. It is empty unless the run is complete.
 	Figures []Figure
+
+	// otherWork is the first of Unequal that no overload explains. It is empty if there is none.
+	otherWork string
+	noise     noise
+	bursts    bursts
 }
 
 // Overview is what a run's manifests and its summary say of it as a whole.
@@ -57,8 +63,10 @@ type Overview struct {
 	Duration *time.Duration
 	// ChunkGaps describes all the gaps between chunks. It is zero if there are none.
 	ChunkGaps ChunkGaps
-	// WithinSLO is the share of the requests that met the SLO. It is nil if there was none.
-	WithinSLO *float64
+	// Sustained says whether the run's load counts under the SLO. It is nil if there was none.
+	Sustained *capacity.Judgement
+	// Conditions has those of each round that recorded them.
+	Conditions []traces.Conditions
 	// Warnings are the summary's own.
 	Warnings []string
 }
@@ -122,6 +130,7 @@ func JudgeTrial(name string, sides []*Side, absent []string, criteria Criteria) 
 	}
 	complete[0].run.Baseline = true
 	checkWork(complete)
+	checkHeldBack(complete)
 	checkAnswers(complete)
 	newJudge(complete).judgeAll(criteria)
 	return trial

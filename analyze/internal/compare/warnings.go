@@ -32,6 +32,11 @@ func (t Trial) warnings() []string {
 		for _, fault := range r.faults() {
 			warnings = append(warnings, "unsound answers: "+fault)
 		}
+		for _, caveat := range []string{r.Disturbance(), r.Buffering()} {
+			if caveat != "" {
+				warnings = append(warnings, caveat)
+			}
+		}
 		ofRuns = append(ofRuns, namedWarnings{name: r.Name, warnings: r.Warnings})
 	}
 	return append(slices.Compact(warnings), mergeWarnings(ofRuns)...)

@@ -36,7 +36,16 @@ func checkWork(sides []*Side) {
 	}
 	for _, s := range sides {
 		s.checkSchedule()
-		s.checkCuts()
+		s.atAnyLoad(s.checkCuts)
+	}
+}
+
+// atAnyLoad runs a check whose differences are not the effect of an overload, and so bear on the side's capacity too.
+func (s *Side) atAnyLoad(check func()) {
+	before := len(s.run.Unequal)
+	check()
+	if len(s.run.Unequal) > before && s.run.otherWork == "" {
+		s.run.otherWork = s.run.Unequal[before]
 	}
 }
 
@@ -72,15 +81,15 @@ type workCheck struct {
 func (c *workCheck) run() {
 	pairs := slices.Collect(c.own.pairsWith(c.baseline))
 	if len(pairs) == 0 && c.own.tool+c.baseline.tool != "" {
-		c.checkUnpaired()
+		c.own.atAnyLoad(c.checkUnpaired)
 		return
 	}
 	if len(pairs) == 0 {
-		c.differf("%s have no request in common; compare replays of one trace", c.both)
+		c.own.atAnyLoad(func() { c.differf("%s have no request in common; compare replays of one trace", c.both) })
 		return
 	}
 	c.checkRequests(len(pairs))
-	c.checkSettings()
+	c.own.atAnyLoad(c.checkSettings)
 	c.checkOutcomes(pairs)
 
 	succeeded := slices.DeleteFunc(pairs, func(p pair) bool { return !p.own.succeeded || !p.other.succeeded })
@@ -92,9 +101,11 @@ func (c *workCheck) run() {
 	if !c.own.synthetic && !c.baseline.synthetic {
 		c.own.run.TemplateOffset = templateOffset(succeeded)
 	}
-	c.checkInput(succeeded)
-	c.checkTruncation(succeeded)
-	c.checkOutput(succeeded)
+	c.own.atAnyLoad(func() {
+		c.checkInput(succeeded)
+		c.checkTruncation(succeeded)
+		c.checkOutput(succeeded)
+	})
 }
 
 // differf records a difference that invalidates all measures.

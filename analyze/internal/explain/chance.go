@@ -31,7 +31,7 @@ func (m match) judge(of latency) compare.Verdict {
 	if groups < minGroups {
 		return compare.TooFewSamples
 	}
-	margin := stats.StudentT(groups-1) * math.Sqrt(before.variance+after.variance)
+	margin := stats.RiskOf(1).StudentT(groups-1) * math.Sqrt(before.variance+after.variance)
 	switch {
 	case math.Abs(after.value-before.value) <= max(margin, minDifference*before.value):
 		return compare.NoClearDifference

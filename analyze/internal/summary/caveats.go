@@ -27,6 +27,8 @@ type caveats struct {
 	slowClient int64
 	// hiddenTokens counts the replies whose streams did not show all their tokens.
 	hiddenTokens int64
+	// buffered counts the successful replies whose chunks came in a burst.
+	buffered int64
 	// retried counts the requests that were sent twice.
 	retried int64
 	// unread counts the replies that could not be read.
@@ -82,6 +84,8 @@ func (c *caveats) addSuccess(row *traces.Row) {
 		c.slowClient++
 	} else if !row.TTFT().Valid {
 		c.unstreamed++
+	} else if row.Time.Buffered() {
+		c.buffered++
 	}
 }
 
@@ -157,6 +161,8 @@ func (w *caveatWriter) checkSyntheticText() {
 func (w *caveatWriter) checkReplies() {
 	c := &w.caveats
 	w.sayOf(c.hiddenTokens, "generated tokens that their streams did not show, so they have no TPOT")
+	w.sayOf(c.buffered, "had chunks that came at once, as through a gateway that buffers streams, "+
+		"so they have no TPOT or chunk gaps")
 	w.sayOf(c.retried, "were sent twice, because a reused connection closed at once, without an answer")
 	w.sayOf(c.unread, "had replies that could not be read, so their outcome is unknown; they count as successful")
 	w.sayOf(c.tooLarge, "were too large to keep, so they have no text or hashes")

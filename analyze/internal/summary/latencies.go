@@ -41,7 +41,7 @@ func (l *Latencies) add(row *traces.Row, links link.Links) {
 	l.UncachedPrefillSpeed = appendSpeed(l.UncachedPrefillSpeed, row.UncachedPrefillSpeed())
 
 	// The chunks of several choices are interleaved, so their gaps are no reader's.
-	if row.Reply.Choices <= 1 {
+	if row.Reply.Choices <= 1 && !row.Time.Buffered() {
 		chunks := row.Time.Chunks
 		for i := 1; i < len(chunks); i++ {
 			l.addGap(chunks[i] - chunks[i-1])

@@ -13,6 +13,8 @@ type Census struct {
 	owners map[uint64]int32
 	// span is the offset of the last row.
 	span time.Duration
+	// rows counts the rows.
+	rows int
 }
 
 const severalOwners = -1
@@ -35,8 +37,17 @@ func TakeCensus(rows Rows) (*Census, error) {
 		}
 		census.addBlocks(blocks, numbers[name])
 		census.span = turn.At
+		census.rows++
 	}
 	return census, nil
+}
+
+// HasPace reports whether the trace's requests arrive over some time, so that playing it again keeps their rate.
+func (c *Census) HasPace() bool { return c.span > 0 }
+
+// period returns the time from the trace's start to that of a repeat: its span, and one more of its mean gaps.
+func (c *Census) period() time.Duration {
+	return c.span + c.span/time.Duration(max(1, c.rows-1))
 }
 
 func (c *Census) addBlocks(blocks []uint64, conversation int32) {

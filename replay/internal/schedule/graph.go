@@ -217,13 +217,13 @@ func (g *graph[R]) buildsEarly(turn *Turn) bool {
 func (g *graph[R]) beginMeasuring(at time.Time) {
 	g.measuredFrom = at
 	if g.shape.Duration > 0 {
-		timer := time.AfterFunc(time.Until(at.Add(g.shape.Duration)), g.stopSending)
+		timer := time.AfterFunc(time.Until(at.Add(g.shape.Limit())), g.stopSending)
 		context.AfterFunc(g.sendingCtx, func() { timer.Stop() })
 	}
 }
 
 func (g *graph[R]) isPastLimit(due time.Time) bool {
-	return g.shape.Duration > 0 && !g.measuredFrom.IsZero() && due.Sub(g.measuredFrom) >= g.shape.Duration
+	return g.shape.Duration > 0 && !g.measuredFrom.IsZero() && due.Sub(g.measuredFrom) >= g.shape.Limit()
 }
 
 // release tells the dependents of a turn that it has ended, and returns those that wait for nothing more.

@@ -1,7 +1,6 @@
 package schedule
 
 import (
-	"cmp"
 	"math"
 	"math/rand/v2"
 	"strconv"
@@ -34,15 +33,13 @@ func multiplied(turns Stream, shape Shape, census *Census) Stream {
 
 // multiplier makes the copies of turns, and puts them in order.
 type multiplier struct {
+	sorter
 	load     float64
 	census   *Census
 	stagger  stagger
 	families families
 	// starts holds the start of each family so far, by its name.
 	starts map[string]familyStart
-	// waiting holds the copies that are not yet yielded, and copies counts all so far.
-	waiting priorityQueue[*Turn]
-	copies  int
 }
 
 // familyStart says which session of the trace a family is, counted from 0, and when it began.
@@ -52,15 +49,12 @@ type familyStart struct {
 }
 
 func newMultiplier(shape Shape, census *Census) *multiplier {
-	isEarlier := func(a, b *Turn) bool {
-		return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Serial, b.Serial)) < 0
-	}
 	return &multiplier{
 		load:    shape.Load,
 		census:  census,
 		stagger: newStagger(shape, census),
 		starts:  map[string]familyStart{},
-		waiting: priorityQueue[*Turn]{before: isEarlier},
+		sorter:  newSorter(),
 	}
 }
 
@@ -75,13 +69,11 @@ func (m *multiplier) addCopies(turn *Turn) {
 	}
 	for n := range m.copiesOf(start.ordinal) {
 		clone := turn.clone(n)
-		clone.Serial = m.copies
-		m.copies++
 		if n > 0 {
 			clone.At += m.stagger.shift(start, n)
 			clone.Common = m.census.commonBlocks(blocks)
 		}
-		m.waiting.add(clone)
+		m.add(clone)
 	}
 }
 
@@ -95,20 +87,10 @@ func (m *multiplier) copiesOf(ordinal int) int {
 	return int(whole)
 }
 
-// yieldUntil yields the waiting turns up to an offset. It reports false if the reader wants no more.
-func (m *multiplier) yieldUntil(offset time.Duration, yield func(*Turn, error) bool) bool {
-	for m.waiting.Len() > 0 && m.waiting.first().At <= offset {
-		if !yield(m.waiting.take(), nil) {
-			return false
-		}
-	}
-	return true
-}
-
-// clone returns the nth copy of a turn, with the ids of that copy of its session.
+// clone returns a copy of a turn whose copy number is higher by n, with the ids of that copy of its session.
 func (t *Turn) clone(n int) *Turn {
 	c := *t
-	c.Copy = n
+	c.Copy += n
 	c.ID = copyName(t.ID, n)
 	c.Session = copyName(t.Session, n)
 	c.DependsOn = nil
@@ -140,7 +122,7 @@ func newStagger(shape Shape, census *Census) stagger {
 	}
 	window := shape.Scaled(census.span)
 	if shape.Duration > 0 {
-		window = min(window, shape.Warmup+shape.Duration)
+		window = min(window, shape.Warmup+shape.Limit())
 	}
 	return stagger{window: window, reach: min(shape.Scaled(maxStagger), window/10)}
 }

@@ -19,6 +19,9 @@ type Shape struct {
 	Concurrency int
 	// Causal makes each turn leave its think time after those that it depends on.
 	Causal bool
+	// Repeats is how many times the trace is played in a row, each time with fresh sessions. It multiplies Duration too.
+	// Zero means 1.
+	Repeats int
 
 	// MaxIdle shortens every longer pause to this length. Zero keeps the pauses.
 	MaxIdle time.Duration
@@ -31,6 +34,9 @@ type Shape struct {
 
 // waits reports whether a turn waits for those that it depends on.
 func (s Shape) waits() bool { return s.Causal || s.Concurrency > 0 }
+
+// Limit returns how long after the warm-up the sending ends, over all the repeats. It is zero if there is no limit.
+func (s Shape) Limit() time.Duration { return s.Duration * time.Duration(max(1, s.Repeats)) }
 
 // Scaled converts a recorded duration to the replay's clock.
 func (s Shape) Scaled(d time.Duration) time.Duration {
@@ -72,7 +78,7 @@ func (p *pacer) place(turn *Turn) bool {
 	if !p.measuredFrom.Valid {
 		p.measuredFrom = traces.Some(turn.At)
 	}
-	return p.shape.Duration == 0 || turn.At-p.measuredFrom.Value < p.shape.Duration
+	return p.shape.Duration == 0 || turn.At-p.measuredFrom.Value < p.shape.Limit()
 }
 
 func (p *pacer) shortenPause(turn *Turn) {

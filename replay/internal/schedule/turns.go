@@ -60,12 +60,15 @@ type Source struct {
 	BlockEnds []int32
 }
 
-// Turns yields the turns of a trace in a shape. census may be nil unless the load is above 1.
+// Turns yields the turns of a trace in a shape. census may be nil unless the load or the repeats are above 1.
 func Turns(rows Rows, shape Shape, census *Census) Stream {
 	return func(yield func(*Turn, error) bool) {
 		turns := linked(rows, shape)
 		if shape.Load != 1 {
 			turns = multiplied(turns, shape, census)
+		}
+		if shape.Repeats > 1 {
+			turns = repeated(turns, shape, census)
 		}
 		p := pacer{shape: shape}
 		for turn, err := range turns {

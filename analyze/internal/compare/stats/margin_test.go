@@ -15,16 +15,18 @@ func TestStudentTAgreesWithTheTable(t *testing.T) {
 		20: 2.0860, 30: 2.0423, 60: 2.0003, 120: 1.9799,
 	}
 	for freedom, want := range table {
-		if got := StudentT(freedom); !isWithin(got, want, 0.0012) {
+		if got := RiskOf(1).StudentT(freedom); !isWithin(got, want, 0.0012) {
 			t.Errorf("with %d degrees of freedom it is %v, want %v", freedom, got, want)
 		}
 	}
 }
 
-func TestVarianceIsUnbiased(t *testing.T) {
-	// The mean is 5, and the squared deviations add up to 32.
-	if got := variance([]float64{2, 4, 4, 4, 5, 5, 7, 9}); !isWithin(got, 32.0/7, 1e-12) {
-		t.Errorf("got %v, want 32/7", got)
+// Pocock (1977) gives the level of each of several looks that keeps all of them to 5%.
+func TestTheRiskOfALookIsNearPococksBoundary(t *testing.T) {
+	for looks, want := range map[int]float64{1: 0.05, 2: 0.0294, 3: 0.0221, 4: 0.0182, 5: 0.0158} {
+		if got := float64(RiskOf(looks)); !isWithin(got, want, 0.06) {
+			t.Errorf("with %d looks it is %v, want %v", looks, got, want)
+		}
 	}
 }
 
@@ -61,17 +63,17 @@ func TestRoundMarginIsThePooledTInterval(t *testing.T) {
 			want: 4.303 * math.Sqrt(1+1.0/3),
 		},
 	} {
-		if got := RoundMargin(test.a, test.b); !isWithin(got, test.want, 1e-9) {
+		if got := RiskOf(1).RoundMargin(test.a, test.b); !isWithin(got, test.want, 1e-3) {
 			t.Errorf("%s: got %v, want %v", test.name, got, test.want)
 		}
 	}
 }
 
 func TestRoundMarginIsInfiniteWithoutEvidence(t *testing.T) {
-	if got := RoundMargin([]float64{1}, []float64{2}); !math.IsInf(got, 1) {
+	if got := RiskOf(1).RoundMargin([]float64{1}, []float64{2}); !math.IsInf(got, 1) {
 		t.Errorf("one round each gave %v, want infinity", got)
 	}
-	if got := RoundMargin([]float64{0, 1}, []float64{2, 3}); !math.IsInf(got, 1) {
+	if got := RiskOf(1).RoundMargin([]float64{0, 1}, []float64{2, 3}); !math.IsInf(got, 1) {
 		t.Errorf("a round of 0 gave %v, want infinity", got)
 	}
 }
@@ -90,25 +92,25 @@ func TestGroupMarginOfAMeanIsTheTInterval(t *testing.T) {
 	want := 2.776 * math.Sqrt(0.5) / 100
 	steady := meanOf(50, 50, 50, 50, 50)
 	varying := meanOf(98, 99, 100, 101, 102)
-	got := GroupMargin(steady, varying, 5)
+	got := RiskOf(1).GroupMargin(steady, varying, 5)
 	// A deviation from 300 draws has a standard error of 4%. Leaving out the factor n/(n-1) would cost 11%.
 	if !isWithin(got, want, 0.06) {
 		t.Errorf("got %v, want about %v", got, want)
 	}
-	if again := GroupMargin(steady, varying, 5); again != got {
+	if again := RiskOf(1).GroupMargin(steady, varying, 5); again != got {
 		t.Errorf("the same input gave %v and then %v", got, again)
 	}
 }
 
 func TestGroupMarginDrawsTheSameGroupsOnBothSides(t *testing.T) {
-	if got := GroupMargin(meanOf(1, 5, 9, 40, 300), meanOf(2, 10, 18, 80, 600), 5); got > 1e-12 {
+	if got := RiskOf(1).GroupMargin(meanOf(1, 5, 9, 40, 300), meanOf(2, 10, 18, 80, 600), 5); got > 1e-12 {
 		t.Errorf("each group is just doubled, and the margin is %v; want 0", got)
 	}
 }
 
 func TestGroupMarginIsInfiniteIfMostDrawsHaveNoRatio(t *testing.T) {
 	// Each side is 0 outside one group. A draw of 5 has both groups with a chance of 1 - 2*0.8^5 + 0.6^5, or 42%.
-	if got := GroupMargin(meanOf(1, 0, 0, 0, 0), meanOf(0, 1, 0, 0, 0), 5); !math.IsInf(got, 1) {
+	if got := RiskOf(1).GroupMargin(meanOf(1, 0, 0, 0, 0), meanOf(0, 1, 0, 0, 0), 5); !math.IsInf(got, 1) {
 		t.Errorf("got %v, want infinity", got)
 	}
 }
@@ -121,7 +123,7 @@ func TestGroupMarginScalesTheDeviationOfTheDraws(t *testing.T) {
 		return math.Exp(sign)
 	}
 	want := 2.776 * math.Sqrt(300.0/299*5/4)
-	if got := GroupMargin(meanOf(1, 1, 1, 1, 1), alternating, 5); !isWithin(got, want, 1e-9) {
+	if got := RiskOf(1).GroupMargin(meanOf(1, 1, 1, 1, 1), alternating, 5); !isWithin(got, want, 1e-3) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

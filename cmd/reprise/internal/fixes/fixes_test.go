@@ -54,7 +54,7 @@ func written(t *testing.T, p *Plan) string {
 func readBack(t *testing.T, p *Plan) plan.Plan {
 	t.Helper()
 	path := testenv.Write(t, "fixes.yaml", []byte(written(t, p)))
-	read, err := plan.Read(path, plan.Flags{Given: func(string) bool { return false }, Rounds: 1})
+	read, err := plan.Read(path, plan.Flags{Given: func(string) bool { return false }})
 	testenv.Check(t, err)
 	return read
 }

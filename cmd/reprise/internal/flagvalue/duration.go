@@ -2,13 +2,10 @@ package flagvalue
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/reprise/reprise/traces"
 )
 
 var errDuration = errors.New("give a time above zero, such as 30s, 90m or 7d")
@@ -45,27 +42,3 @@ func (d *Duration) String() string { return strconv.FormatInt(int64(*d), 10) }
 
 // Type names the value in help.
 func (d *Duration) Type() string { return "duration" }
-
-// SLO is a flag for limits such as ttft=500ms,tpot=50ms.
-type SLO traces.SLO
-
-// Set reads some limits, and leaves the others as they are.
-func (s *SLO) Set(text string) error {
-	limits := map[string]*time.Duration{"ttft": &s.TTFT, "tpot": &s.TPOT, "e2e": &s.EndToEnd}
-	for item := range strings.SplitSeq(text, ",") {
-		name, value, _ := strings.Cut(strings.Replace(item, "<=", "=", 1), "=")
-		limit := limits[strings.ToLower(strings.TrimSpace(name))]
-		duration, err := time.ParseDuration(strings.TrimSpace(value))
-		if limit == nil || err != nil || duration <= 0 {
-			return fmt.Errorf("%q is not a limit; give any of ttft=500ms,tpot=50ms,e2e=10s", item)
-		}
-		*limit = duration
-	}
-	return nil
-}
-
-// String is empty, so that help shows no default.
-func (s *SLO) String() string { return "" }
-
-// Type names the value in help.
-func (s *SLO) Type() string { return "limits" }

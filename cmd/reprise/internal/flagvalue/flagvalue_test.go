@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/traces"
 )
 
 func TestSizes(t *testing.T) {
@@ -93,15 +94,24 @@ func TestALaterListReplacesAnEarlierOne(t *testing.T) {
 }
 
 func TestLimitsAddUp(t *testing.T) {
-	var got SLO
-	testenv.Check(t, got.Set("ttft=1s,e2e=10s"))
-	testenv.Check(t, got.Set("TTFT<=500ms, tpot = 50ms"))
-	want := SLO{TTFT: 500 * time.Millisecond, TPOT: 50 * time.Millisecond, EndToEnd: 10 * time.Second}
-	if got != want {
-		t.Errorf("got %+v, want %+v", got, want)
+	var got traces.Objective
+	flag := SLO{Limits: &got.SLO, Percentiles: &got.Percentiles}
+	testenv.Check(t, flag.Set("ttft=1s,e2e=10s,tpot.p99=1s"))
+	testenv.Check(t, flag.Set("TTFT<=500ms, tpot = 50ms,tpot.p99=80ms,e2e.median=2s"))
+	want := traces.SLO{TTFT: 500 * time.Millisecond, TPOT: 50 * time.Millisecond, EndToEnd: 10 * time.Second}
+	if got.SLO != want {
+		t.Errorf("got %+v, want %+v", got.SLO, want)
 	}
-	for _, text := range []string{"", "ttft", "ttft=500", "ttft=0s", "ttft>=1s", "speed=1s"} {
-		if err := got.Set(text); err == nil {
+	percentiles := []traces.PercentileLimit{
+		{Latency: "tpot", Percent: 99, Limit: 80 * time.Millisecond},
+		{Latency: "e2e", Percent: 50, Limit: 2 * time.Second},
+	}
+	if !slices.Equal(got.Percentiles, percentiles) {
+		t.Errorf("got %+v, want %+v", got.Percentiles, percentiles)
+	}
+	bad := []string{"", "ttft", "ttft=500", "ttft=0s", "ttft>=1s", "speed=1s", "ttft.p100=1s", "ttft.mean=1s", "ttft.pnan=1s"}
+	for _, text := range bad {
+		if err := flag.Set(text); err == nil {
 			t.Errorf("%q was accepted", text)
 		}
 	}

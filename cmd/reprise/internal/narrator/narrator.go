@@ -199,7 +199,7 @@ func (n *Narrator) warnOfEngine(name string, r replay.Result) {
 func (n *Narrator) capacity(found replay.Capacity) {
 	search := found.Trial
 	search.Load = ""
-	line := n.name(search) + ": " + describeCapacity(found.Load, found.Missed)
+	line := n.name(search) + ": " + describeCapacity(found)
 	if found.Caveat != "" {
 		line += " (" + found.Caveat + ")"
 	}
@@ -210,16 +210,16 @@ func (n *Narrator) capacity(found replay.Capacity) {
 	_, _ = fmt.Fprintln(n.Results, human.Printable(line))
 }
 
-// describeCapacity takes the highest load that met the SLO and the lowest that missed it. Either may be empty.
-func describeCapacity(met, missed string) string {
+// describeCapacity gives the highest load that was sustained, and why the next was not.
+func describeCapacity(found replay.Capacity) string {
 	switch {
-	case met == "" && missed == "":
+	case found.Load == "" && found.Missed == "":
 		return "the search found nothing"
-	case met == "":
-		return "no load meets the SLO, down to " + missed
-	case missed == "":
-		return "every load meets the SLO, up to " + met
+	case found.Load == "":
+		return "no load meets the SLO, down to " + found.Missed + ": " + found.Reason
+	case found.Missed == "":
+		return "every load meets the SLO, up to " + found.Load
 	default:
-		return "the highest load that meets the SLO is " + met + "; " + missed + " misses it"
+		return "the highest load that meets the SLO is " + found.Load + "; " + found.Missed + " misses it: " + found.Reason
 	}
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/reprise/reprise/cmd/reprise/internal/flagvalue"
 	"github.com/reprise/reprise/cmd/reprise/internal/remote"
 	"github.com/reprise/reprise/cmd/reprise/internal/workload"
 	"github.com/reprise/reprise/replay"
@@ -28,7 +27,7 @@ type topLevel struct {
 	// shared has the settings that apply to every workload.
 	shared []setting
 	// rounds is zero if the file does not say.
-	rounds int
+	rounds Rounds
 }
 
 func readTopLevel(root setting) (topLevel, error) {
@@ -40,11 +39,9 @@ func readTopLevel(root setting) (topLevel, error) {
 		case "targets":
 			top.targets = s.children()
 		case "rounds":
-			rounds, err := flagvalue.ParseWhole[int](s.text)
-			if err != nil || rounds < 1 {
-				return top, s.errorf("rounds takes a number of at least 1")
+			if top.rounds.Set(s.text) != nil {
+				return top, s.errorf("rounds takes a number of at least 1, or auto")
 			}
-			top.rounds = rounds
 		default:
 			top.shared = append(top.shared, s)
 		}
@@ -62,9 +59,9 @@ func (f file) plan(root setting) (Plan, error) {
 		return Plan{}, err
 	}
 	var p Plan
-	p.Rounds = f.flags.Rounds
-	if top.rounds > 0 && !f.flags.Given("rounds") {
-		p.Rounds = top.rounds
+	p.setRounds(f.flags.Rounds, f.flags.MaxRounds)
+	if top.rounds != (Rounds{}) && !f.flags.Given("rounds") {
+		p.setRounds(top.rounds, f.flags.MaxRounds)
 	}
 	for _, entry := range top.workloads {
 		w, source, err := f.workload(entry, top.shared)

@@ -24,8 +24,11 @@ type Flags struct {
 	Workload workload.Settings
 	Targets  TargetFlags
 
+	Rounds Rounds
+	// MaxRounds bounds automatic rounds. Zero means the default.
+	MaxRounds int
+
 	// The remaining fields are as in [replay.Plan].
-	Rounds  int
 	Resume  bool
 	Nsys    string
 	Shard   replay.Shard
@@ -37,6 +40,8 @@ type Plan struct {
 	replay.Plan
 	// Sources has the source of each of the workloads, in their order.
 	Sources []Source
+	// AutoRounds is set if the rounds are to end once the verdict is clear. Rounds is then their limit.
+	AutoRounds bool
 
 	entries entryNames
 }
@@ -68,11 +73,11 @@ func ForTrace(path string, command []string, flags Flags) (Plan, error) {
 		Plan: replay.Plan{
 			Workloads: []replay.Workload{{Name: workloadName(path), Options: flags.Workload.Options}},
 			Targets:   targets,
-			Rounds:    flags.Rounds,
 			Resume:    flags.Resume,
 		},
 		Sources: []Source{{Path: path, Input: flags.Workload.Input}},
 	}
+	p.setRounds(flags.Rounds, flags.MaxRounds)
 	if err := p.apply(flags); err != nil {
 		return Plan{}, err
 	}

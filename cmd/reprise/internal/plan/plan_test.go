@@ -28,7 +28,7 @@ func parseFlags(t *testing.T, line string) Flags {
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags := Flags{Given: set.Changed}
 	flags.Workload.Define(set)
-	set.IntVar(&flags.Rounds, "rounds", 1, "")
+	set.Func("rounds", "", flags.Rounds.Set)
 	testenv.Check(t, set.Parse(strings.Fields(line)))
 	return flags
 }

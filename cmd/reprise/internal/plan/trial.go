@@ -29,7 +29,11 @@ func TrialName(p replay.Plan, trial replay.Trial) string {
 // Sweeps reports whether any workload is sent at several loads, from a list or in a search.
 func Sweeps(p replay.Plan) bool {
 	return slices.ContainsFunc(p.Workloads, func(w replay.Workload) bool {
-		searches := w.SLO != traces.SLO{}
-		return searches || len(w.Loads) > 1 || len(w.Speeds) > 1 || len(w.Concurrencies) > 1
+		return Searches(w) || len(w.Loads) > 1 || len(w.Speeds) > 1 || len(w.Concurrencies) > 1
 	})
+}
+
+// Searches reports whether a workload searches for the highest load within an SLO.
+func Searches(w replay.Workload) bool {
+	return !traces.Objective{SLO: w.SLO, Percentiles: w.SLOPercentiles}.IsZero()
 }

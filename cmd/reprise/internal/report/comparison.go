@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"io"
 	"slices"
 
@@ -68,7 +67,7 @@ func (v *comparisonView) engineColumn(name string) page.Column {
 func (v *comparisonView) addVerdict() {
 	if len(v.trials) > 1 {
 		v.page.Title("Comparison against "+v.Setups[0].Name, v.Simulated)
-		v.page.Lead(planVerdict(v.Comparison))
+		v.addPlanVerdict()
 	} else {
 		title := "Comparison against " + baselineOf(v.Runs).Name
 		if v.Runs[0].Trial != "" {
@@ -77,34 +76,26 @@ func (v *comparisonView) addVerdict() {
 		v.page.Title(title, v.Simulated)
 		v.page.Lead(trialVerdict(v.trials[0], v.By))
 	}
-	severalWorkloads := len(v.Capacities) > len(v.Setups)
-	for _, capacity := range v.Capacities {
-		name := capacity.Name
-		if severalWorkloads {
-			name += " on " + capacity.Workload
-		}
-		v.page.Lead(capacityText(name, capacity))
-	}
-}
-
-func capacityText(name string, capacity analyze.Capacity) string {
-	switch {
-	case capacity.Load == "":
-		return fmt.Sprintf("%s meets the SLO at no load, down to %s.", name, capacity.Missed)
-	case capacity.Missed == "":
-		return fmt.Sprintf("%s meets the SLO at every load, up to %s.", name, capacity.Load)
-	default:
-		return fmt.Sprintf("The highest load at which %s meets the SLO is %s; %s misses it.",
-			name, capacity.Load, capacity.Missed)
-	}
 }
 
 func (v *comparisonView) addGate() {
+	if v.Gate.Passed && len(v.Gate.Inconclusive) > 0 {
+		v.page.Lead("The gate is inconclusive, and passed.")
+		for _, text := range v.Gate.Inconclusive {
+			v.page.Bullet(text)
+		}
+		return
+	}
 	if v.Gate.Passed {
 		v.page.Lead("The gate passed.")
 		return
 	}
-	v.page.Alarm("The gate FAILED.")
+	isCertain := func(f analyze.GateFailure) bool { return f.Reason != analyze.GateInconclusive }
+	if slices.ContainsFunc(v.Gate.Failures, isCertain) {
+		v.page.Alarm("The gate FAILED.")
+	} else {
+		v.page.Alarm("The gate is inconclusive, and FAILED.")
+	}
 	for _, failure := range v.Gate.Failures {
 		v.page.Bullet(GateFailure(failure))
 	}

@@ -12,7 +12,15 @@ import (
 
 // addMatrices adds a matrix of trials by engines for each main measure.
 func (v *comparisonView) addMatrices() {
-	for _, id := range append(mainMeasures(v.By), "goodput", "cost") {
+	ids := mainMeasures(v.By)
+	if v.By != "goodput" {
+		ids = append(ids, "goodput")
+	}
+	// The verdict has the cost at the sustained loads, if there are any.
+	if v.By != "cost" && len(v.Capacities) == 0 {
+		ids = append(ids, "cost")
+	}
+	for _, id := range ids {
 		if hasMeasure(v.Runs, id) {
 			v.page.Heading(measureName(id))
 			v.page.Table(v.matrix(id))

@@ -2,6 +2,7 @@ package report
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/reprise/reprise/analyze"
@@ -149,6 +150,15 @@ func (t sideBySide) addWork() {
 		}
 		return nanoseconds(r.Lateness.P99)
 	})
+	knowsMachine := func(r analyze.RunSummary) bool { return r.Replay != nil && r.Replay.OtherCPUs != nil }
+	if slices.ContainsFunc(t.runs, knowsMachine) {
+		t.addValues(page.Plain("CPUs used by other programs"), func(r *analyze.RunSummary) string {
+			if !knowsMachine(*r) {
+				return unknown
+			}
+			return strconv.FormatFloat(*r.Replay.OtherCPUs, 'f', 1, 64)
+		})
+	}
 }
 
 // addMeasures adds the usual measures, and the one that names a winner if it is not among them.

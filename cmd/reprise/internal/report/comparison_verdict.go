@@ -80,6 +80,10 @@ func (s standings) answer(runs []analyze.RunSummary, by string) string {
 	case s.winner != nil:
 		return fmt.Sprintf("%s is %s: its %s is %s, against %s%s.",
 			s.winner.Name, comparative(by), name, measureValue(s.winner.Measure(by)), values, factorText(runs, by))
+	case s.verdicts[analyze.Disturbed]:
+		return fmt.Sprintf("No winner: %s. The %s is %s.", firstCaveat(runs, disturbanceOf), name, values)
+	case s.verdicts[analyze.Buffered] || !s.judged() && lacksFigureForBursts(runs, by):
+		return fmt.Sprintf("No winner: %s.", firstCaveat(runs, bufferingOf))
 	case !s.judged() && len(s.values)+len(s.unequal) > 1:
 		return fmt.Sprintf("No clear difference: the %s is %s.", name, values)
 	case !s.judged():
@@ -99,6 +103,25 @@ func (s standings) answer(runs []analyze.RunSummary, by string) string {
 	default:
 		return fmt.Sprintf("No clear difference: the %s is %s%s.", name, values, factorText(runs, by))
 	}
+}
+
+func disturbanceOf(r *analyze.RunSummary) string { return r.Disturbance }
+
+func bufferingOf(r *analyze.RunSummary) string { return r.Buffering }
+
+// firstCaveat returns the first caveat of a kind that any of the runs has, or "".
+func firstCaveat(runs []analyze.RunSummary, caveatOf func(*analyze.RunSummary) string) string {
+	for i := range runs {
+		if caveat := caveatOf(&runs[i]); caveat != "" {
+			return caveat
+		}
+	}
+	return ""
+}
+
+// lacksFigureForBursts reports whether a run whose streams were buffered has no value of a measure.
+func lacksFigureForBursts(runs []analyze.RunSummary, id string) bool {
+	return slices.ContainsFunc(runs, func(r analyze.RunSummary) bool { return r.Buffering != "" && r.Measure(id) == nil })
 }
 
 // exclusions names the runs that could not win. Each sentence begins with a space.
@@ -180,6 +203,8 @@ func factorText(runs []analyze.RunSummary, by string) string {
 type tally struct {
 	// trials counts those with runs to compare, and undecided those of them without a winner.
 	trials, undecided int
+	// disturbed counts the trials in which a run was disturbed.
+	disturbed int
 	// wins and crashes are by the run's name.
 	wins, crashes map[string]int
 }
@@ -193,6 +218,9 @@ func tallyOf(c *analyze.Comparison) tally {
 		t.trials++
 		if !slices.ContainsFunc(runs, func(r analyze.RunSummary) bool { return r.Winner }) {
 			t.undecided++
+		}
+		if firstCaveat(runs, disturbanceOf) != "" {
+			t.disturbed++
 		}
 		for _, r := range runs {
 			if r.Winner {
@@ -219,6 +247,9 @@ func planVerdict(c *analyze.Comparison) string {
 	default:
 		text = t.winsText(c.By)
 	}
+	if t.disturbed > 0 {
+		text += fmt.Sprintf(" A run was disturbed in %d.", t.disturbed)
+	}
 	for _, name := range largestFirst(t.crashes) {
 		text += fmt.Sprintf(" %s crashed in %d.", name, t.crashes[name])
 	}
@@ -235,4 +266,12 @@ func (t tally) winsText(by string) string {
 		text += fmt.Sprintf(" There is no winner in the other %d.", t.undecided)
 	}
 	return text
+}
+
+// Verdict returns the answer of a comparison in a sentence or two.
+func Verdict(c *analyze.Comparison) string {
+	if len(slices.Collect(c.Trials())) > 1 {
+		return planVerdict(c)
+	}
+	return trialVerdict(c.Runs, c.By)
 }

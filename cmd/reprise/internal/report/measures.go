@@ -21,7 +21,7 @@ var measureNames = strings.NewReplacer(
 	"throughput", "output tokens/s",
 	"goodput", "goodput, requests/s",
 	"within_slo", "within the SLO",
-	"cost", "cost per 1M output tokens",
+	"cost", "cost per 1M output tokens at this load",
 	"_", " ",
 	".", " ",
 	":", ": ",
@@ -72,7 +72,7 @@ func roundsText(m *analyze.Measure) string {
 
 // hasInterval reports whether a measure has a confidence interval that is fit to show.
 func hasInterval(m *analyze.Measure) bool {
-	return m != nil && m.Low != nil && m.Verdict != analyze.UnequalWork
+	return m != nil && m.Low != nil && m.Verdict != analyze.UnequalWork && m.Verdict != analyze.Buffered
 }
 
 func intervalText(low, high float64) string {

@@ -28,8 +28,12 @@ func Preview(w io.Writer, plan replay.Plan, forecasts []replay.Forecast, style p
 	}
 	p.Line("Dry run: nothing was sent. " + totalTimeText(plan, forecasts) +
 		". Launching, and replies slower than the recorded ones, add to that.")
-	if slices.ContainsFunc(plan.Workloads, func(w replay.Workload) bool { return w.SLO != traces.SLO{} }) {
-		p.Line("The search for the SLO adds about five trials to each target's round.")
+	if plan.Settled != nil {
+		p.Line("That is for the most rounds that --rounds auto may run. It can stop after the third.")
+	}
+	searches := func(w replay.Workload) bool { return w.SLO != traces.SLO{} || len(w.SLOPercentiles) > 0 }
+	if slices.ContainsFunc(plan.Workloads, searches) {
+		p.Line("The search for the SLO adds about five trials to each target's round, and longer ones to confirm a load.")
 	}
 	return p.Write(w)
 }

@@ -41,8 +41,11 @@ func defineLoad(flags *pflag.FlagSet, o *replay.Options) {
 		flagvalue.SetList(&o.Loads, flagvalue.ParseNumber))
 	flags.Func("concurrency", "keep this many `requests` in flight, or sessions with --timing causal; a list sweeps",
 		flagvalue.SetList(&o.Concurrencies, flagvalue.ParseWhole[int]))
-	flags.Var((*flagvalue.SLO)(&o.SLO), "slo",
-		"search for the highest load within these limits: any of ttft=500ms,tpot=50ms,e2e=10s")
+	flags.Func("repeat", "play the trace this many `times` in a row in each trial, with fresh sessions each time",
+		func(text string) error { return setRepeats(o, text) })
+	flags.Var(flagvalue.SLO{Limits: &o.SLO, Percentiles: &o.SLOPercentiles}, "slo",
+		"search for the highest load that is sustained within these limits: "+
+			"any of ttft=500ms,tpot=50ms,e2e=10s, or a percentile such as ttft.p99=1s")
 	flags.Func("slo-share", "the `share` of requests that must meet them (default 0.9)",
 		flagvalue.SetPositive(&o.SLOShare))
 }
@@ -109,4 +112,13 @@ func defineProfile(flags *pflag.FlagSet, o *replay.Options) {
 		"afterwards, record a short round under Nsight Systems, and store the profile with the run")
 	flags.IntVar(&o.ProfileRequests, "profile-requests", 0,
 		"the `number` of requests in that round (default: up to 64, or fewer if they are long)")
+}
+
+func setRepeats(o *replay.Options, text string) error {
+	repeats, err := flagvalue.ParseWhole[int](text)
+	if err != nil || repeats < 1 {
+		return errors.New("give a whole number of at least 1")
+	}
+	o.Repeats = repeats
+	return nil
 }
