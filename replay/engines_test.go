@@ -177,7 +177,8 @@ func TestARouteThatTurnsOutNotToPinGivesWayToChat(t *testing.T) {
 }
 
 func TestWhatIsSent(t *testing.T) {
-	const usage = `"stream":true,"stream_options":{"include_usage":true}`
+	const usage = `"stream":true,"stream_options":{"include_usage":true},` +
+		`"top_k":-1,"min_p":0,"repetition_penalty":1,"presence_penalty":0,"frequency_penalty":0`
 	asIs := Options{Cache: CacheAsIs}
 	failed := chat(0, `"max_tokens":32000,`, "a")
 	failed.Reply.Outcome = traces.Failed
@@ -189,7 +190,7 @@ func TestWhatIsSent(t *testing.T) {
 	}{
 		"pinned": {
 			asIs, chat(0, `"temperature":0,`, "a"), chatRoute,
-			`{"model":"served","temperature":0,"ignore_eos":true,"min_tokens":7,"max_tokens":7,"top_p":1,` +
+			`{"model":"served","temperature":0,"ignore_eos":true,"max_tokens":7,"top_p":1,` +
 				usage + `}`,
 		},
 		"schema": {
@@ -211,7 +212,7 @@ func TestWhatIsSent(t *testing.T) {
 		},
 		"own route": {Options{Cache: CacheAsIs, NoPin: true},
 			captured(0, messagesRoute, `{"max_tokens":9,"messages":[{"role":"user","content":"`+marker+`"}]}`),
-			messagesRoute, `{"max_tokens":9,"temperature":1,"top_p":1,"model":"served","stream":true}`},
+			messagesRoute, `{"max_tokens":9,"temperature":1,"top_p":1,"top_k":-1,"model":"served","stream":true}`},
 	} {
 		s := on("vllm", test.options)
 		s.succeed(t, test.row)

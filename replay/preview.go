@@ -83,7 +83,7 @@ func previewWorkload(ctx context.Context, w *workload, targets []Target, shard S
 	forecast := Forecast{Workload: w.Name}
 	var previews []*targetPreview
 	for _, t := range targets {
-		previews = append(previews, newTargetPreview(t, w.policy(0)))
+		previews = append(previews, newTargetPreview(t, w))
 	}
 	for _, level := range w.levels() {
 		levelForecast, err := previewLevel(ctx, w, level, shard, previews)
@@ -200,12 +200,16 @@ type targetPreview struct {
 	changes  changeCounts
 }
 
-func newTargetPreview(t Target, policy compose.Policy) *targetPreview {
+func newTargetPreview(t Target, w *workload) *targetPreview {
 	kind := cmp.Or(engine.Named(t.Engine), engine.Named(t.Name), engine.Generic)
+	if base := t.baseURL(); t.Engine == "" && base != nil && engine.ParseAzureAddress(base).Certain {
+		kind = engine.Azure
+	}
 	abilities := compose.Abilities{Kind: kind, Model: cmp.Or(t.Model, kind.Model), Prose: prose.Uncalibrated()}
+	abilities.UnpinnedRoutes = w.needs.Samples.UnpinnedRoutes(kind)
 	return &targetPreview{
 		forecast: TargetForecast{Target: t.Name, Engine: kind.Name},
-		composer: compose.Composer{Abilities: abilities, Policy: policy},
+		composer: compose.Composer{Abilities: abilities, Policy: w.policy(0)},
 	}
 }
 

@@ -85,15 +85,15 @@ func TestFailuresAreRowsThatQuoteNothingAndAreNotRetried(t *testing.T) {
 	for _, options := range []Options{{Timeout: time.Minute}, {StallTimeout: time.Minute}} {
 		s := on("vllm", options)
 		s.engine.firstToken = after(time.Hour)
-		s.engine.refuses = refusing("vendor")
-		run := s.play(t, chat(0, `"vendor":1,`, "a"), chat(time.Second, "", "b"))
+		s.engine.refuses = refusing("messages.3")
+		run := s.play(t, chat(0, "", "a", "b"), chat(time.Second, "", "b"))
 		testenv.Check(t, s.err)
 		check(t, "the stored refusal", run[0].Reply.Error, "HTTP 400: Bad Request")
 		check(t, "the kind of the second error", run[1].Reply.ErrorKind, traces.ErrorTimeout)
 		check(t, "the end of the second request", run[1].EndToEnd().Value, time.Minute)
 		check(t, "the requests that the engine got", len(s.engine.measured()), 2)
 		check(t, "the failures", s.results[0].Failed, 2)
-		check(t, "the first error", s.results[0].FirstError, "HTTP 400: unknown field vendor Bearer [redacted]")
+		check(t, "the first error", s.results[0].FirstError, "HTTP 400: unknown field messages.3 Bearer [redacted]")
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/reprise/reprise/internal/wire"
 	"github.com/reprise/reprise/replay/internal/schedule"
 	"github.com/reprise/reprise/replay/internal/target"
+	"github.com/reprise/reprise/replay/internal/translate"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -20,8 +21,10 @@ import (
 const (
 	// surveyedRows is the number of rows whose lengths it reads.
 	surveyedRows = 100_000
-	// surveyedBodies is the number of rows whose text it reads.
-	surveyedBodies = 32
+	// surveyedPrompts is the number of rows whose prompts it reads.
+	surveyedPrompts = 32
+	// surveyedBytes is the size of the bodies whose settings it reads.
+	surveyedBytes = 32 << 20
 )
 
 // surveyAll checks a plan, and surveys the trace of each of its workloads.
@@ -148,22 +151,31 @@ func (w *workload) addRow(row *traces.Row) {
 	w.addSize(row)
 }
 
-// surveyBodies learns what only the text tells: whether requests offer tools, or have token ids for prompts.
+// surveyBodies learns what only the text tells: the settings of the requests, and whether they offer tools or have
+// token ids for prompts.
 func (w *workload) surveyBodies() error {
 	if len(w.needs.Recorded) == 0 {
 		return nil
 	}
-	seen := 0
+	rows := 0
+	bytes := 0
 	for row, err := range w.Trace.RowsWithText() {
 		if err != nil {
 			return err
 		}
 		w.addDialect(&row)
-		request := wire.ParseRequest(row.Request.Dialect, row.Request.Path, row.Request.Body)
-		w.needs.Tools = w.needs.Tools || request.OffersTools
-		w.needs.TokenIDs = w.needs.TokenIDs || request.HasTokenIDs()
-		seen++
-		if seen == surveyedBodies {
+		if rows < surveyedPrompts {
+			request := wire.ParseRequest(row.Request.Dialect, row.Request.Path, row.Request.Body)
+			w.needs.Tools = w.needs.Tools || request.OffersTools
+			w.needs.TokenIDs = w.needs.TokenIDs || request.HasTokenIDs()
+		}
+		if !w.needs.MakesUp(&row) {
+			translate.FromSocket(&row.Request)
+			w.needs.Samples.Add(&row)
+		}
+		rows++
+		bytes += len(row.Request.Body)
+		if rows == surveyedRows || rows >= surveyedPrompts && bytes >= surveyedBytes {
 			break
 		}
 	}

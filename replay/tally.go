@@ -124,12 +124,17 @@ func (t *tally) judge(row *traces.Row) {
 }
 
 func (t *tally) countFailed(row *traces.Row, engineError string) {
-	if t.progress.Failed == 1 {
+	status := row.Reply.Status
+	isRateLimited := trials.IsRateLimited(&row.Reply)
+	if isRateLimited {
+		t.progress.RateLimited++
+	}
+	// A rate limit is reported by itself, so the first other failure takes its place.
+	if t.progress.Failed == 1 || !isRateLimited && t.progress.Failed-t.progress.RateLimited == 1 {
 		t.firstError = engineError
 	}
-	status := row.Reply.Status
 	isClientError := status >= http.StatusBadRequest && status < http.StatusInternalServerError
-	if isClientError && status != http.StatusTooManyRequests {
+	if isClientError && !isRateLimited {
 		t.refused++
 	}
 }

@@ -127,9 +127,13 @@ func (t *tally) workWarnings() []string {
 	return warnings
 }
 
-// sendingWarnings tells of requests that left late or twice. A late start explains late requests by itself.
+// sendingWarnings tells of requests that were rate limited, or left late or twice. A late start explains late requests
+// by itself.
 func (t *tally) sendingWarnings(startedLate bool) (warnings []string) {
 	finished := t.progress.Finished
+	if limited := t.progress.RateLimited; limited > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d of %d requests %s", limited, finished, trials.WereRateLimited))
+	}
 	if t.late*100 > finished && !startedLate {
 		warnings = append(warnings, fmt.Sprintf(
 			"the replayer ran late: %d of %d requests left over %v after their time; "+

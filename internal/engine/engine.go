@@ -42,8 +42,21 @@ type Kind struct {
 	Routes []traces.Dialect
 	// Pins lists the APIs on which ignore_eos holds a reply to its length.
 	Pins []traces.Dialect
-	// MinTokens is set if min_tokens goes with ignore_eos on OpenAI's APIs.
+	// PlainResponsesOnly is set if its Responses API cannot take encrypted reasoning, or every kind of tool.
+	PlainResponsesOnly bool
+	// MinTokens is set if chat and completions take min_tokens, for a reply that ignore_eos alone does not hold.
 	MinTokens bool
+	// Sampling is what a replay sends so that the engine samples as every other does.
+	Sampling Sampling
+	// FixedSampling lists the routes on which no request can turn off the engine's own top_k, min_p and penalty.
+	FixedSampling []traces.Dialect
+
+	// Hosted is set for an API that bills by the token, and samples by OpenAI's defaults unless it is told otherwise.
+	Hosted bool
+	// RequiredLimit, unless 0, is the limit for a reply that has none, since the engine wants one.
+	RequiredLimit int64
+	// LimitExceedsThinking is set if the limit of a reply must be above its budget for thinking.
+	LimitExceedsThinking bool
 
 	// Model, unless empty, is the only name that means the loaded model.
 	Model string

@@ -21,7 +21,14 @@ var LlamaCpp = register(&Kind{
 	Context: []Fact{{"/props", "default_generation_settings.n_ctx"}, {"/v1/models", "data.0.meta.n_ctx"}},
 	Routes:  []traces.Dialect{responses, messages, traces.LlamaCppCompletion},
 	// Its /v1/messages takes ignore_eos, and stops at the end of the reply all the same.
-	Pins:              []traces.Dialect{chat, completions, responses, traces.LlamaCppCompletion},
+	Pins: []traces.Dialect{chat, completions, responses, traces.LlamaCppCompletion},
+	Sampling: Sampling{
+		chat:                      ggmlSamplers,
+		completions:               ggmlSamplers,
+		responses:                 ggmlSamplers,
+		messages:                  {topKOffAtZero},
+		traces.LlamaCppCompletion: ggmlSamplers,
+	},
 	ClosesAfterStream: true,
 	MatchesAnyPrefix:  true,
 	HasSlots:          true,

@@ -14,6 +14,7 @@ var _ = register(&Kind{
 	Routes:        []traces.Dialect{responses, messages},
 	Pins:          []traces.Dialect{chat, completions},
 	MinTokens:     true,
+	Sampling:      vllmSampling,
 	SaltField:     "cache_salt",
 	Tokenizer:     Tokenizer{"/tokenize", "prompt", "count"},
 	Metrics:       vllmMetrics([]string{"/v1/metrics", "/metrics"}, "vllm:", ""),

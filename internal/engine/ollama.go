@@ -22,6 +22,13 @@ var Ollama = register(&Kind{
 	Routes: []traces.Dialect{
 		responses, messages, traces.OllamaChat, traces.OllamaGenerate, traces.OllamaEmbed,
 	},
+	Sampling: Sampling{
+		chat:                  {noPresencePenalty, noFrequencyPenalty},
+		messages:              {topKOffAtZero},
+		traces.OllamaChat:     ggmlSamplers,
+		traces.OllamaGenerate: ggmlSamplers,
+	},
+	FixedSampling:     []traces.Dialect{chat, completions, responses},
 	Truncates:         true,
 	ReportsZeroCached: true,
 	HasSlots:          true,

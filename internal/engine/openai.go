@@ -14,6 +14,9 @@ var Generic = register(&Kind{
 	Context:   slices.Concat(listedContext, []Fact{{"/v1/models", "data.#(id==MODEL).context_length"}}),
 	Pins:      []traces.Dialect{chat, completions},
 	MinTokens: true,
+	// It may be a gateway to Anthropic.
+	LimitExceedsThinking: true,
+	Sampling:             Sampling{chat: generationConfig, completions: generationConfig},
 })
 
 // These are short names for the APIs that most engines serve.

@@ -22,6 +22,13 @@ var _ = register(&Kind{
 	},
 	Pins:      []traces.Dialect{chat, completions, traces.SGLangGenerate},
 	MinTokens: true,
+	Sampling: Sampling{
+		chat:                  generationConfig,
+		completions:           generationConfig,
+		responses:             generationConfig,
+		messages:              {topKOffAtMinusOne},
+		traces.SGLangGenerate: generationConfig,
+	},
 	SaltField: "cache_salt",
 	Tokenizer: Tokenizer{"/tokenize", "prompt", "count"},
 	Metrics: Metrics{

@@ -3,23 +3,36 @@ package engine
 import (
 	"cmp"
 	"regexp"
+	"slices"
 
 	"github.com/reprise/reprise/traces"
 )
 
+// vllmSamplers turns off all that vLLM reads from a model's generation_config.json.
+var vllmSamplers = slices.Concat(generationConfig, []Neutral{noPresencePenalty, noFrequencyPenalty})
+
+var vllmSampling = Sampling{
+	chat:        vllmSamplers,
+	completions: vllmSamplers,
+	responses:   vllmSamplers,
+	messages:    {topKOffAtMinusOne},
+}
+
 var vllm = register(&Kind{
-	Name:      "vllm",
-	order:     10,
-	owner:     "vllm",
-	Ready:     "/health",
-	Version:   []Fact{{"/version", "version"}},
-	Context:   listedContext,
-	Routes:    []traces.Dialect{responses, messages},
-	Pins:      []traces.Dialect{chat, completions},
-	MinTokens: true,
-	SaltField: "cache_salt",
-	Tokenizer: Tokenizer{"/tokenize", "prompt", "count"},
-	Metrics:   vllmMetrics([]string{"/metrics"}, "vllm:"),
+	Name:               "vllm",
+	order:              10,
+	owner:              "vllm",
+	Ready:              "/health",
+	Version:            []Fact{{"/version", "version"}},
+	Context:            listedContext,
+	Routes:             []traces.Dialect{responses, messages},
+	Pins:               []traces.Dialect{chat, completions, responses},
+	PlainResponsesOnly: true,
+	MinTokens:          true,
+	Sampling:           vllmSampling,
+	SaltField:          "cache_salt",
+	Tokenizer:          Tokenizer{"/tokenize", "prompt", "count"},
+	Metrics:            vllmMetrics([]string{"/metrics"}, "vllm:"),
 	Profiler: Profiler{
 		Start: "/start_profile",
 		Stop:  "/stop_profile",

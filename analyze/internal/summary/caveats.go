@@ -27,6 +27,8 @@ type caveats struct {
 	slowClient int64
 	// hiddenTokens counts the replies whose streams did not show all their tokens.
 	hiddenTokens int64
+	// onlyReasoned counts the successful requests that showed no token, as all of theirs were hidden reasoning.
+	onlyReasoned int64
 	// retried counts the requests that were sent twice.
 	retried int64
 	// unread counts the replies that could not be read.
@@ -77,6 +79,9 @@ func (c *caveats) addSuccess(row *traces.Row) {
 	}
 	if !usage.Output.Valid && !wire.Embeds(row.Request.Dialect) {
 		c.noOutput++
+	}
+	if trials.OnlyReasoned(row) {
+		c.onlyReasoned++
 	}
 	if row.Time.SlowClient {
 		c.slowClient++
@@ -156,6 +161,9 @@ func (w *caveatWriter) checkSyntheticText() {
 
 func (w *caveatWriter) checkReplies() {
 	c := &w.caveats
+	w.sayOf(w.Outcomes.RateLimited, trials.WereRateLimited)
+	w.sayOf(c.onlyReasoned, "reached their limit during hidden reasoning, so they have no answer and no TTFT; "+
+		"a replay with --no-pin gives them their own limit")
 	w.sayOf(c.hiddenTokens, "generated tokens that their streams did not show, so they have no TPOT")
 	w.sayOf(c.retried, "were sent twice, because a reused connection closed at once, without an answer")
 	w.sayOf(c.unread, "had replies that could not be read, so their outcome is unknown; they count as successful")

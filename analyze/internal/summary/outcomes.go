@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -13,6 +14,8 @@ type Outcomes struct {
 	// Recorded is false if no row says how its request ended.
 	Recorded          bool
 	Failed, Cancelled int64
+	// RateLimited counts those of the failed requests that a rate limit turned away.
+	RateLimited int64
 
 	// failures is in the order in which each kind first appeared.
 	failures []Failures
@@ -39,6 +42,9 @@ func (o *Outcomes) add(reply *traces.Reply) {
 
 func (o *Outcomes) addFailure(reply *traces.Reply) {
 	o.Failed++
+	if trials.IsRateLimited(reply) {
+		o.RateLimited++
+	}
 	for i := range o.failures {
 		alike := &o.failures[i]
 		if alike.First.ErrorKind == reply.ErrorKind && alike.First.Status == reply.Status {

@@ -25,8 +25,12 @@ type Abilities struct {
 	MissingRoutes []traces.Dialect
 	// UnpinnedRoutes lists the routes that turned out to ignore pinning.
 	UnpinnedRoutes []traces.Dialect
-	// RefusedFields lists the fields that a replay would add, and that the target refuses.
-	RefusedFields []string
+	// ProbedRoutes lists the routes that a preflight has tried.
+	ProbedRoutes []traces.Dialect
+	// MinTokensRoutes lists the routes that hold a reply to its length only if min_tokens goes with ignore_eos.
+	MinTokensRoutes []traces.Dialect
+	// Refusals lists what the target's routes turned out not to take.
+	Refusals []Refusal
 
 	// Prose writes made-up prompts. It must not be nil.
 	Prose *prose.Writer
@@ -49,7 +53,7 @@ func (a *Abilities) Serves(dialect traces.Dialect) bool {
 
 // Pins reports whether the target can be made to generate up to the limit on a dialect's route.
 func (a *Abilities) Pins(dialect traces.Dialect) bool {
-	if slices.Contains(a.UnpinnedRoutes, dialect) || slices.Contains(a.RefusedFields, IgnoreEOS) {
+	if slices.Contains(a.UnpinnedRoutes, dialect) || a.Refuses(dialect, IgnoreEOS) {
 		return false
 	}
 	return a.Serves(dialect) && slices.Contains(a.Kind.Pins, dialect)

@@ -2,18 +2,17 @@ package compose
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 
 	"github.com/reprise/reprise/internal/rawjson"
 	"github.com/reprise/reprise/internal/wire"
-	"github.com/reprise/reprise/replay/internal/translate"
 	"github.com/reprise/reprise/traces"
 )
 
 // These are fields that a replay adds, and that a target may turn out to refuse.
 const (
 	IgnoreEOS     = "ignore_eos"
+	MaxTokens     = "max_tokens"
 	MinTokens     = "min_tokens"
 	StreamOptions = "stream_options"
 )
@@ -43,13 +42,17 @@ func (d *draft) adaptSettings() {
 		d.set(d.Kind.CacheSwitch, rawjson.Value("false"))
 	}
 	if isChatOrCompletions(d.Dialect) {
-		d.adaptOpenAI()
+		d.set(StreamOptions, rawjson.Value(cmp.Or(d.Kind.StreamOptions, `{"include_usage":true}`)))
+	}
+	// An engine whose Responses API has ignore_eos has its other fields there too.
+	if isChatOrCompletions(d.Dialect) || d.Dialect == traces.OpenAIResponses && d.Pins(d.Dialect) {
+		d.setSalt()
 	}
 }
 
 // withGeneration returns the settings that govern generation, as the target should get them.
 func (d *draft) withGeneration(settings rawjson.Object, route route) rawjson.Object {
-	settings = d.withLength(settings, route.limit)
+	settings = d.withLength(settings, d.limitField(route))
 	settings = d.withSampling(settings)
 	if d.Dialect == traces.TGIGenerate {
 		// The details hold the token counts. Those of the input cannot be streamed.
@@ -58,37 +61,14 @@ func (d *draft) withGeneration(settings rawjson.Object, route route) rawjson.Obj
 	return settings
 }
 
-// withSampling gives OpenAI's defaults to a request that leaves the sampling open, since each engine has its own.
-func (d *draft) withSampling(settings rawjson.Object) rawjson.Object {
-	for _, name := range []string{"temperature", "top_p"} {
-		if settings.Get(name) == nil {
-			settings = settings.With(name, rawjson.Number(1))
-		}
-	}
-	topP, isWhole := settings.Get("top_p").Int()
-	if d.Kind.RefusesFullTopP && isWhole && topP == 1 {
-		return settings.Without("top_p")
-	}
-	return settings
-}
-
-// adaptOpenAI asks for usage, sets the engine's own salt, and drops the fields that the engine refuses.
-func (d *draft) adaptOpenAI() {
-	d.set(StreamOptions, rawjson.Value(cmp.Or(d.Kind.StreamOptions, `{"include_usage":true}`)))
-	// A mark in the text leaves the start of the chat template in the cache. The engine's own salt does not.
-	if field := d.Kind.SaltField; field != "" && d.Salted {
-		var recordedSalt []byte // It may be of any shape.
-		d.fields.Get(field).Text(func(piece []byte) { recordedSalt = append(recordedSalt, piece...) })
-		d.set(field, rawjson.Quote(string(recordedSalt)+strconv.FormatUint(d.salt(), 36)))
-	}
-	d.fields = d.fields.Without(d.RefusedFields...)
-	if d.Kind.Accepts == nil {
+// setSalt sets the engine's own salt, if it has one. A mark in the text leaves the start of the chat template in the
+// cache, and that salt does not.
+func (d *draft) setSalt() {
+	field := d.Kind.SaltField
+	if field == "" || !d.Salted {
 		return
 	}
-	for _, field := range d.fields {
-		if !slices.Contains(d.Kind.Accepts, field.Name) {
-			d.fields = d.fields.Without(field.Name)
-			d.noteChange("were sent without the field " + translate.SafeName(field.Name) + ", which the engine refuses")
-		}
-	}
+	var recordedSalt []byte // It may be of any shape.
+	d.fields.Get(field).Text(func(piece []byte) { recordedSalt = append(recordedSalt, piece...) })
+	d.set(field, rawjson.Quote(string(recordedSalt)+strconv.FormatUint(d.salt(), 36)))
 }

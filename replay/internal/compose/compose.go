@@ -39,6 +39,8 @@ type Request struct {
 	WantOutput int64
 	// Changes lists how the request differs from the recorded work. Each completes the sentence "3 of 9 requests ...".
 	Changes []string
+	// Dropped names the recorded fields that were left out because the target refuses them.
+	Dropped []string
 	// Conversation takes the reply, for the turns that follow. It is nil unless replies are live.
 	Conversation *Conversation
 }
@@ -92,7 +94,9 @@ func (d *draft) writeBody(earlier []*Conversation) error {
 	if err != nil {
 		return err
 	}
+	recorded := d.fields
 	d.adaptSettings()
+	d.dropRefused(recorded)
 	d.Body = d.fields.Value()
 	d.Path = Path(d.Dialect)
 	d.describeSharing()

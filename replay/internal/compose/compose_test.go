@@ -15,7 +15,7 @@ const (
 	// usual is what every request to OpenAI's routes gets.
 	usual = `"model":"m",` + sampling + `,` + streaming
 	// pinned is what holds a reply to 7 tokens.
-	pinned = `"max_tokens":7,"min_tokens":7,"ignore_eos":true`
+	pinned = `"max_tokens":7,"ignore_eos":true`
 
 	constrainedChange = "have a schema or a forced tool, " +
 		"so their replies were capped at the recorded length, not pinned"
@@ -64,15 +64,23 @@ func TestRepliesAreHeldToTheirRecordedLength(t *testing.T) {
 			wantOutput:  7,
 		},
 		{
-			name:        "an engine without min_tokens",
-			prepare:     func(c *compose.Composer, _ *schedule.Turn) { c.Kind.MinTokens = false },
+			name: "min_tokens goes only to a route that needs it",
+			prepare: func(c *compose.Composer, _ *schedule.Turn) {
+				c.MinTokensRoutes = []traces.Dialect{traces.OpenAIChat}
+			},
+			turn:        chat(hello),
+			wantMembers: hello + "," + usual + "," + pinned + `,"min_tokens":7`,
+			wantOutput:  7,
+		},
+		{
+			name:        "a recorded min_tokens gives way to pinning",
 			turn:        chat(hello + `,"min_tokens":99`),
 			wantMembers: hello + "," + usual + `,"max_tokens":7,"ignore_eos":true`,
 			wantOutput:  7,
 		},
 		{
 			name:        "an engine that refused ignore_eos keeps the stops",
-			prepare:     func(c *compose.Composer, _ *schedule.Turn) { c.RefusedFields = []string{"ignore_eos"} },
+			prepare:     func(c *compose.Composer, _ *schedule.Turn) { c.Refusals = refusing("ignore_eos") },
 			turn:        chat(hello + `,"stop":"x"`),
 			wantMembers: hello + "," + usual + `,"max_tokens":7,"stop":"x"`,
 			wantOutput:  7,
@@ -130,13 +138,13 @@ func TestRepliesAreHeldToTheirRecordedLength(t *testing.T) {
 			name:        "a reply that will be cancelled gets twice its length and 256 more",
 			prepare:     func(_ *compose.Composer, turn *schedule.Turn) { turn.Reply.Outcome = traces.Cancelled },
 			turn:        chat(hello + `,"max_tokens":32000`),
-			wantMembers: hello + "," + usual + `,"max_tokens":270,"min_tokens":270,"ignore_eos":true`,
+			wantMembers: hello + "," + usual + `,"max_tokens":270,"ignore_eos":true`,
 		},
 		{
 			name:        "a reply that will be cancelled keeps a lower limit",
 			prepare:     func(_ *compose.Composer, turn *schedule.Turn) { turn.Reply.Outcome = traces.Cancelled },
 			turn:        chat(hello + `,"max_tokens":50`),
-			wantMembers: hello + "," + usual + `,"max_tokens":50,"min_tokens":50,"ignore_eos":true`,
+			wantMembers: hello + "," + usual + `,"max_tokens":50,"ignore_eos":true`,
 		},
 		{
 			name:        "a request that failed has no length",
@@ -177,7 +185,7 @@ func TestRequestsAreFittedToTheEngine(t *testing.T) {
 		{
 			name: "fields of ours that the engine refused are dropped silently",
 			prepare: func(c *compose.Composer, _ *schedule.Turn) {
-				c.RefusedFields = []string{"stream_options", "min_tokens"}
+				c.Refusals = refusing("stream_options")
 				c.Kind.RefusesFullTopP = true
 			},
 			turn:        chat(hello),

@@ -30,6 +30,11 @@ func newComposer() *compose.Composer {
 	}
 }
 
+// refusing returns the refusal of a field on OpenAI's chat, whatever its value.
+func refusing(field string) []compose.Refusal {
+	return []compose.Refusal{{Route: traces.OpenAIChat, Field: field}}
+}
+
 // recorded returns a turn with a body, whose prompt had 100 tokens and whose reply had 7.
 func recorded(dialect traces.Dialect, body string) *schedule.Turn {
 	turn := withoutText(100)

@@ -1,6 +1,7 @@
 package compose
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/reprise/reprise/internal/rawjson"
@@ -14,17 +15,31 @@ const (
 	contextMargin = 512
 	// minCutLimit is the lowest that a limit is cut to, so as to fit the context.
 	minCutLimit = 256
+	// minThinkingBudget is the lowest budget for thinking that Anthropic takes.
+	minThinkingBudget = 1024
 )
+
+// maxCompletionTokens is the only name of the limit that OpenAI's reasoning models take.
+const maxCompletionTokens = "max_completion_tokens"
 
 // limitFields lists the names that the dialects have for the limit of a reply, in order of precedence.
 var limitFields = []string{
-	"max_completion_tokens", "max_tokens", "max_output_tokens", "n_predict", "num_predict", "max_new_tokens",
+	maxCompletionTokens, MaxTokens, "max_output_tokens", "n_predict", "num_predict", "max_new_tokens",
 }
 
 // grammarFields lists the fields that hold a reply to a grammar.
 var grammarFields = []string{
 	"grammar", "json_schema", "regex", "ebnf", "format", "output_format", "structured_outputs", "structural_tag",
 	"guided_json", "guided_regex", "guided_choice", "guided_grammar",
+}
+
+// limitField returns the member that takes the limit. It is max_tokens wherever that works, since Ollama ignores the
+// newer name.
+func (d *draft) limitField(route route) string {
+	if d.Refuses(d.Dialect, MaxTokens) {
+		return maxCompletionTokens
+	}
+	return route.limit
 }
 
 // withLength returns the settings with the reply's limit in limitField alone, and pinned if the policy says so.
@@ -38,8 +53,13 @@ func (d *draft) withLength(settings rawjson.Object, limitField string) rawjson.O
 	}
 	otherFields := slices.DeleteFunc(slices.Clone(limitFields), func(name string) bool { return name == limitField })
 	settings = settings.Without(otherFields...)
-	if !limit.Valid {
+	if !limit.Valid && d.Kind.RequiredLimit == 0 {
 		return settings
+	}
+	if !limit.Valid {
+		recordedLength, _ := d.OutputTokens(&d.turn.Row)
+		limit = traces.Some(max(d.Kind.RequiredLimit, 2*recordedLength))
+		d.noteChange("had no limit for their replies, and were given one, as the engine requires it")
 	}
 	// vLLM and SGLang count the limit against the context, and agents ask for 32,000 tokens.
 	room := d.ContextTokens - d.InputTokens(&d.turn.Row)*11/10 - contextMargin
@@ -48,7 +68,28 @@ func (d *draft) withLength(settings rawjson.Object, limitField string) rawjson.O
 		limit.Value = min(limit.Value, max(room, recordedLength, minCutLimit))
 		settings = settings.Without(MinTokens)
 	}
+	if lowest := d.lowestLimit(d.Dialect); limit.Value < lowest {
+		limit.Value = lowest
+		d.noteChange(fmt.Sprintf("had their limit raised to %d tokens, as the engine refuses a lower one", lowest))
+	}
+	if d.Kind.LimitExceedsThinking && !d.Pins(d.Dialect) {
+		settings, limit.Value = d.fitThinking(settings, limit.Value)
+	}
 	return settings.With(limitField, rawjson.Number(limit.Value))
+}
+
+// fitThinking puts the budget for thinking below the limit. It lowers the budget as far as that goes, and then raises
+// the limit. It returns the settings and the limit.
+func (d *draft) fitThinking(settings rawjson.Object, limit int64) (rawjson.Object, int64) {
+	thinking := settings.Get("thinking").Object()
+	budget, hasBudget := thinking.Get("budget_tokens").Int()
+	if !hasBudget || budget < limit {
+		return settings, limit
+	}
+	budget = min(budget, max(minThinkingBudget, limit-1))
+	d.noteChange("had their budget for thinking or their limit changed, as the budget must be below the limit")
+	thinking = thinking.With("budget_tokens", rawjson.Number(budget))
+	return settings.With("thinking", thinking.Value()), max(limit, budget+1)
 }
 
 // askedLimit returns the limit that the settings have. A negative one means none.
@@ -91,7 +132,7 @@ func (d *draft) withPinning(settings rawjson.Object, length int64) rawjson.Objec
 		d.noteChange("were capped at the recorded length, not pinned, as the engine cannot pin on " + Path(d.Dialect))
 	default:
 		settings = settings.Without("stop", "stop_sequences", "stop_token_ids").With(IgnoreEOS, rawjson.True)
-		if d.Kind.MinTokens && isChatOrCompletions(d.Dialect) {
+		if slices.Contains(d.MinTokensRoutes, d.Dialect) {
 			settings = settings.With(MinTokens, rawjson.Number(length))
 		}
 	}

@@ -57,7 +57,7 @@ func (p *Preflight) measureMark(ctx context.Context) error {
 		return err
 	}
 	pr.Salted = true
-	marked, err := p.sendDropping(ctx, pr, p.Kind.SaltField)
+	marked, err := p.send(ctx, pr)
 	if err != nil {
 		return err
 	}

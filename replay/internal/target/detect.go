@@ -32,8 +32,19 @@ const (
 
 // Detect finds out what the engine is and whether it is ready, without making it generate anything.
 func (s *Server) Detect(ctx context.Context) error {
+	if s.Kind == nil && engine.ParseAzureAddress(s.base).Certain {
+		s.Kind = engine.Azure
+	}
 	listing, err := s.getIfReady(ctx, modelsRoute)
-	if err != nil {
+	isGuess := s.Kind == nil
+	if isGuess && (err == nil || errors.Is(err, ErrUnauthorized)) {
+		if hosted, found := s.findHostedAPI(ctx, listing); found {
+			listing = hosted
+			err = nil
+		}
+	}
+	// The key of a deployment need not open the resource's list.
+	if err != nil && (s.Kind != engine.Azure || !errors.Is(err, ErrUnauthorized)) {
 		return err
 	}
 	s.models = nil
@@ -52,14 +63,19 @@ func (s *Server) Detect(ctx context.Context) error {
 		}
 	}
 	s.Kind = kind
+	if isGuess && kind == engine.Generic && s.key != "" {
+		s.untriedHosts = hostedKinds
+	}
 	s.version = s.lookUpText(ctx, kind.Version, "")
 	return ctx.Err()
 }
 
 // getIfReady gets a route, and fails if the answer shows that the engine cannot be used yet. A missing route does not.
 func (s *Server) getIfReady(ctx context.Context, route string) (answer, error) {
-	got, err := s.query(ctx, route, nil)
+	got, err := s.queryPatiently(ctx, route)
 	switch {
+	case errors.Is(err, errRateLimited):
+		return got, err
 	case err != nil:
 		cause := wire.DescribeTransportError(err)
 		return got, fmt.Errorf("%w (%s); start the engine, or correct the URL", ErrUnreachable, cause)

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/reprise/reprise/internal/rawjson"
 	"github.com/reprise/reprise/internal/wire"
 	"github.com/reprise/reprise/replay/internal/compose"
 	"github.com/reprise/reprise/replay/internal/prose"
@@ -14,73 +15,24 @@ import (
 )
 
 const (
-	// pinProbeTokens is the length that a reply is pinned to. It is more than a model needs to say "OK".
-	pinProbeTokens = 24
 	// cacheProbeTokens is the length of the prompt that tests the cache. It spans several blocks of any usual one.
 	cacheProbeTokens = 300
 
-	toolsProbe = `{"messages":[{"role":"user","content":"Say hello."}],"max_tokens":1,` +
-		`"tools":[{"type":"function","function":{"name":"wave","description":"Waves.",` +
-		`"parameters":{"type":"object","properties":{"hand":{"type":"string"}}}}}]}`
 	tokenIDsProbe = `{"prompt":[300,301],"max_tokens":1}`
 )
 
-// checkPinning finds out whether the engine heeds pinning on each working route that should.
-func (p *Preflight) checkPinning(ctx context.Context) error {
-	if !p.needs.Pin {
-		return nil
-	}
-	// The list may grow meanwhile, since a route that does not pin gives way to chat.
-	for i := 0; i < len(p.workingRoutes); i++ {
-		if err := p.checkPinningOn(ctx, p.workingRoutes[i]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (p *Preflight) checkPinningOn(ctx context.Context, dialect traces.Dialect) error {
-	if !p.Pins(dialect) {
-		return nil
-	}
-	pr := newProbe(dialect, "Answer with the one word OK.")
-	pr.Pin = true
-	pr.Reply.Usage.Output = traces.Some[int64](pinProbeTokens)
-	row, err := p.sendDropping(ctx, pr, compose.MinTokens, compose.IgnoreEOS)
-	if err != nil {
-		return err
-	}
-	usage := row.Reply.Usage
-	refusedPinning := !p.Pins(dialect) // Each request will then say that it was only capped.
-	if refusedPinning || usage.OutputEstimated || usage.Output.Value == pinProbeTokens {
-		return nil
-	}
-	if p.canGiveWayToChat(ctx, dialect) {
-		p.UnpinnedRoutes = append(p.UnpinnedRoutes, dialect)
-		return nil
-	}
-	p.addNote(fmt.Sprintf("the engine did not heed pinning on %s: told to generate %d tokens, it gave %d",
-		row.Request.Path, pinProbeTokens, usage.Output.Value))
-	return nil
-}
-
-// canGiveWayToChat reports whether a dialect's requests can be sent as chat. It probes that route if need be.
-func (p *Preflight) canGiveWayToChat(ctx context.Context, dialect traces.Dialect) bool {
-	if dialect == traces.OpenAIChat || dialect == traces.OpenAICompletions || !p.Serves(traces.OpenAIChat) {
-		return false
-	}
-	if slices.Contains(p.workingRoutes, traces.OpenAIChat) {
-		return true
-	}
-	return p.tryRoute(ctx, traces.OpenAIChat) == nil
-}
-
 // checkTools fails if the trace offers tools, and the engine refuses them.
 func (p *Preflight) checkTools(ctx context.Context) error {
-	if !p.needs.Tools || !p.Serves(traces.OpenAIChat) {
+	offersTools := p.needs.Tools || p.needs.Samples.offerTools()
+	if !offersTools || !p.Serves(traces.OpenAIChat) {
 		return nil
 	}
-	_, err := p.send(ctx, probeWithBody(traces.OpenAIChat, toolsProbe))
+	dialect := traces.OpenAIChat
+	if p.isHosted() && !slices.Contains(p.workingRoutes, dialect) {
+		return nil // The route that the trace takes is tried with its other fields.
+	}
+	tools := rawjson.Object{}.With("tools", compose.ProbeTools(dialect))
+	_, err := p.send(ctx, probeWithSettings(dialect, tools))
 	if !isRefusal(err) {
 		return err
 	}
@@ -109,11 +61,14 @@ func (p *Preflight) checkCache(ctx context.Context) error {
 	if p.probeRoute == "" || wire.Embeds(p.probeRoute) {
 		return nil
 	}
+	if p.isHosted() {
+		return nil // It bills the probe, and caches no prompt of under a thousand tokens.
+	}
 	pr := newProbe(p.probeRoute, p.Prose.Write(prose.Outline{Salt: rand.Uint64(), End: cacheProbeTokens}))
 	pr.Salted = p.needs.Salted
 	pr.Salt = rand.Uint64()
 	// A refusal is ignored, since the engine's context may be smaller than the probe.
-	_, err := p.sendDropping(ctx, pr, p.Kind.SaltField)
+	_, err := p.send(ctx, pr)
 	if err != nil || p.needs.Unique {
 		return ignoreRefusal(err)
 	}
@@ -122,6 +77,7 @@ func (p *Preflight) checkCache(ctx context.Context) error {
 		return ignoreRefusal(err)
 	}
 	p.SawCacheHit = repeated.Reply.Usage.Cached.Value > 0
+	p.server.countsCached = p.server.countsCached || p.SawCacheHit
 	p.noteCacheMiss(repeated.Reply.Usage.Cached)
 	return nil
 }

@@ -3,6 +3,7 @@ package target
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -25,6 +26,8 @@ type Needs struct {
 	MadeUp []traces.Dialect
 	// Tools is set if any request offers tools, and TokenIDs if any prompt is a list of token ids.
 	Tools, TokenIDs bool
+	// Samples holds the settings that the trace's requests have.
+	Samples Samples
 	// Model is the model that most rows name.
 	Model string
 	// ChosenModel is the model that the user gave for all rows. It is empty if there is none.
@@ -33,6 +36,8 @@ type Needs struct {
 	Timeout time.Duration
 	// NoProbes makes the preflight send no probes, and trust what is known of the engine's kind.
 	NoProbes bool
+	// OnWait, unless nil, is told when the preflight first waits out a rate limit.
+	OnWait func(warning string)
 }
 
 // Preflight is what a target turned out to be able to do. It is learned from probes, which are small requests of our
@@ -56,28 +61,55 @@ type Preflight struct {
 	workingRoutes []traces.Dialect
 	// probeRoute is the first of those, which later probes use. It is empty if there is none.
 	probeRoute traces.Dialect
+	// accepted lists the values of each field that a probe succeeded with, as their variants.
+	accepted map[routeField][]string
+	// wasRateLimited is set once a probe of the preflight has had to wait.
+	wasRateLimited bool
+	// hasEnded is set once nothing more is learned, so that probes may be sent concurrently.
+	hasEnded bool
 }
 
 // Check runs a preflight, once [Server.Detect] has succeeded. It fails if the target cannot serve the trace.
 func (s *Server) Check(ctx context.Context, needs Needs) (*Preflight, error) {
+	p, err := s.check(ctx, needs)
+	// A hosted API that shows no list of models is known only by the way in which it takes the key.
+	for _, kind := range s.untriedHosts {
+		if !errors.Is(err, ErrUnauthorized) {
+			break
+		}
+		before := s.Kind
+		s.Kind = kind
+		found, hostedErr := s.check(ctx, needs)
+		if hostedErr == nil || hasStatus(hostedErr, http.StatusBadRequest) || errors.Is(hostedErr, errRateLimited) {
+			return found, hostedErr
+		}
+		s.Kind = before
+	}
+	return p, err
+}
+
+func (s *Server) check(ctx context.Context, needs Needs) (*Preflight, error) {
 	p := &Preflight{
 		Abilities: compose.Abilities{
 			Kind:           s.Kind,
+			UnpinnedRoutes: needs.Samples.UnpinnedRoutes(s.Kind),
 			Prose:          prose.Uncalibrated(),
 			TemplateTokens: map[traces.Dialect]int64{},
 		},
-		Engine: s.Describe(),
-		server: s,
-		needs:  needs,
+		Engine:   s.Describe(),
+		server:   s,
+		needs:    needs,
+		accepted: map[routeField][]string{},
 	}
-	if err := p.chooseModel(s.models); err != nil {
+	if err := p.chooseModel(s.servedModels()); err != nil {
 		return nil, err
 	}
 	if needs.NoProbes {
 		p.trustKind()
 	} else if err := p.sendProbes(ctx); err != nil {
-		return nil, err
+		return nil, p.withHint(err)
 	}
+	p.hasEnded = true
 	// These come after the probes, since some engines know them only once a request has loaded the model.
 	p.ContextTokens = max(0, s.lookUp(ctx, s.Kind.Context, p.Engine.Model).Int())
 	p.Engine.ContextTokens = p.ContextTokens
@@ -90,7 +122,9 @@ func (p *Preflight) sendProbes(ctx context.Context) error {
 	steps := []func(context.Context) error{
 		p.checkRoutes,
 		p.checkPinning,
+		p.settleRoutes,
 		p.checkTools,
+		p.checkFields,
 		p.checkTokenIDs,
 		p.calibrate,
 		p.checkCache,

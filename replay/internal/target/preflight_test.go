@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -135,14 +136,13 @@ func TestThePreflightLearnsWhatAnEngineCannotDo(t *testing.T) {
 			wantRefused: []string{"stream_options"},
 		},
 		{
-			name:        "min_tokens",
-			plant:       func(s *scene) { s.fake.intercept = refusing("min_tokens", 400) },
-			wantRefused: []string{"min_tokens"},
+			name:  "nothing of min_tokens, which it does not need",
+			plant: func(s *scene) { s.fake.intercept = refusing("min_tokens", 400) },
 		},
 		{
 			name:        "ignore_eos",
 			plant:       func(s *scene) { s.fake.intercept = refusing("ignore_eos", 400) },
-			wantRefused: []string{"min_tokens", "ignore_eos"},
+			wantRefused: []string{"ignore_eos"},
 		},
 		{
 			name:        "the salt field",
@@ -203,8 +203,12 @@ func TestThePreflightLearnsWhatAnEngineCannotDo(t *testing.T) {
 			s := newScene()
 			test.plant(s)
 			got := s.pass(t)
-			if !slices.Equal(got.RefusedFields, test.wantRefused) {
-				t.Errorf("the refused fields are %q, want %q", got.RefusedFields, test.wantRefused)
+			var refused []string
+			for _, refusal := range got.Refusals {
+				refused = append(refused, refusal.Field)
+			}
+			if !slices.Equal(refused, test.wantRefused) {
+				t.Errorf("the refused fields are %q, want %q", refused, test.wantRefused)
 			}
 			if !slices.Equal(got.Notes, test.wantNotes) {
 				t.Errorf("the notes are %q, want %q", got.Notes, test.wantNotes)
@@ -346,4 +350,25 @@ func TestWarmingSendsALongPromptAndABatch(t *testing.T) {
 			t.Errorf("the prompts have %v tokens, want %v", lengths, want)
 		}
 	})
+}
+
+func TestACountOfNoCachedTokensIsBelievedOnceTheEngineHasShownAHit(t *testing.T) {
+	for _, countsHits := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			s := newScene()
+			s.kind.ReportsZeroCached = true
+			s.fake.neverCaches = !countsHits
+			server := newServer(s.kind, s.fake)
+			_, err := server.Check(t.Context(), s.needs)
+			testenv.Check(t, err)
+			row := rowWith(traces.OpenAIChat, `"max_tokens":1`)
+			row.Request.Path = chatPath
+			request, err := server.NewRequest(&row.Request)
+			testenv.Check(t, err)
+			testenv.Check(t, server.Exchange(t.Context(), request, row, false, time.Now(), target.Limits{}))
+			if cached := row.Reply.Usage.Cached; cached.Value != 0 || cached.Valid != countsHits {
+				t.Errorf("a new prompt has %+v cached tokens, want 0 that is known: %v", cached, countsHits)
+			}
+		})
+	}
 }

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,6 +57,13 @@ func probeWithBody(dialect traces.Dialect, body string) probe {
 	}
 }
 
+// pinnedTo returns the probe with its reply held to a length.
+func (pr probe) pinnedTo(tokens int64) probe {
+	pr.Pin = true
+	pr.Reply.Usage.Output = traces.Some(tokens)
+	return pr
+}
+
 // madeUpProbe returns a probe of the given lengths, whose made-up prompt starts like no other request's.
 func madeUpProbe(dialect traces.Dialect, inputTokens, outputTokens int64) probe {
 	usage := traces.Usage{Input: traces.Some(inputTokens), Output: traces.Some(outputTokens)}
@@ -99,16 +107,30 @@ func hasStatus(err error, statuses ...int) bool {
 	return ok && slices.Contains(statuses, failed.status)
 }
 
-// send sends a probe, and returns its row if it succeeds.
+// send sends a probe, and returns its row if it succeeds. Until the preflight has ended, it also learns what the target
+// refuses in the probe, and sends it without that.
 func (p *Preflight) send(ctx context.Context, pr probe) (*traces.Row, error) {
-	pr.Request.Model = p.needs.Model
+	if p.hasEnded {
+		return p.sendAsIs(ctx, pr)
+	}
+	return p.negotiate(ctx, pr)
+}
+
+// compose builds the request of a probe, by what is known of the target so far.
+func (p *Preflight) compose(pr probe) (*compose.Request, error) {
+	pr.Request.Model = cmp.Or(pr.Request.Model, p.needs.Model)
 	composer := compose.Composer{Abilities: p.Abilities, Policy: pr.Policy}
-	request, err := composer.Compose(&schedule.Turn{Source: &schedule.Source{Row: pr.Row}}, nil)
+	return composer.Compose(&schedule.Turn{Source: &schedule.Source{Row: pr.Row}}, nil)
+}
+
+// sendAsIs sends a probe, and returns its row if it succeeds. It changes nothing of the preflight.
+func (p *Preflight) sendAsIs(ctx context.Context, pr probe) (*traces.Row, error) {
+	request, err := p.compose(pr)
 	if err != nil {
 		return nil, err
 	}
 	for try := 1; ; try++ {
-		row, err := p.exchange(ctx, request)
+		row, err := p.exchangePatiently(ctx, request)
 		if err != nil {
 			return nil, err
 		}
@@ -138,26 +160,6 @@ func (p *Preflight) exchange(ctx context.Context, request *compose.Request) (*tr
 	limits := Limits{Timeout: p.needs.Timeout}
 	_ = p.server.Exchange(ctx, post, row, request.OffersTools, time.Now(), limits) // The row holds the error too.
 	return row, context.Cause(ctx)
-}
-
-// sendDropping sends a probe. While the engine calls it invalid, it drops one more of the fields and sends it again.
-// If that succeeds, the dropped fields are left out of all later requests. If not, it returns the first error. An empty
-// field is passed over.
-func (p *Preflight) sendDropping(ctx context.Context, pr probe, fields ...string) (*traces.Row, error) {
-	refusedBefore := p.RefusedFields
-	row, firstErr := p.send(ctx, pr)
-	err := firstErr
-	for _, field := range fields {
-		if field != "" && hasStatus(err, http.StatusBadRequest, http.StatusUnprocessableEntity) {
-			p.RefusedFields = append(slices.Clone(p.RefusedFields), field)
-			row, err = p.send(ctx, pr)
-		}
-	}
-	if err != nil {
-		p.RefusedFields = refusedBefore
-		return nil, firstErr
-	}
-	return row, nil
 }
 
 // countInput sends a probe, and returns the engine's own count of its prompt, or 0 if the engine gives none.

@@ -3,6 +3,8 @@ package target
 import (
 	"cmp"
 	"context"
+	"errors"
+	"net/http"
 	"slices"
 	"time"
 
@@ -28,13 +30,38 @@ func (p *Preflight) checkRoutes(ctx context.Context) error {
 			return err
 		}
 	}
+	return nil
+}
+
+// settleRoutes tries the routes that were passed over for chat in order to pin, if chat has since refused that. It then
+// rules out the routes that were never tried.
+func (p *Preflight) settleRoutes(ctx context.Context) error {
+	for _, dialect := range p.needs.Recorded {
+		if slices.Contains(p.ProbedRoutes, dialect) || p.needsTranslation(dialect) {
+			continue
+		}
+		// Chat has taken the key, so a route that does not is only closed.
+		err := p.findRoute(ctx, []traces.Dialect{dialect}, routeOutcomes{})
+		if ignoreRefusal(err) != nil && !errors.Is(err, ErrUnauthorized) {
+			return err
+		}
+		if err := p.checkPinningOn(ctx, dialect); err != nil {
+			return err
+		}
+	}
 	// Rows beyond the survey may have other dialects. Of the routes that were not probed, only OpenAI's are relied on.
 	for dialect := range probeBodies {
-		if _, probed := outcomes[dialect]; !probed && !engine.Generic.Serves(dialect) {
+		if !slices.Contains(p.ProbedRoutes, dialect) && !engine.Generic.Serves(dialect) {
 			p.MissingRoutes = append(p.MissingRoutes, dialect)
 		}
 	}
 	return nil
+}
+
+// needsTranslation reports whether the trace's requests of a dialect would go to another route.
+func (p *Preflight) needsTranslation(dialect traces.Dialect) bool {
+	composer := compose.Composer{Abilities: p.Abilities, Policy: p.needs.Policy}
+	return composer.NeedsTranslation(dialect)
 }
 
 // findRoute probes the candidates in order, until one works. If the engine refuses them all, it returns the first
@@ -67,8 +94,7 @@ func (p *Preflight) candidates(dialect traces.Dialect, madeUp bool) []traces.Dia
 	if madeUp || !p.Serves(dialect) {
 		return fallbacks
 	}
-	composer := compose.Composer{Abilities: p.Abilities, Policy: p.needs.Policy}
-	if composer.NeedsTranslation(dialect) {
+	if p.needsTranslation(dialect) {
 		return slices.Insert(fallbacks, 1, dialect) // Chat is better, but the dialect's own route will do.
 	}
 	return slices.Insert(fallbacks, 0, dialect)
@@ -95,7 +121,7 @@ func (p *Preflight) tryRoute(ctx context.Context, dialect traces.Dialect) error 
 		path := cmp.Or(compose.Path(dialect), string(dialect))
 		return &probeError{path: path, message: "this kind of engine has no such route"}
 	}
-	row, err := p.sendDropping(ctx, newProbe(dialect, greeting), compose.StreamOptions)
+	row, err := p.greet(ctx, dialect)
 	if err != nil {
 		return err
 	}
@@ -109,5 +135,26 @@ func (p *Preflight) tryRoute(ctx context.Context, dialect traces.Dialect) error 
 	if hasNoCounts || usage.OutputEstimated {
 		p.addNote("the engine reports no token counts on " + compose.Path(dialect) + ", so they are estimated")
 	}
+	if slices.Contains(p.Kind.FixedSampling, dialect) {
+		p.addNote("on " + compose.Path(dialect) + " the engine keeps its own top_k, min_p and repeat_penalty, " +
+			"so it may not sample as other engines do")
+	}
 	return nil
+}
+
+// greet sends a route its first probe. A server of an unknown kind may break on the engines' own sampling fields, and
+// not just refuse them, so it is then tried without them.
+func (p *Preflight) greet(ctx context.Context, dialect traces.Dialect) (*traces.Row, error) {
+	p.ProbedRoutes = append(p.ProbedRoutes, dialect)
+	pr := newProbe(dialect, greeting)
+	row, err := p.send(ctx, pr)
+	neutrals := p.Kind.Sampling[dialect]
+	broke := hasStatus(err, http.StatusOK, http.StatusInternalServerError)
+	if !broke || p.Kind != engine.Generic || len(neutrals) == 0 {
+		return row, err
+	}
+	for _, neutral := range neutrals {
+		p.Refusals = append(p.Refusals, compose.Refusal{Route: dialect, Field: neutral.Field, Only: neutral.Value})
+	}
+	return p.send(ctx, pr)
 }

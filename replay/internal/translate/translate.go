@@ -126,6 +126,7 @@ func (t *translation) keep(names ...string) {
 // keepSampling keeps the sampling settings, which the APIs spell alike, and the stop sequences.
 func (t *translation) keepSampling() {
 	t.keep("temperature", "top_p", "top_k", "min_p", "seed", "presence_penalty", "frequency_penalty", "n", "ignore_eos")
+	t.keep("repetition_penalty", "repeat_penalty")
 	t.set("stop", t.take("stop", "stop_sequences"))
 }
 
