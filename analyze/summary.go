@@ -27,6 +27,8 @@ type Summary struct {
 	Requests int64 `json:"requests"`
 	// Failed counts the requests that ended in an error.
 	Failed int64 `json:"failed"`
+	// RateLimited counts those of the failed requests that got HTTP 429.
+	RateLimited int64 `json:"rate_limited"`
 	// Cancelled counts the requests whose client left before the reply ended.
 	Cancelled int64 `json:"cancelled"`
 	// Unmeasured counts the warm-up and profiled requests of a run, which are in no other figure.
@@ -187,6 +189,7 @@ func (s *Summary) setRequests(tally *summary.Tally) {
 	s.SyntheticRequests = tally.Synthetic
 	s.OutcomesRecorded = tally.Outcomes.Recorded
 	s.Failed = tally.Outcomes.Failed
+	s.RateLimited = tally.Outcomes.RateLimited
 	s.Cancelled = tally.Outcomes.Cancelled
 	s.Failures = []Failure{}
 	for _, alike := range tally.Outcomes.Failures() {

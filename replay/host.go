@@ -180,6 +180,7 @@ func (h *host) preflight(ctx context.Context, w *workload) (*target.Preflight, e
 	}
 	needs := w.needs
 	needs.ChosenModel = h.target.Model
+	needs.OnWait = func(warning string) { h.observer.OnWarning(h.target.Name, warning) }
 	preflight, err := h.server.Check(ctx, needs)
 	if err != nil {
 		return nil, err

@@ -24,6 +24,8 @@ type Progress struct {
 	Finished int64
 	// Failed counts the requests that ended with an error.
 	Failed int64
+	// RateLimited counts those of the failed requests that got HTTP 429.
+	RateLimited int64
 	// Cancelled counts the requests that were cut off, as they were in the trace or because the trial ended early.
 	Cancelled int64
 	// Measured counts the finished requests that are not part of the warm-up.

@@ -98,6 +98,9 @@ type Engine struct {
 	Quantization string `json:"quantization,omitempty"`
 	// ContextTokens is the most that a prompt and its reply may hold together.
 	ContextTokens int64 `json:"context_tokens,omitzero"`
+	// RefusedWork names the fields of the trace that cost an engine work, such as a schema, and that this one refused.
+	// Commas part the names. It is empty if there are none.
+	RefusedWork string `json:"refused_work,omitempty"`
 	// Serving is nil unless a replay learned something of how the engine served the model.
 	Serving *Serving `json:"serving,omitempty"`
 	// Setup is nil unless a replay learned something of how the engine was set up.

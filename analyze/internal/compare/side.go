@@ -41,6 +41,8 @@ type Side struct {
 	// prompts collects the prompts until the side is finished, and cut then says which the engine cut.
 	prompts truncation.Survey
 	cut     truncation.Verdict
+	// shortfalls counts the requests that a hosted API did not serve in full.
+	shortfalls shortfalls
 }
 
 // NewSide returns a side without requests. The SLO and the price of an hour are zero if there are none.
@@ -71,6 +73,7 @@ func (s *Side) Add(row *traces.Row, links link.Links) {
 	s.hasTimes = row.Time.Clock != traces.NoClock
 	s.synthetic = s.synthetic || row.Request.Synthetic
 	s.prompts.Add(row)
+	s.shortfalls.add(row)
 	s.run.Requests++
 	if r.failed() {
 		s.run.Failed++

@@ -37,6 +37,7 @@ func checkWork(sides []*Side) {
 	for _, s := range sides {
 		s.checkSchedule()
 		s.checkCuts()
+		s.checkShortfalls()
 	}
 }
 
@@ -81,6 +82,7 @@ func (c *workCheck) run() {
 	}
 	c.checkRequests(len(pairs))
 	c.checkSettings()
+	c.checkRefusedWork()
 	c.checkOutcomes(pairs)
 
 	succeeded := slices.DeleteFunc(pairs, func(p pair) bool { return !p.own.succeeded || !p.other.succeeded })

@@ -49,12 +49,13 @@ func (s *Server) Exchange(
 		wire.NoReply(row, ending)
 		return ending.Err
 	}
+	keepHeader(ctx, response.Header)
 	reply := wire.NewReply(row.Request.Dialect, response.StatusCode, response.Header, time.Since(x.sent))
 	err = x.read(reply, response.Body)
 	ending := x.ending(err)
 	_ = response.Body.Close() // The body was read to its end, or to an error that is already known.
 	reply.Finish(row, offersTools, ending)
-	if s.Kind.ReportsZeroCached && row.Reply.Usage.Cached.Value == 0 {
+	if s.Kind.ReportsZeroCached && !s.countsCached && row.Reply.Usage.Cached.Value == 0 {
 		row.Reply.Usage.Cached.Valid = false
 	}
 	return ending.Err

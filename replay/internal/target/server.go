@@ -40,6 +40,10 @@ type Server struct {
 	// models and version are what Detect found. Either is empty if the engine does not say.
 	models  []string
 	version string
+	// countsCached is set once the engine has reported a cache hit, so that a count of 0 means none.
+	countsCached bool
+	// untriedHosts lists the hosted APIs that the server may yet turn out to be.
+	untriedHosts []*engine.Kind
 	// answers, unless nil, keeps the answer of each route that was read. Only a copy for one goroutine has it.
 	answers map[string]answer
 }
@@ -94,6 +98,7 @@ func (s *Server) newRequest(method, path string, body []byte) (*http.Request, er
 	if s.key != "" {
 		request.Header.Set("Authorization", "Bearer "+s.key)
 	}
+	s.adaptToHost(request, s.base, relative, body)
 	transport.Authorize(request, s.base)
 	request.Close = s.Kind != nil && s.Kind.ClosesAfterStream
 	return request, nil
@@ -110,7 +115,7 @@ func (s *Server) NewRequest(described *traces.Request) (*http.Request, error) {
 	stored.Set("Content-Type", "application/json")
 	if described.Dialect == traces.AnthropicMessages {
 		if stored.Get("Anthropic-Version") == "" {
-			stored.Set("Anthropic-Version", "2023-06-01")
+			stored.Set("Anthropic-Version", engine.AnthropicVersion)
 		}
 		if s.key != "" {
 			request.Header.Set("X-Api-Key", s.key)

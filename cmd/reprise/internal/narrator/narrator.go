@@ -154,8 +154,8 @@ func (n *Narrator) result(r replay.Result) {
 // summarize counts how a trial's requests ended, and says where they are.
 func summarize(r replay.Result) string {
 	succeeded := r.Finished - r.Failed - r.Cancelled
-	text := fmt.Sprintf("%s ok, %s failed, %s cancelled",
-		human.Count(succeeded), human.Count(r.Failed), human.Count(r.Cancelled))
+	text := fmt.Sprintf("%s ok, %s, %s cancelled",
+		human.Count(succeeded), human.Failed(r.Failed, r.RateLimited), human.Count(r.Cancelled))
 	if r.WithinSLO != nil {
 		share := *r.WithinSLO
 		text += fmt.Sprintf(", %.1f%% within the SLO", 100*share)
@@ -175,8 +175,10 @@ func (n *Narrator) warnOfRequests(name string, r replay.Result) {
 		// A profiled round repeats a measured one, whose warnings have been given.
 		n.warn(name, r.Profile.Warnings...)
 	}
-	if r.Failed > 0 {
+	if r.Failed > r.RateLimited {
 		n.warn(name, "the first failure: "+r.FirstError)
+	} else if r.RateLimited > 0 {
+		n.warn(name, "the rate limit, in its own words: "+r.FirstError)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
+	"github.com/reprise/reprise/cmd/reprise/internal/human"
 	"github.com/reprise/reprise/replay"
 )
 
@@ -60,7 +61,7 @@ func (b *progressBar) counts() string {
 	if b.total == 0 {
 		finished = fmt.Sprintf("%d done", p.Finished)
 	}
-	return fmt.Sprintf("%s, %d in flight, %d failed, ", finished, p.Sent-p.Finished, p.Failed)
+	return fmt.Sprintf("%s, %d in flight, %s, ", finished, p.Sent-p.Finished, human.Failed(p.Failed, p.RateLimited))
 }
 
 // update only stores the counts, so that a slow terminal cannot make a request late.

@@ -85,7 +85,7 @@ func workloadLead(s *analyze.Summary) string {
 func addRequestFacts(facts *page.Table, s *analyze.Summary) {
 	outcomes := "outcomes not recorded"
 	if s.OutcomesRecorded {
-		outcomes = fmt.Sprintf("%s failed, %s cancelled", human.Count(s.Failed), human.Count(s.Cancelled))
+		outcomes = fmt.Sprintf("%s, %s cancelled", human.Failed(s.Failed, s.RateLimited), human.Count(s.Cancelled))
 	}
 	facts.Add("requests", human.Count(s.Requests)+" ("+outcomes+")")
 	if s.Unmeasured > 0 {
@@ -204,8 +204,8 @@ func distributionsHeading(s *analyze.Summary, hasLatency bool) string {
 	case !s.OutcomesRecorded:
 		return "Sizes and latency"
 	default:
-		return fmt.Sprintf("Sizes, and the latency of %s (%s failed)",
-			human.Counted(s.Requests-s.Failed-s.Cancelled, "successful request"), human.Count(s.Failed))
+		return fmt.Sprintf("Sizes, and the latency of %s (%s)",
+			human.Counted(s.Requests-s.Failed-s.Cancelled, "successful request"), human.Failed(s.Failed, s.RateLimited))
 	}
 }
 

@@ -72,6 +72,8 @@ func reason(r replay.Result) string {
 		return "the trial is recorded as " + string(r.Status)
 	case r.Measured == 0:
 		return "nothing was measured"
+	case r.RateLimited == r.Finished:
+		return "every request was rate limited"
 	case r.Failed < r.Finished:
 		return "no measured request succeeded"
 	default:
