@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/reprise/reprise/internal/describe"
 	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/internal/truncation"
 	"github.com/reprise/reprise/internal/wire"
@@ -159,6 +160,7 @@ func (w *workload) surveyBodies() error {
 	}
 	rows := 0
 	bytes := 0
+	var stored describe.StoredRows
 	for row, err := range w.Trace.RowsWithText() {
 		if err != nil {
 			return err
@@ -170,6 +172,7 @@ func (w *workload) surveyBodies() error {
 			w.needs.TokenIDs = w.needs.TokenIDs || request.HasTokenIDs()
 		}
 		if !w.needs.MakesUp(&row) {
+			stored.Clean(&row) // A probe must not carry a key that the trace holds.
 			translate.FromSocket(&row.Request)
 			w.needs.Samples.Add(&row)
 		}

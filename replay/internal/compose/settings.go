@@ -14,7 +14,7 @@ var promptFields = map[traces.Dialect]string{
 	traces.OpenAICompletions:  "prompt prompt_embeds",
 	traces.OpenAIResponses:    "input instructions tools prompt previous_response_id conversation",
 	traces.OpenAIEmbeddings:   "input messages",
-	traces.AnthropicMessages:  "messages system tools",
+	traces.AnthropicMessages:  "messages system tools mcp_servers",
 	traces.OllamaChat:         "messages tools",
 	traces.OllamaGenerate:     "prompt system images context",
 	traces.OllamaEmbed:        "input prompt",

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net/http"
@@ -60,7 +61,9 @@ func (s *Server) findHostedAPI(ctx context.Context, plain answer) (listing answe
 		// A server that has no list still shows that it took the key, if the same URL is no longer forbidden.
 		isSameURL := kind != engine.Azure || strings.HasSuffix(strings.TrimSuffix(s.base.Path, "/"), "/openai/v1")
 		tookKey := isSameURL && isUnauthorized(plain.status) && got.status == http.StatusNotFound
-		if err == nil && (hasList || tookKey) {
+		// Azure words its refusal of a key as no other server does.
+		wantsOtherKey := kind == engine.Azure && bytes.Contains(got.body, []byte("invalid subscription key"))
+		if err == nil && (hasList || tookKey || wantsOtherKey) {
 			return got, true
 		}
 	}
