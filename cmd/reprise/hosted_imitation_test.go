@@ -33,7 +33,8 @@ var (
 		tools tool_choice reasoning text include metadata`)
 	anthropicFields = strings.Fields(`model messages system max_tokens temperature top_p top_k stream stop_sequences
 		tools tool_choice thinking metadata`)
-	dynamoFields = slices.Concat(openAIChatFields, strings.Fields("ignore_eos min_tokens top_k min_p repetition_penalty"))
+	dynamoFields = slices.Concat(openAIChatFields,
+		strings.Fields("ignore_eos min_tokens top_k min_p repetition_penalty"))
 )
 
 // apiCall is a request that an imitation got.

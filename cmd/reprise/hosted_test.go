@@ -310,9 +310,11 @@ func TestRateLimitingIsCalledByItsName(t *testing.T) {
 
 func TestALimitThatNeverLiftsEndsTheReplay(t *testing.T) {
 	t.Parallel()
+	isPost := func(c apiCall) bool { return c.Method == http.MethodPost }
+	isFromTrace := func(c apiCall) bool { return strings.Contains(c.body.Raw, fromTrace) }
 	for want, picks := range map[string]func(apiCall) bool{
-		"it is rate limiting this key (HTTP 429: Rate limit": func(c apiCall) bool { return c.has("model") },
-		"every request was rate limited":                     func(c apiCall) bool { return strings.Contains(c.body.Raw, fromTrace) },
+		"it is rate limiting this key (HTTP 429: Rate limit": isPost,
+		"every request was rate limited":                     isFromTrace,
 	} {
 		command := replayArguments(chatsWith(t, ""), rateLimited(picks).start(t), t.TempDir())
 		wantText(t, exitWith(t, exitFailed, command...).stderr, want)

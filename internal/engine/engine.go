@@ -48,7 +48,7 @@ type Kind struct {
 	MinTokens bool
 	// Sampling is what a replay sends so that the engine samples as every other does.
 	Sampling Sampling
-	// FixedSampling lists the routes on which no request can turn off the engine's own top_k, min_p and penalty.
+	// FixedSampling lists the routes on which a request cannot turn off all of those.
 	FixedSampling []traces.Dialect
 
 	// Hosted is set for an API that bills by the token, and samples by OpenAI's defaults unless it is told otherwise.

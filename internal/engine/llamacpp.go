@@ -29,6 +29,7 @@ var LlamaCpp = register(&Kind{
 		messages:                  {topKOffAtZero},
 		traces.LlamaCppCompletion: ggmlSamplers,
 	},
+	FixedSampling:     []traces.Dialect{messages},
 	ClosesAfterStream: true,
 	MatchesAnyPrefix:  true,
 	HasSlots:          true,

@@ -28,7 +28,7 @@ var Ollama = register(&Kind{
 		traces.OllamaChat:     ggmlSamplers,
 		traces.OllamaGenerate: ggmlSamplers,
 	},
-	FixedSampling:     []traces.Dialect{chat, completions, responses},
+	FixedSampling:     []traces.Dialect{chat, completions, responses, messages},
 	Truncates:         true,
 	ReportsZeroCached: true,
 	HasSlots:          true,

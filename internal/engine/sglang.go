@@ -29,8 +29,9 @@ var _ = register(&Kind{
 		messages:              {topKOffAtMinusOne},
 		traces.SGLangGenerate: generationConfig,
 	},
-	SaltField: "cache_salt",
-	Tokenizer: Tokenizer{"/tokenize", "prompt", "count"},
+	FixedSampling: []traces.Dialect{messages},
+	SaltField:     "cache_salt",
+	Tokenizer:     Tokenizer{"/tokenize", "prompt", "count"},
 	Metrics: Metrics{
 		Routes:        []string{"/metrics"},
 		Queued:        []string{"sglang:num_queue_reqs"},

@@ -30,6 +30,7 @@ var vllm = register(&Kind{
 	PlainResponsesOnly: true,
 	MinTokens:          true,
 	Sampling:           vllmSampling,
+	FixedSampling:      []traces.Dialect{messages},
 	SaltField:          "cache_salt",
 	Tokenizer:          Tokenizer{"/tokenize", "prompt", "count"},
 	Metrics:            vllmMetrics([]string{"/metrics"}, "vllm:"),

@@ -47,7 +47,8 @@ func (c *workCheck) checkRefusedWork() {
 		refusedByOther := strings.Split(other.Engine.RefusedWork, ",")
 		for field := range strings.SplitSeq(refusing.Engine.RefusedWork, ",") {
 			if field != "" && !slices.Contains(refusedByOther, field) {
-				c.differf("%s refused the field %s, and so was spared work that %s did", refusing.Name, field, other.Name)
+				c.differf("%s refused the field %s, and so was spared work that %s did",
+					refusing.Name, field, other.Name)
 			}
 		}
 	}

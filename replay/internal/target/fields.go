@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -248,8 +247,8 @@ func (p *Preflight) describeDropped(probes []probe) {
 	work := slices.DeleteFunc(dropped, func(name string) bool { return !compose.AddsWork(name) })
 	p.Engine.RefusedWork = strings.Join(work, ",")
 	if len(work) > 0 {
-		p.addNote(fmt.Sprintf("the engine refuses %s, so it will do less work than an engine that takes all of the trace",
-			strings.Join(work, " and ")))
+		p.addNote("the engine refuses " + strings.Join(work, " and ") +
+			", so it will do less work than an engine that takes all of the trace")
 	}
 }
 

@@ -34,7 +34,8 @@ func (s *scene) addSample(dialect traces.Dialect, members string) {
 func sentFor(t *testing.T, preflight *target.Preflight, members string) gjson.Result {
 	t.Helper()
 	composer := compose.Composer{Abilities: preflight.Abilities, Policy: compose.Policy{Scale: 1}}
-	request, err := composer.Compose(&schedule.Turn{Source: &schedule.Source{Row: *rowWith(traces.OpenAIChat, members)}}, nil)
+	turn := &schedule.Turn{Source: &schedule.Source{Row: *rowWith(traces.OpenAIChat, members)}}
+	request, err := composer.Compose(turn, nil)
 	testenv.Check(t, err)
 	return gjson.ParseBytes(request.Body)
 }
@@ -53,6 +54,7 @@ func TestOnlyWhatIsRefusedIsLeftOut(t *testing.T) {
 	has := func(field string) func(gjson.Result) bool {
 		return func(body gjson.Result) bool { return body.Get(field).Exists() }
 	}
+	isLong := func(body gjson.Result) bool { return len(body.Raw) > 999 }
 	hasNegativeTopK := func(body gjson.Result) bool { return body.Get("top_k").Num < 0 }
 	for _, test := range []struct {
 		name      string
@@ -64,7 +66,7 @@ func TestOnlyWhatIsRefusedIsLeftOut(t *testing.T) {
 	}{
 		{
 			name:      "an error that lists every field",
-			intercept: refusingIf(400, "unknown `vendor`, expected `temperature`, `top_p` or `max_tokens`", has("vendor")),
+			intercept: refusingIf(400, "unknown vendor, expected temperature, top_p or max_tokens", has("vendor")),
 			sampled:   `"vendor":1`,
 			later:     `"vendor":2,"max_tokens":9`,
 			want:      `{"temperature":1,"top_p":1,"top_k":-1,"max_tokens":9}`,
@@ -101,7 +103,7 @@ func TestOnlyWhatIsRefusedIsLeftOut(t *testing.T) {
 		},
 		{
 			name:      "nothing, for a prompt that is too long",
-			intercept: refusingIf(400, "max_tokens is too large", func(b gjson.Result) bool { return len(b.Raw) > 999 }),
+			intercept: refusingIf(400, "max_tokens is too large", isLong),
 			sampled:   `"vendor":1`,
 			later:     `"vendor":2,"max_tokens":1`,
 			want:      `{"vendor":2,"temperature":1,"top_p":1,"top_k":-1,"max_tokens":1}`,
@@ -149,7 +151,9 @@ func TestAVerbatimReplayHearsOfWhatWillFail(t *testing.T) {
 		s.needs.Policy = compose.Policy{Verbatim: true, Scale: 1}
 		s.fake.intercept = refusing("vendor", 400)
 		s.addSample(traces.OpenAIChat, `"vendor":1`)
-		want := []string{"the engine refuses fields of the trace that --verbatim sends, so those requests will fail: vendor"}
+		want := []string{
+			"the engine refuses fields of the trace that --verbatim sends, so those requests will fail: vendor",
+		}
 		if got := s.pass(t).Notes; !slices.Equal(got, want) {
 			t.Errorf("the notes are %q, want %q", got, want)
 		}

@@ -38,7 +38,7 @@ func (s *Server) adaptToHost(request *http.Request, base, relative *url.URL, bod
 	}
 }
 
-// isWebToken reports whether a key is a JSON Web Token, such as one of Microsoft Entra ID. Azure takes that as a bearer.
+// isWebToken reports whether a key is a JSON Web Token, such as Entra ID gives. Azure takes that as a bearer.
 func isWebToken(key string) bool {
 	return strings.HasPrefix(key, "eyJ") && strings.Count(key, ".") == 2
 }

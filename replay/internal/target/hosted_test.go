@@ -20,9 +20,9 @@ func TestAzureHasEachRouteInItsOwnPlace(t *testing.T) {
 		{base: deployment, path: "/v1/embeddings", want: "/openai/deployments/d/embeddings?api-version=1"},
 		{base: deployment, path: "/v1/responses", want: "/openai/responses?api-version=1"},
 		{base: deployment, path: recorded, want: recorded},
-		{base: "/team" + deployment, path: completionsPath, want: "/team/openai/deployments/d/completions?api-version=1"},
+		{base: "/team" + deployment, path: "/v1/models", want: "/team/openai/models?api-version=1"},
 		{base: "/openai?api-version=1", path: completionsPath, want: "/openai/deployments/m/completions?api-version=1"},
-		{base: "/openai/v1?api-version=preview", path: "/v1/responses", want: "/openai/v1/responses?api-version=preview"},
+		{base: "/openai/v1?api-version=next", path: "/v1/responses", want: "/openai/v1/responses?api-version=next"},
 	} {
 		base, err := url.Parse(host + test.base)
 		testenv.Check(t, err)

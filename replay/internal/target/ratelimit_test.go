@@ -24,7 +24,7 @@ func TestThePreflightWaitsAsARateLimitAsks(t *testing.T) {
 		{name: "seconds", header: "Retry-After: 7", refusals: 2, wantWait: 14 * time.Second},
 		{name: "milliseconds", header: "Retry-After-Ms: 250", refusals: 1, wantWait: 250 * time.Millisecond},
 		// The fake clock starts at midnight.
-		{name: "a date", header: "Retry-After: Sat, 01 Jan 2000 00:00:30 GMT", refusals: 1, wantWait: 30 * time.Second},
+		{name: "a date", header: "Retry-After: Sat, 01 Jan 2000 00:01:00 GMT", refusals: 1, wantWait: time.Minute},
 		{name: "nonsense", header: "Retry-After: NaN", refusals: 3, wantWait: (1 + 2 + 4) * time.Second},
 		{name: "no end", refusals: always, wantWait: 63 * time.Second, wantError: "even after 1m3s of waiting"},
 		{name: "too long", header: "Retry-After: 3600", refusals: always, wantError: "asks for a wait of 1h0m0s"},

@@ -136,8 +136,8 @@ func (p *Preflight) tryRoute(ctx context.Context, dialect traces.Dialect) error 
 		p.addNote("the engine reports no token counts on " + compose.Path(dialect) + ", so they are estimated")
 	}
 	if slices.Contains(p.Kind.FixedSampling, dialect) {
-		p.addNote("on " + compose.Path(dialect) + " the engine keeps its own top_k, min_p and repeat_penalty, " +
-			"so it may not sample as other engines do")
+		p.addNote("on " + compose.Path(dialect) + " the engine keeps its own defaults for some of top_k, " +
+			"min_p and the penalty for repetition, so it may not sample as other engines do")
 	}
 	return nil
 }
