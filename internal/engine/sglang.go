@@ -22,8 +22,16 @@ var _ = register(&Kind{
 	},
 	Pins:      []traces.Dialect{chat, completions, traces.SGLangGenerate},
 	MinTokens: true,
-	SaltField: "cache_salt",
-	Tokenizer: Tokenizer{"/tokenize", "prompt", "count"},
+	Sampling: Sampling{
+		chat:                  generationConfig,
+		completions:           generationConfig,
+		responses:             generationConfig,
+		messages:              {topKOffAtMinusOne},
+		traces.SGLangGenerate: generationConfig,
+	},
+	FixedSampling: []traces.Dialect{messages},
+	SaltField:     "cache_salt",
+	Tokenizer:     Tokenizer{"/tokenize", "prompt", "count"},
 	Metrics: Metrics{
 		Routes:        []string{"/metrics"},
 		Queued:        []string{"sglang:num_queue_reqs"},

@@ -43,6 +43,8 @@ type Side struct {
 	cut     truncation.Verdict
 	// streams collects how the chunks arrived, until the side is finished.
 	streams streams
+	// shortfalls counts the requests that a hosted API did not serve in full.
+	shortfalls shortfalls
 }
 
 // NewSide returns a side without requests. The SLO and the price of an hour are zero if there are none.
@@ -74,6 +76,7 @@ func (s *Side) Add(row *traces.Row, links link.Links) {
 	s.synthetic = s.synthetic || row.Request.Synthetic
 	s.prompts.Add(row)
 	s.streams.add(row)
+	s.shortfalls.add(row)
 	s.run.Requests++
 	if r.failed() {
 		s.run.Failed++

@@ -37,6 +37,7 @@ func checkWork(sides []*Side) {
 	for _, s := range sides {
 		s.checkSchedule()
 		s.atAnyLoad(s.checkCuts)
+		s.checkShortfalls()
 	}
 }
 
@@ -90,6 +91,7 @@ func (c *workCheck) run() {
 	}
 	c.checkRequests(len(pairs))
 	c.own.atAnyLoad(c.checkSettings)
+	c.own.atAnyLoad(c.checkRefusedWork)
 	c.checkOutcomes(pairs)
 
 	succeeded := slices.DeleteFunc(pairs, func(p pair) bool { return !p.own.succeeded || !p.other.succeeded })

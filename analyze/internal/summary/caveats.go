@@ -29,6 +29,8 @@ type caveats struct {
 	hiddenTokens int64
 	// buffered counts the successful replies whose chunks came in a burst.
 	buffered int64
+	// onlyReasoned counts the successful requests that showed no token, as all of theirs were hidden reasoning.
+	onlyReasoned int64
 	// retried counts the requests that were sent twice.
 	retried int64
 	// unread counts the replies that could not be read.
@@ -79,6 +81,9 @@ func (c *caveats) addSuccess(row *traces.Row) {
 	}
 	if !usage.Output.Valid && !wire.Embeds(row.Request.Dialect) {
 		c.noOutput++
+	}
+	if trials.OnlyReasoned(row) {
+		c.onlyReasoned++
 	}
 	if row.Time.SlowClient {
 		c.slowClient++
@@ -160,6 +165,9 @@ func (w *caveatWriter) checkSyntheticText() {
 
 func (w *caveatWriter) checkReplies() {
 	c := &w.caveats
+	w.sayOf(w.Outcomes.RateLimited, trials.WereRateLimited)
+	w.sayOf(c.onlyReasoned, "reached their limit during hidden reasoning, so they have no answer and no TTFT; "+
+		"a replay with --no-pin gives them their own limit")
 	w.sayOf(c.hiddenTokens, "generated tokens that their streams did not show, so they have no TPOT")
 	w.sayOf(c.buffered, "had chunks that came at once, as through a gateway that buffers streams, "+
 		"so they have no TPOT or chunk gaps")
