@@ -41,15 +41,20 @@ type EngineSample struct {
 
 // EngineSamples returns the readings that one of the trace's writers stored, if any.
 func (t *Trace) EngineSamples(writer string) ([]EngineSample, error) {
-	path := t.dir.Metrics(writer)
+	samples, err := readSamples[EngineSample](t.dir.Metrics(writer))
+	return samples, layout.IgnoreMissing(err)
+}
+
+// readSamples reads a file that has a reading on each line.
+func readSamples[Sample EngineSample | FleetSample](path string) ([]Sample, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return nil, layout.IgnoreMissing(err)
+		return nil, err
 	}
-	var samples []EngineSample
+	var samples []Sample
 	whole := text[:bytes.LastIndexByte(text, '\n')+1] // a kill may have cut the last line
 	for line := range bytes.Lines(whole) {
-		var sample EngineSample
+		var sample Sample
 		if err := json.Unmarshal(line, &sample); err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", path, len(samples)+1, err)
 		}

@@ -69,6 +69,12 @@ type Trial struct {
 	Tool string
 	// SourceAnswer is what the recorded reply was, where [Reply.Answer] is known.
 	SourceAnswer Answer
+	// SourceInput and SourceCached are the recorded request's input tokens, and those of them that the recorded engine
+	// found in its cache. They are unknown unless that engine reported both.
+	SourceInput, SourceCached Optional[int64]
+	// Replica is the address that the request was sent to, without credentials, path or query. It is empty unless the
+	// target had several.
+	Replica string
 }
 
 // Phase says what a replayed request was sent for.
@@ -89,6 +95,9 @@ type Order struct {
 	AgentHint string
 	// ParentHint is the client's name for the conversation that started this one.
 	ParentHint string
+	// SessionHeaders has the headers that said whose request this is, which a router may have routed by. Each is
+	// "name: value", where the value is a pseudonym, or in a run the made-up one that was sent.
+	SessionHeaders []string
 
 	// ResponseID is the id that the engine gave its reply.
 	ResponseID string

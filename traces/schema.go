@@ -76,6 +76,9 @@ var columns = []column{
 	stringColumn("phase", func(r *record) *Phase { return &r.Trial.Phase }),
 	stringColumn("tool", func(r *record) *string { return &r.Trial.Tool }),
 	stringColumn("source_answer", func(r *record) *Answer { return &r.Trial.SourceAnswer }),
+	optionalColumn("source_input_tokens", func(r *record) *Optional[int64] { return &r.Trial.SourceInput }),
+	optionalColumn("source_cached_tokens", func(r *record) *Optional[int64] { return &r.Trial.SourceCached }),
+	stringColumn("replica", func(r *record) *string { return &r.Trial.Replica }),
 
 	stringColumn("session", func(r *record) *string { return &r.Order.Session }),
 	stringColumn("agent", func(r *record) *string { return &r.Order.Agent }),
@@ -84,6 +87,7 @@ var columns = []column{
 	stringColumn("session_hint", func(r *record) *string { return &r.Order.SessionHint }),
 	stringColumn("agent_hint", func(r *record) *string { return &r.Order.AgentHint }),
 	stringColumn("parent_hint", func(r *record) *string { return &r.Order.ParentHint }),
+	stringsColumn("session_headers", func(r *record) *[]string { return &r.Order.SessionHeaders }),
 	stringColumn("response_id", func(r *record) *string { return &r.Order.ResponseID }).unique(),
 	stringColumn("previous_response_id", func(r *record) *string { return &r.Order.PreviousResponseID }).unique(),
 	optionalColumn("system_hash", func(r *record) *Optional[uint64] { return &r.Order.SystemHash }).unsigned(),

@@ -116,6 +116,7 @@ func RemoveText(row *traces.Row, key link.Key) {
 	for _, id := range chosenIDs(order) {
 		*id = key.Pseudonym(*id)
 	}
+	order.SessionHeaders = concealValues(order.SessionHeaders, key)
 	request.Path = redact.BarePath(request.Path)
 	ConcealHashes(row, key)
 }
