@@ -104,6 +104,8 @@ type Engine struct {
 	Setup *Setup `json:"setup,omitempty"`
 	// Launch is nil unless the replay started the engine.
 	Launch *Launch `json:"launch,omitempty"`
+	// Fleet is nil unless a replay's target had several addresses. URL is then the first of them.
+	Fleet *Fleet `json:"fleet,omitempty"`
 }
 
 // Serving is what decides the cost of an engine's steps, by its routes and its launch. What is not known is zero.
