@@ -32,19 +32,39 @@ type condition struct {
 
 // newFingerprint returns the conditions of a workload's trials on a host. Keys are not among them, and may change.
 func newFingerprint(w *workload, h *host, start sharedStart) fingerprint {
-	address := comparableAddress(h.target.baseURL())
+	var addresses []string
+	for _, replica := range h.target.replicaURLs() {
+		addresses = append(addresses, comparableAddress(replica))
+	}
+	address := strings.Join(addresses, ",")
 	if start.isSharded() {
 		address = "" // Each shard may have its own way to the engine.
 	}
 	command, env := h.spec.Redacted()
 	return fingerprint{
 		{"another trace, or other settings for reading it", w.digest},
-		{"another URL", address},
+		{"another URL, --routing, --session-header or --header", address + howAddressed(&h.target)},
 		{"another --model or --engine", fmt.Sprintf("%q %q", h.target.Model, h.target.Engine)},
 		{"another launch command or environment", fmt.Sprintf("%q %q", command, env)},
 		{"another --timeout or --stall-timeout", fmt.Sprint(w.Timeout, w.StallTimeout)},
 		{"other options for sending it", fmt.Sprintf("%+v", w.measuredOptions())},
 	}
+}
+
+// howAddressed returns what, beside its URLs, decides where a target's requests end up. It is empty for a plain target,
+// so that a run from before these settings can be resumed. Headers count by their names, since a value may be a key.
+func howAddressed(t *Target) string {
+	settings := t.headerNames()
+	if t.SessionHeader != "" {
+		settings = append(settings, "session:"+strings.ToLower(t.SessionHeader))
+	}
+	if t.IsFleet() {
+		settings = append(settings, "routing:"+string(t.routingPolicy()))
+	}
+	if len(settings) == 0 {
+		return ""
+	}
+	return " " + strings.Join(settings, " ")
 }
 
 // measuredOptions returns the options without those that a resumed plan may change. A new option thus counts as

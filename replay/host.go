@@ -58,6 +58,8 @@ type hostConfig struct {
 // host looks after one target's engine: it launches it, runs its preflight, tells how it crashed, and stops it.
 type host struct {
 	hostConfig
+	// fleet has all the target's servers, and server is the first of them.
+	fleet     *fleet
 	server    *target.Server
 	spec      launch.Spec
 	profiling profiler.Setup
@@ -70,8 +72,11 @@ type host struct {
 	process *launch.Process
 	// timeToReady is how long the process took to give its first reply. It is zero until then.
 	timeToReady time.Duration
-	// preflights holds the outcome of each workload's preflight. It is cleared when a launched engine stops.
-	preflights map[*workload]*target.Preflight
+	// preflights holds the outcome of each workload's preflight on each replica, as [fleet.check] returns them. It is
+	// cleared when a launched engine stops.
+	preflights map[*workload][]*target.Preflight
+	// meters read the metrics that the latest preflight found. It is empty if there are none.
+	meters target.Meters
 	// startFailure is kept for a round, so that not every trial waits for an engine that cannot start.
 	startFailure *failure
 
@@ -84,9 +89,11 @@ type host struct {
 func newHost(config hostConfig) *host {
 	t := config.target
 	base := t.baseURL()
-	server := target.New(base, t.APIKey, engine.Named(t.Engine), config.transport)
+	replicas := newFleet(&t, config.transport)
+	server := replicas.first()
 	h := &host{
 		hostConfig: config,
+		fleet:      replicas,
 		server:     server,
 		spec: launch.Spec{
 			Command: t.Command,
@@ -97,7 +104,7 @@ func newHost(config hostConfig) *host {
 			Secrets: server.Secrets,
 		},
 		profiling:  profiler.Setup{Server: server, Command: t.Command, Nsys: config.nsys, Keys: config.keys},
-		preflights: map[*workload]*target.Preflight{},
+		preflights: map[*workload][]*target.Preflight{},
 	}
 	if t.NsysSession == ByHand {
 		h.profiling.ByHand = true
@@ -113,7 +120,7 @@ func (h *host) launches() bool { return len(h.target.Command) > 0 }
 // check finds what mistakes it can before the target's turn. It runs the preflights of an engine that is already
 // running, and checks the program and the port of one that will be launched.
 func (h *host) check(ctx context.Context, workloads []*workload) error {
-	defer h.server.Disconnect()
+	defer h.disconnect()
 	if h.launches() && len(workloads) > 0 {
 		return h.withAddress(h.spec.Check(ctx))
 	}
@@ -129,6 +136,9 @@ func (h *host) check(ctx context.Context, workloads []*workload) error {
 func (h *host) withAddress(err error) error {
 	if err == nil {
 		return nil
+	}
+	if h.fleet.hasReplicas() {
+		return fmt.Errorf("target %s: %w", h.target.Name, err)
 	}
 	return fmt.Errorf("target %s at %s: %w", h.target.Name, redact.URL(h.target.baseURL()), err)
 }
@@ -163,27 +173,32 @@ func (h *host) makeReady(ctx context.Context, w *workload) (*target.Preflight, e
 // warm wakes an engine that has passed the workload's preflight. Otherwise it runs that preflight, and then warms up
 // an engine that was launched.
 func (h *host) warm(ctx context.Context, w *workload) (*target.Preflight, error) {
-	if preflight, ok := h.preflights[w]; ok {
-		return preflight, preflight.Wake(ctx)
+	if preflights, ok := h.preflights[w]; ok {
+		return preflights[0], h.fleet.each(func(i int) error { return preflights[i].Wake(ctx) })
 	}
 	preflight, err := h.preflight(ctx, w)
 	if err != nil || h.process == nil {
 		return preflight, err
 	}
-	return preflight, preflight.Warm(ctx, w.longestInput)
+	return preflight, h.fleet.each(func(i int) error { return h.preflights[w][i].Warm(ctx, w.longestInput) })
 }
 
 // preflight finds out whether and how the engine can serve a workload, and tells the observer.
 func (h *host) preflight(ctx context.Context, w *workload) (*target.Preflight, error) {
-	if err := h.server.Detect(ctx); err != nil {
+	if err := h.fleet.detect(ctx); err != nil {
 		return nil, err
 	}
 	needs := w.needs
 	needs.ChosenModel = h.target.Model
-	preflight, err := h.server.Check(ctx, needs)
+	needs.NoMetrics = len(h.target.MetricsURLs) > 0
+	preflights, err := h.fleet.check(ctx, needs)
 	if err != nil {
 		return nil, err
 	}
+	if err := h.findMeters(ctx, preflights); err != nil {
+		return nil, err
+	}
+	preflight := preflights[0]
 	preflight.Engine.Serving = h.findServing(ctx, preflight.Engine.Model)
 	preflight.Engine.Setup = h.findSetup(ctx, preflight)
 	found := preflight.Engine
@@ -203,7 +218,7 @@ func (h *host) preflight(ctx context.Context, w *workload) (*target.Preflight, e
 	if w.Profile {
 		h.warnIfNoProfiler(preflight.Kind)
 	}
-	h.preflights[w] = preflight
+	h.preflights[w] = preflights
 	return preflight, nil
 }
 
@@ -277,7 +292,7 @@ func (h *host) awaitReady(ctx context.Context) error {
 	timeout := cmp.Or(h.target.ReadyTimeout, defaultReadyTimeout)
 	deadline := time.After(timeout)
 	for {
-		err := h.server.Detect(ctx)
+		err := h.fleet.detect(ctx)
 		if !errors.Is(err, target.ErrUnreachable) && !errors.Is(err, target.ErrNotReady) {
 			return nil // The preflight names any other cause.
 		}
@@ -296,13 +311,18 @@ func (h *host) awaitReady(ctx context.Context) error {
 
 // running returns what a trial needs of the engine. It is valid until the engine is stopped.
 func (h *host) running() runningEngine {
-	return runningEngine{server: h.server, process: h.process}
+	return runningEngine{fleet: h.fleet, meters: h.meters, sessionHeader: h.target.SessionHeader, process: h.process}
 }
 
 // crash stops what is left of an engine that has failed, and describes the failure. If the engine's process has ended,
 // how it ended replaces the given reason.
 func (h *host) crash(ctx context.Context, reason string) *failure {
 	f := &failure{status: traces.Crashed, reason: reason}
+	if h.fleet.hasReplicas() {
+		for _, name := range h.fleet.gone(ctx) {
+			f.reason += "; the replica at " + name + " is gone"
+		}
+	}
 	process := h.process
 	if process == nil {
 		return f
@@ -327,9 +347,14 @@ func (h *host) crash(ctx context.Context, reason string) *failure {
 
 func (h *host) forgetStartFailure() { h.startFailure = nil }
 
+func (h *host) disconnect() {
+	h.fleet.disconnect()
+	h.disconnectMeters()
+}
+
 // stop closes the connections to the engine, and stops it if it was launched.
 func (h *host) stop() error {
-	h.server.Disconnect()
+	h.disconnect()
 	process := h.process
 	if process == nil {
 		return nil
@@ -354,7 +379,11 @@ func (h *host) stop() error {
 }
 
 // describeEngine returns what is known of the engine without a preflight.
-func (h *host) describeEngine() traces.Engine { return h.server.Describe() }
+func (h *host) describeEngine() traces.Engine {
+	described := h.server.Describe()
+	described.Fleet = h.fleet.describe()
+	return described
+}
 
 // describeLaunch describes the launched engine, with its GPUs' peaks since the last call. It returns nil if there is
 // no such engine.

@@ -1,9 +1,9 @@
 package replay
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,7 +12,6 @@ import (
 	"github.com/reprise/reprise/internal/engine"
 	"github.com/reprise/reprise/internal/layout"
 	"github.com/reprise/reprise/internal/redact"
-	"github.com/reprise/reprise/internal/transport"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -57,8 +56,20 @@ const ByHand = "by-hand"
 type Target struct {
 	// Name labels the target, and is the name of its run's folder. It is required.
 	Name string
-	// URL is the engine's address, such as "http://127.0.0.1:8000". It is required.
+	// URL is the engine's address, such as "http://127.0.0.1:8000". It is required. The addresses of several replicas
+	// have commas between them.
 	URL string
+	// Routing says how requests are divided among replicas: "round-robin", "session" or "least-loaded". Empty means
+	// "session". It must be empty for a single URL.
+	Routing string
+	// MetricsURLs are the pages of metrics to read, such as those of the workers behind a router. Empty means those of
+	// the target itself.
+	MetricsURLs []string
+	// Headers are sent with each request, and their values are never stored. Each is "Name: value", and replaces any
+	// other header of that name.
+	Headers []string
+	// SessionHeader, unless empty, is a header that names each request's session, beside those that the trace recorded.
+	SessionHeader string
 	// APIKey is sent with each request, and is never stored. Empty means that none is sent.
 	APIKey string
 	// Model replaces the recorded model in every request. If it is empty, a target that serves a single model gets
@@ -125,6 +136,9 @@ func (p *Plan) checkTargets() error {
 		if t.NsysSession != "" && !profiles {
 			return errors.New("--nsys-session goes with --profile")
 		}
+		if profiles && t.IsFleet() {
+			return fmt.Errorf("target %s: --profile records one engine; give it one of the replicas", t.Name)
+		}
 	}
 	return nil
 }
@@ -182,8 +196,8 @@ func (t *Target) check() error {
 		return errors.New("a target's name must be up to 64 letters, digits, dots and dashes, " +
 			"as in NAME=URL: vllm=http://127.0.0.1:8000")
 	}
-	if _, err := transport.ParseURL(t.URL); err != nil {
-		return fmt.Errorf("target %s: its address is %w", t.Name, err)
+	if err := cmp.Or(t.checkAddresses(), t.checkHeaders()); err != nil {
+		return fmt.Errorf("target %s: %w", t.Name, err)
 	}
 	switch {
 	case layout.IsSubfolder(t.Name):
@@ -205,10 +219,4 @@ func (t *Target) check() error {
 		}
 	}
 	return nil
-}
-
-// baseURL returns the address of a target that has passed its check.
-func (t *Target) baseURL() *url.URL {
-	base, _ := transport.ParseURL(t.URL)
-	return base
 }

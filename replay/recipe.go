@@ -8,11 +8,11 @@ import (
 )
 
 // describeRecipe returns what it takes to run a workload on the host again. It returns nil unless the engine is
-// launched and the workload has a recipe.
+// launched and the workload has a recipe. A recipe has no place for replicas or headers, so a target with any has none.
 func (h *host) describeRecipe(w *workload) *traces.Recipe {
 	t := &h.target
 	dir, err := filepath.Abs(t.Dir)
-	if len(t.Command) == 0 || len(w.Recipe) == 0 || err != nil {
+	if len(t.Command) == 0 || len(w.Recipe) == 0 || err != nil || howAddressed(t) != "" {
 		return nil
 	}
 	secrets := &h.spec.Secrets

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/reprise/reprise/internal/describe"
 	"github.com/reprise/reprise/internal/link"
@@ -12,6 +13,7 @@ import (
 	"github.com/reprise/reprise/internal/wire"
 	"github.com/reprise/reprise/replay/internal/compose"
 	"github.com/reprise/reprise/replay/internal/grade"
+	"github.com/reprise/reprise/replay/internal/identity"
 	"github.com/reprise/reprise/replay/internal/schedule"
 	"github.com/reprise/reprise/replay/internal/target"
 	"github.com/reprise/reprise/traces"
@@ -24,7 +26,8 @@ type job = schedule.Job[*compose.Conversation]
 type sender struct {
 	options  *Options
 	composer *compose.Composer
-	server   *target.Server
+	balancer *balancer
+	namer    identity.Namer
 	recorder *traces.Recorder
 	tally    *tally
 	// labels holds the columns that all rows of the trial share.
@@ -40,9 +43,10 @@ type sender struct {
 // outgoing is a request that is ready to leave, with the start of its row.
 type outgoing struct {
 	composed *compose.Request
-	post     *http.Request
-	row      traces.Row
-	limits   target.Limits
+	// post is addressed to the first replica.
+	post   *http.Request
+	row    traces.Row
+	limits target.Limits
 	// followsTurn is set if the request waited for another in the source.
 	followsTurn bool
 	// simulatedSource is set if the source was captured in front of a simulated engine.
@@ -86,8 +90,22 @@ func (s *sender) build(turn *schedule.Turn, earlier []*compose.Conversation) (*o
 		followsTurn:     len(turn.DependsOn) > 0 && !turn.Overlaps,
 		simulatedSource: turn.Simulated,
 	}
-	request.post, err = s.server.NewRequest(&request.row.Request)
+	request.post, err = newPost(s.balancer.first(), &request.row)
 	return request, err
+}
+
+// newPost returns the HTTP request that takes a row to a server. The user's own headers win over the session's.
+func newPost(server *target.Server, row *traces.Row) (*http.Request, error) {
+	post, err := server.NewRequest(&row.Request)
+	if err != nil {
+		return nil, err
+	}
+	for name, values := range redact.ParseHeaders(row.Order.SessionHeaders) {
+		if post.Header.Get(name) == "" {
+			post.Header[name] = values
+		}
+	}
+	return post, nil
 }
 
 func (s *sender) newRow(turn *schedule.Turn, composed *compose.Request) traces.Row {
@@ -96,7 +114,7 @@ func (s *sender) newRow(turn *schedule.Turn, composed *compose.Request) traces.R
 		Request: composed.Request,
 		Trial:   s.labels,
 		// The links are those of the source, although here a turn may overtake the one before it.
-		Order: traces.Order{Session: turn.Session, Agent: turn.Agent},
+		Order: traces.Order{Session: turn.Session, Agent: turn.Agent, SessionHeaders: s.namer.Headers(turn)},
 	}
 	if len(row.Request.Prefix.Hashes) > 0 {
 		// With the prefix's hashes, these show where a turn stops matching the one before.
@@ -105,6 +123,10 @@ func (s *sender) newRow(turn *schedule.Turn, composed *compose.Request) traces.R
 	}
 	row.Trial.SourceID = turn.Source.ID
 	row.Trial.Copy = turn.Copy
+	if recorded := &turn.Reply.Usage; recorded.Cached.Valid && recorded.Input.Valid && !recorded.InputEstimated {
+		row.Trial.SourceInput = recorded.Input
+		row.Trial.SourceCached = recorded.Cached
+	}
 	for _, id := range turn.DependsOn {
 		row.Order.DependsOn = append(row.Order.DependsOn, s.idPrefix+id)
 	}
@@ -137,7 +159,7 @@ func (s *sender) send(ctx context.Context, request *outgoing, departure schedule
 		row.Trial.Phase = traces.PhaseWarmup
 	}
 	s.tally.countSent()
-	cause := s.server.Exchange(ctx, request.post, row, request.composed.OffersTools, departure.Due, request.limits)
+	cause := s.exchange(ctx, request, departure.Due)
 	if conversation := request.composed.Conversation; conversation != nil {
 		conversation.AddReply(&row.Reply)
 	}
@@ -159,6 +181,20 @@ func (s *sender) send(ctx context.Context, request *outgoing, departure schedule
 	}
 }
 
+// exchange sends a request to the replica whose turn it is, and returns what [target.Server.Exchange] does.
+func (s *sender) exchange(ctx context.Context, request *outgoing, due time.Time) error {
+	row := &request.row
+	replica := s.balancer.start(row.Order.Session)
+	defer s.balancer.end(replica)
+	server := s.balancer.servers[replica]
+	post := request.post
+	if s.balancer.hasReplicas() {
+		row.Trial.Replica = s.balancer.names[replica]
+		post, _ = newPost(server, row) // Only the row could make this fail, and it has passed once.
+	}
+	return server.Exchange(ctx, post, row, request.composed.OffersTools, due, request.limits)
+}
+
 // suggestsCrash reports whether a request failed in any way other than by being refused.
 func suggestsCrash(reply *traces.Reply) bool {
 	if reply.ErrorKind == traces.ErrorHTTPStatus {
@@ -175,7 +211,7 @@ var runKey = link.NewKey()
 // engine's own words, without keys. cause is how the transfer ended.
 func (s *sender) redact(row *traces.Row, cause error) (engineError string) {
 	describe.ConcealHashes(row, runKey)
-	cleaner := redact.NewCleaner(s.server.Secrets, runKey)
+	cleaner := redact.NewCleaner(s.balancer.secrets(), runKey)
 	engineError = cleaner.Error(row.Reply.Error)
 	row.Order.ResponseID = cleaner.Label(row.Order.ResponseID)
 	if s.options.KeepText {

@@ -28,7 +28,11 @@ const (
 
 // runningEngine is an engine that requests can be sent to.
 type runningEngine struct {
-	server *target.Server
+	fleet *fleet
+	// meters read its metrics. It is empty if it has none.
+	meters target.Meters
+	// sessionHeader is as in [Target].
+	sessionHeader string
 	// process is nil unless the replay launched the engine.
 	process *launch.Process
 }
@@ -41,12 +45,12 @@ func (e runningEngine) died() <-chan struct{} {
 	return e.process.Died()
 }
 
-// isGone reports whether the engine's process has ended, or its server no longer answers.
+// isGone reports whether the engine's process has ended, or any of its servers no longer answers.
 func (e runningEngine) isGone(ctx context.Context) bool {
 	if e.process != nil && e.process.Death() != "" {
 		return true
 	}
-	return e.server.Kind != nil && e.server.IsGone(ctx)
+	return len(e.fleet.gone(ctx)) > 0
 }
 
 // watcher stores an engine's metrics during a trial, and aborts the trial if the engine dies.
@@ -57,55 +61,93 @@ type watcher struct {
 	suspicion chan struct{}
 	// lastSuspected is when that was last asked for. It is nil if it never was.
 	lastSuspected atomic.Pointer[time.Time]
-	// metricsRoute is read into the file at metricsPath. It is empty if no metrics are stored.
-	metricsRoute, metricsPath string
+	// metricsPath is the file that takes the readings of the metrics. It is empty if none are stored.
+	metricsPath string
+	// recorder takes a note if those readings turn out to disturb the engine.
+	recorder *traces.Recorder
 }
 
 func newWatcher(engine runningEngine, abort context.CancelCauseFunc) *watcher {
 	return &watcher{engine: engine, abort: abort, suspicion: make(chan struct{}, 1)}
 }
 
-// storeMetrics makes the watcher append readings of a route to a file. An empty route means none.
-func (w *watcher) storeMetrics(route, path string) {
-	w.metricsRoute = route
-	w.metricsPath = path
+// storeMetrics makes the watcher keep the engine's metrics beside a recorder's rows, in the run in dir.
+func (w *watcher) storeMetrics(dir string, recorder *traces.Recorder) {
+	w.metricsPath = layout.Folder(dir).Metrics(recorder.Manifest().Writer)
+	w.recorder = recorder
 }
 
-// start watches until stop is called. The metrics are read at once, at each interval, and once more by stop.
+// start watches until stop is called. The metrics are read at once and by stop, and in between unless that would
+// disturb the engine.
 func (w *watcher) start(trialCtx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(trialCtx)
 	var watching sync.WaitGroup
 	watching.Go(func() { w.awaitDeath(ctx) })
-	hasMetrics := w.metricsRoute != ""
+	hasMetrics := w.metricsPath != "" && len(w.engine.meters) > 0
 	if hasMetrics {
-		w.scrape(ctx)
-		watching.Go(func() {
-			for clock.Sleep(ctx, scrapeInterval) == nil {
-				w.scrape(ctx)
-			}
-		})
+		w.scrapeIdle(ctx)
+		watching.Go(func() { w.scrapeUnderLoad(ctx) })
 	}
 	return func() {
 		cancel()
 		watching.Wait()
 		if hasMetrics && trialCtx.Err() == nil {
-			w.scrape(trialCtx)
+			w.scrapeIdle(trialCtx)
 		}
 	}
 }
 
-func (w *watcher) scrape(ctx context.Context) {
-	sample, ok := w.engine.server.Sample(ctx, w.metricsRoute)
+// scrapeIdle stores a reading from before or after the trial's requests.
+func (w *watcher) scrapeIdle(ctx context.Context) {
+	sample, ok := w.engine.meters.Read(ctx, (*target.Meter).Read)
 	if !ok {
 		return
 	}
+	// Without readings in between, the gauges of an idle engine would pass for the trial's peaks.
+	if w.engine.meters.Disturbs() {
+		dropGauges(&sample.EngineSample)
+		for i := range sample.Replicas {
+			dropGauges(&sample.Replicas[i].EngineSample)
+		}
+	}
+	w.store(sample)
+}
+
+func dropGauges(sample *traces.EngineSample) {
+	sample.Queued = nil
+	sample.Running = nil
+	sample.KVUse = nil
+	sample.PrefixHitRate = nil
+	sample.AcceptanceRate = nil
+	sample.AcceptanceLength = nil
+}
+
+// scrapeUnderLoad stores a reading at each interval, until ctx ends or the readings are found to disturb the engine.
+func (w *watcher) scrapeUnderLoad(ctx context.Context) {
+	meters := w.engine.meters
+	if meters.Disturbs() {
+		return
+	}
+	for clock.Sleep(ctx, scrapeInterval) == nil {
+		sample, ok := meters.Read(ctx, (*target.Meter).ReadUnderLoad)
+		if ok {
+			w.store(sample)
+		}
+		if meters.Disturbs() {
+			w.recorder.Amend(func(m *traces.Manifest) { m.Notes = append(m.Notes, stallingMetricsNote) })
+			return
+		}
+	}
+}
+
+func (w *watcher) store(sample traces.FleetSample) {
 	if err := appendSample(w.metricsPath, sample); err != nil {
 		w.abort(fmt.Errorf("writing the engine's metrics: %w", err))
 	}
 }
 
-// appendSample adds a line to a file that [traces.Trace.EngineSamples] reads.
-func appendSample(path string, sample traces.EngineSample) error {
+// appendSample adds a line to a file that [traces.Trace.FleetSamples] reads.
+func appendSample(path string, sample traces.FleetSample) error {
 	if err := os.MkdirAll(filepath.Dir(path), layout.FolderMode); err != nil {
 		return err
 	}

@@ -37,6 +37,7 @@ plan, reprise launches and stops the engines itself. Ctrl-C keeps what was measu
 			"reprise replay chat.json --concurrency 8 --slo ttft=500ms,tpot=50ms "+
 				"--target vllm=http://127.0.0.1:8000 -o runs/",
 			"reprise replay prod/ --profile --target vllm=http://127.0.0.1:8000 -o runs/ -- vllm serve MODEL",
+			"reprise replay prod/ --target fleet=http://gpu1:8000,http://gpu2:8000 --routing session -o runs/",
 			"reprise replay mooncake.jsonl --scale 0.25 --duration 10m --dry-run",
 			"reprise replay --plan shootout.yaml -o runs/",
 			"reprise replay s3://traces/prod --shard 0/4 --start-at 2026-05-17T14:30:00Z "+
@@ -101,7 +102,16 @@ func defineReplay(flags *pflag.FlagSet) action {
 
 // defineTargets declares the flags that name the engines, and say how to launch and address them.
 func defineTargets(flags *pflag.FlagSet, f *plan.TargetFlags) {
-	flags.StringArrayVar(&f.Addresses, "target", nil, "an engine, as `NAME=URL`; repeat it for more")
+	flags.StringArrayVar(&f.Addresses, "target", nil,
+		"an engine, as `NAME=URL`, or its replicas, as NAME=URL,URL; repeat it for more")
+	flags.StringArrayVar(&f.Routings, "routing", nil,
+		"how requests are divided among replicas, as `[NAME=]POLICY`: session (default), round-robin or least-loaded")
+	flags.StringArrayVar(&f.MetricsURLs, "metrics-url", nil,
+		"read a worker's metrics in place of the target's, as `[NAME=]URL`; repeat it for more")
+	flags.StringArrayVar(&f.Headers, "header", nil,
+		"send `[NAME=]HEADER`, such as 'X-Tenant: blue'; repeat it for more; its value is never stored")
+	flags.StringArrayVar(&f.SessionHeaders, "session-header", nil,
+		"name each session in this `[NAME=]HEADER` too, for a router that looks at another than the recorded one")
 	flags.StringArrayVar(&f.Models, "model", nil,
 		"the model to ask for, as `[NAME=]MODEL` (default: a target's only model, else the recorded one)")
 	flags.StringArrayVar(&f.Engines, "engine", nil,

@@ -27,9 +27,12 @@ func (s *Server) Sample(ctx context.Context, route string) (sample traces.Engine
 }
 
 // isRouters reports whether a page of metrics is that of a router, which stops serving while it is read.
-func (s *Server) isRouters(page []byte) bool {
+func (s *Server) isRouters(page []byte) bool { return isRouterPage(page, s.Kind) }
+
+// isRouterPage reports whether a page of metrics is that of a router that passes for a kind of engine.
+func isRouterPage(page []byte, kind *engine.Kind) bool {
 	isOnPage := func(mark string) bool { return bytes.Contains(page, []byte(mark)) }
-	return slices.ContainsFunc(s.Kind.Metrics.RouterMarks, isOnPage)
+	return slices.ContainsFunc(kind.Metrics.RouterMarks, isOnPage)
 }
 
 func (s *Server) sampleOf(page []byte) (sample traces.EngineSample, ok bool) {

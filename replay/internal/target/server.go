@@ -7,6 +7,7 @@ package target
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -37,6 +38,8 @@ type Server struct {
 	base      *url.URL
 	key       string
 	transport http.RoundTripper
+	// headers are the user's own, which replace any others of their names.
+	headers http.Header
 	// models and version are what Detect found. Either is empty if the engine does not say.
 	models  []string
 	version string
@@ -54,6 +57,21 @@ func New(base *url.URL, key string, kind *engine.Kind, roundTripper http.RoundTr
 	s.Secrets.AddUpstream(base)
 	s.Secrets.AddHeaders(http.Header{"Authorization": {"Bearer " + key}})
 	return s
+}
+
+// SetHeaders gives the headers that every request carries. Their values count as keys, whatever their names.
+func (s *Server) SetHeaders(headers http.Header) {
+	s.headers = headers
+	s.Secrets.AddHeaders(headers)
+	for _, values := range headers {
+		s.Secrets.AddHeaders(http.Header{"Authorization": values})
+	}
+}
+
+// addOwnHeaders puts the user's headers on a request.
+func (s *Server) addOwnHeaders(request *http.Request) {
+	maps.Copy(request.Header, s.headers)
+	request.Host = cmp.Or(s.headers.Get("Host"), request.Host)
 }
 
 // Disconnect closes the idle connections. The server can still be used.
@@ -95,6 +113,7 @@ func (s *Server) newRequest(method, path string, body []byte) (*http.Request, er
 		request.Header.Set("Authorization", "Bearer "+s.key)
 	}
 	transport.Authorize(request, s.base)
+	s.addOwnHeaders(request)
 	request.Close = s.Kind != nil && s.Kind.ClosesAfterStream
 	return request, nil
 }
@@ -118,6 +137,7 @@ func (s *Server) NewRequest(described *traces.Request) (*http.Request, error) {
 	}
 	described.Headers = redact.ProtocolHeaders(stored)
 	maps.Copy(request.Header, redact.ParseHeaders(described.Headers))
+	s.addOwnHeaders(request)
 	return request, nil
 }
 

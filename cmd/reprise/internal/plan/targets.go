@@ -18,7 +18,9 @@ type TargetFlags struct {
 	// Addresses has NAME=URL for each target. A dry run needs none, and then gets a placeholder.
 	Addresses []string
 	// Each of these holds values for every target, and NAME=VALUE for one.
-	Models, Engines, Keys, NsysSessions []string
+	Models, Engines, Keys, NsysSessions, Routings, SessionHeaders []string
+	// These are given in the same way, and a target can have several of each.
+	Headers, MetricsURLs []string
 
 	// Env is added to the environment of every engine that is launched.
 	Env []string
@@ -39,6 +41,21 @@ func KeyVariable(target string) string {
 type entryNames map[string]string
 
 func (e entryNames) of(target string) string { return cmp.Or(e[target], target) }
+
+// find returns the targets that the NAME of a flag's NAME=VALUE stands for, and fails if there are none.
+func (e entryNames) find(targets []replay.Target, flag, name string) ([]*replay.Target, error) {
+	var found []*replay.Target
+	for i, t := range targets {
+		if strings.EqualFold(t.Name, name) || strings.EqualFold(e.of(t.Name), name) {
+			found = append(found, &targets[i])
+		}
+	}
+	if len(found) == 0 {
+		// The message does not repeat the text, which may be a key.
+		return nil, flagError(fmt.Sprintf("in --%s NAME=VALUE, the name is not that of a target", flag))
+	}
+	return found, nil
+}
 
 func shellCommand(line string) []string { return []string{"sh", "-c", line} }
 
@@ -76,12 +93,21 @@ func (f TargetFlags) apply(targets []replay.Target, entries entryNames) error {
 		{name: "engine", values: f.Engines, field: func(t *replay.Target) *string { return &t.Engine }},
 		{name: "nsys-session", values: f.NsysSessions, field: func(t *replay.Target) *string { return &t.NsysSession }},
 		{name: "api-key", values: f.Keys, field: func(t *replay.Target) *string { return &t.APIKey }},
+		{
+			name:   "session-header",
+			values: f.SessionHeaders,
+			field:  func(t *replay.Target) *string { return &t.SessionHeader },
+		},
 	} {
 		if err := flag.apply(targets, entries); err != nil {
 			return err
 		}
 	}
-	return nil
+	return cmp.Or(
+		f.applyRoutings(targets, entries),
+		f.applyHeaders(targets, entries),
+		f.applyMetricsURLs(targets, entries),
+	)
 }
 
 // applyToLaunched sets what only a target with a command has.
@@ -132,16 +158,12 @@ func (f perTargetFlag) apply(targets []replay.Target, entries entryNames) error 
 		if parts == nil {
 			continue
 		}
-		found := false
-		for i, t := range targets {
-			if strings.EqualFold(t.Name, parts[1]) || strings.EqualFold(entries.of(t.Name), parts[1]) {
-				*f.field(&targets[i]) = strings.TrimSpace(parts[2])
-				found = true
-			}
+		named, err := entries.find(targets, f.name, parts[1])
+		if err != nil {
+			return err
 		}
-		if !found {
-			// The message does not repeat the text, which may be a key.
-			return flagError(fmt.Sprintf("in --%s NAME=VALUE, the name is not that of a target", f.name))
+		for _, t := range named {
+			*f.field(t) = strings.TrimSpace(parts[2])
 		}
 	}
 	return nil
@@ -170,6 +192,8 @@ func (t *template) set(s setting) error {
 		return t.setFromEnv(s)
 	case "fix":
 		return t.setFix(s)
+	case "header", "headers":
+		return t.setHeaders(s)
 	}
 	words, err := s.words()
 	if err != nil {
@@ -187,7 +211,13 @@ func setTargetField(t *replay.Target, s setting, words []string) error {
 	case "name":
 		t.Name = s.text
 	case "url":
-		t.URL = s.text
+		t.URL = strings.Join(words, ",")
+	case "routing":
+		t.Routing = s.text
+	case "metrics-url", "metrics-urls":
+		t.MetricsURLs = append(t.MetricsURLs, words...)
+	case "session-header":
+		t.SessionHeader = s.text
 	case "model":
 		t.Model = s.text
 	case "engine":
@@ -218,7 +248,7 @@ func setTargetField(t *replay.Target, s setting, words []string) error {
 		return errors.New("a plan holds no keys; name a variable with api-key-env")
 	default:
 		return errors.New("a target has only name, url, model, engine, command, stop, env, dir, ready-timeout, " +
-			"vary, from-env, fix, nsys-session and api-key-env")
+			"routing, metrics-url, header, session-header, vary, from-env, fix, nsys-session and api-key-env")
 	}
 	return nil
 }

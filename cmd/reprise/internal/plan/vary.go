@@ -121,11 +121,11 @@ func (t *template) expand() ([]replay.Target, error) {
 
 // checkPlaceholders refuses a varied setting that changes nothing, since its targets would differ only by chance.
 func (t *template) checkPlaceholders() error {
-	texts := strings.Join(slices.Concat(t.Command, t.Env, []string{t.URL, t.Model}), " ")
+	texts := strings.Join(slices.Concat(t.Command, t.Env, t.Headers, []string{t.URL, t.Model, t.Routing}), " ")
 	for _, v := range t.varied {
 		if !shell.HasPlaceholder(texts, v.key) {
-			return v.errorf("{%s} is not in the target's command, env, url or model, so its values would change nothing",
-				v.key)
+			return v.errorf("{%s} is not in the target's command, env, url, model, routing or header, "+
+				"so its values would change nothing", v.key)
 		}
 	}
 	return nil
@@ -150,14 +150,22 @@ func (t *template) fill(values shell.Values) (replay.Target, error) {
 	target := t.Target
 	target.URL = values.Fill(t.URL)
 	target.Model = values.Fill(t.Model)
-	target.Env = nil
-	for _, pair := range t.Env {
-		target.Env = append(target.Env, values.Fill(pair))
-	}
+	target.Routing = values.Fill(t.Routing)
+	target.Env = fillEach(t.Env, values)
+	target.Headers = fillEach(t.Headers, values)
+	target.MetricsURLs = fillEach(t.MetricsURLs, values)
 	var commandErr, stopErr error
 	target.Command, commandErr = values.FillCommand(t.Command)
 	target.Stop, stopErr = values.FillCommand(t.Stop)
 	return target, cmp.Or(commandErr, stopErr)
+}
+
+func fillEach(texts []string, values shell.Values) []string {
+	var filled []string
+	for _, text := range texts {
+		filled = append(filled, values.Fill(text))
+	}
+	return filled
 }
 
 // name calls each of the expanded targets after its values, as in llama-parallel-4. If such names would be too long,
@@ -170,6 +178,9 @@ func (t *template) name(targets []replay.Target) {
 	choices := t.combinations()
 	for i, v := range t.varied {
 		labels := v.labels(keys)
+		if shell.HasPlaceholder(strings.Join(t.Headers, " "), v.key) {
+			labels = v.labels(v.values) // No part of a header's value may be shown.
+		}
 		for j := range targets {
 			targets[j].Name += "-" + v.key + "-" + labels[choices[j][i]]
 		}
