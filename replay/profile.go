@@ -185,9 +185,7 @@ func (b *profileBudget) isSpent(at time.Duration) bool {
 func (p *Plan) keys() []string {
 	var keys []string
 	for _, t := range p.Targets {
-		base := t.baseURL()
-		password, _ := base.User.Password()
-		keys = append(keys, t.APIKey, password, base.RawQuery)
+		keys = append(keys, t.keys()...)
 		keys = append(keys, redact.CommandKeys(t.Command, t.Env, t.Stop)...)
 	}
 	for _, pair := range os.Environ() {

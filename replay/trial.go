@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/reprise/reprise/internal/layout"
 	"github.com/reprise/reprise/replay/internal/clock"
 	"github.com/reprise/reprise/replay/internal/compose"
+	"github.com/reprise/reprise/replay/internal/identity"
 	"github.com/reprise/reprise/replay/internal/profiler"
 	"github.com/reprise/reprise/replay/internal/schedule"
 	"github.com/reprise/reprise/replay/internal/target"
@@ -119,12 +119,13 @@ func (t *trial) setUp(abort context.CancelCauseFunc) {
 	t.watcher = newWatcher(t.engine, abort)
 	// The shards have one engine between them, so only the first reads its metrics.
 	if t.start.shard.Index == 0 {
-		t.watcher.storeMetrics(t.preflight.MetricsRoute, layout.Folder(t.dir).Metrics(t.recorder.Manifest().Writer))
+		t.watcher.storeMetrics(t.dir, t.recorder)
 	}
 	t.sender = &sender{
 		options:       &t.workload.Options,
 		composer:      t.composer,
-		server:        t.engine.server,
+		balancer:      newBalancer(t.engine.fleet),
+		namer:         identity.Namer{Salt: salt, Header: t.engine.sessionHeader},
 		recorder:      t.recorder,
 		tally:         t.tally,
 		labels:        t.rowLabels(),

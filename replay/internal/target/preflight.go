@@ -33,6 +33,8 @@ type Needs struct {
 	Timeout time.Duration
 	// NoProbes makes the preflight send no probes, and trust what is known of the engine's kind.
 	NoProbes bool
+	// NoMetrics makes the preflight look for no metrics, since they are read elsewhere.
+	NoMetrics bool
 }
 
 // Preflight is what a target turned out to be able to do. It is learned from probes, which are small requests of our
@@ -82,7 +84,9 @@ func (s *Server) Check(ctx context.Context, needs Needs) (*Preflight, error) {
 	p.ContextTokens = max(0, s.lookUp(ctx, s.Kind.Context, p.Engine.Model).Int())
 	p.Engine.ContextTokens = p.ContextTokens
 	p.Engine.Quantization = s.lookUpText(ctx, s.Kind.Quantization, p.Engine.Model)
-	p.findMetrics(ctx)
+	if !needs.NoMetrics {
+		p.findMetrics(ctx)
+	}
 	return p, ctx.Err()
 }
 
@@ -170,7 +174,7 @@ func (p *Preflight) findMetrics(ctx context.Context) {
 		}
 		if p.server.isRouters(got.body) {
 			p.addNote("this is a router that holds up every request while its metrics are read, " +
-				"so they are not, and the run has no queue or KV figures")
+				"so they are not, and the run has no queue or KV figures; give --metrics-url for each worker")
 			return
 		}
 		if _, ok := p.server.sampleOf(got.body); ok {

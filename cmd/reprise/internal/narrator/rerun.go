@@ -14,6 +14,12 @@ import (
 // hiddenURL stands for a target's address that may hold a key.
 const hiddenURL = "URL"
 
+// hiddenValue stands for the value of a header.
+const hiddenValue = "VALUE"
+
+// partlyShown lists the flags whose values may hold a key beside what the user needs to see.
+var partlyShown = []string{"--target", "--metrics-url", "--header"}
+
 // causalCommand returns a replay's command line with causal timing and a new output folder.
 func causalCommand(args []string, dir string) string {
 	words, launch := rerunWithout(args, "--timing")
@@ -49,7 +55,7 @@ func rerunWithout(args []string, unwanted ...string) (words, launch []string) {
 	for i := 0; i < len(args); i++ {
 		name, value, hasValue := strings.Cut(args[i], "=")
 		isUnwanted := slices.Contains(unwanted, name)
-		if (isUnwanted || name == "--target") && !hasValue && i+1 < len(args) {
+		if (isUnwanted || slices.Contains(partlyShown, name)) && !hasValue && i+1 < len(args) {
 			i++
 			value = args[i]
 		}
@@ -59,6 +65,12 @@ func rerunWithout(args []string, unwanted ...string) (words, launch []string) {
 			leftOut = append(leftOut, name, value, keyOfTarget)
 		case name == "--target":
 			words = append(words, name, withoutKey(value))
+		case name == "--metrics-url":
+			words = append(words, name, withoutKeyInPage(value))
+		case name == "--header":
+			header, secret, _ := strings.Cut(value, ":")
+			words = append(words, name, header+": "+hiddenValue)
+			leftOut = append(leftOut, "--api-key", strings.TrimSpace(secret))
 		case isUnwanted:
 			leftOut = append(leftOut, name+"="+value)
 		case name == "--resume", strings.HasPrefix(name, "-o"):
@@ -71,17 +83,33 @@ func rerunWithout(args []string, unwanted ...string) (words, launch []string) {
 	return shown[0], shown[1]
 }
 
-// withoutKey hides the URL of NAME=URL if it has any of the parts in which gateways put keys.
+// withoutKey hides the URLs of NAME=URL,URL if one has any of the parts in which gateways put keys.
 func withoutKey(target string) string {
-	name, address, _ := strings.Cut(target, "=")
-	hidden := name + "=" + hiddenURL
-	u, err := transport.ParseURL(address)
-	if err != nil || u.User != nil || u.RawQuery != "" {
-		return hidden
-	}
-	path := strings.Trim(u.Path, "/")
-	if path != "" && path != "v1" {
-		return hidden
+	name, addresses, _ := strings.Cut(target, "=")
+	if mayHoldKey(addresses) {
+		return name + "=" + hiddenURL
 	}
 	return target
+}
+
+// withoutKeyInPage is withoutKey for the address of metrics, which need not have a name.
+func withoutKeyInPage(page string) string {
+	name, _, isNamed := strings.Cut(page, "=")
+	switch {
+	case isNamed && !strings.Contains(name, ":"):
+		return withoutKey(page)
+	case mayHoldKey(page):
+		return hiddenURL
+	}
+	return page
+}
+
+func mayHoldKey(addresses string) bool {
+	return slices.ContainsFunc(strings.Split(addresses, ","), func(address string) bool {
+		u, err := transport.ParseURL(address)
+		if err != nil || u.User != nil || u.RawQuery != "" {
+			return true
+		}
+		return !slices.Contains([]string{"", "v1", "metrics"}, strings.Trim(u.Path, "/"))
+	})
 }
