@@ -22,6 +22,9 @@ type Summary struct {
 
 	// Replay says how the run was made. It is nil unless the trace is a run, in the folder that replay wrote.
 	Replay *Replay `json:"replay"`
+	// Fleet says how the work was divided. It is nil unless the target had several replicas, or several workers' metrics
+	// were read.
+	Fleet *Fleet `json:"fleet"`
 
 	// Requests counts the measured requests, whatever their outcome.
 	Requests int64 `json:"requests"`
@@ -152,6 +155,7 @@ func summarize(trace *traces.Trace, options SummaryOptions, observe func(*traces
 		Span:      known(tally.Times.Span()),
 		Duration:  known(tally.Times.Duration()),
 	}
+	s.Fleet = describeFleet(trace, s.Replay, tally.Replicas)
 	s.setRequests(tally)
 	s.setSessions(&tally.Sessions)
 	s.setTokens(&tally.Tokens)
@@ -255,4 +259,7 @@ func (s *Summary) setWarnings(trace *traces.Trace, tally *summary.Tally) {
 		s.Warnings = append(s.Warnings, "the trace has no requests")
 	}
 	s.Warnings = append(s.Warnings, tally.Caveats()...)
+	if warning := tally.Fidelity.Warning(); warning != "" {
+		s.Warnings = append(s.Warnings, warning)
+	}
 }

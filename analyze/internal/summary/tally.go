@@ -32,6 +32,8 @@ type Tally struct {
 	Latencies Latencies
 	Sessions  Sessions
 	Times     Times
+	Replicas  Replicas
+	Fidelity  CacheFidelity
 	// Models and Routes count the requests for each model and each URL path.
 	Models, Routes Names
 
@@ -69,6 +71,8 @@ func (t *Tally) Add(row *traces.Row) (link.Links, error) {
 	t.Latencies.add(row, links)
 	t.Sessions.add(links)
 	t.Times.add(&row.Time)
+	t.Replicas.add(row)
+	t.Fidelity.add(row)
 	t.Models.Add(row.Request.Model)
 	t.Routes.Add(redact.ShownPath(row.Request.Path))
 	t.caveats.add(row)

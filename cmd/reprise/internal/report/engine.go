@@ -16,6 +16,9 @@ import (
 // Engine describes an engine in one line, without what is not known.
 func Engine(e traces.Engine) string {
 	parts := []string{strings.TrimSpace(engineName(e.Name) + " " + e.Version)}
+	if e.Fleet != nil {
+		parts = append(parts, human.Counted(int64(len(e.Fleet.Replicas)), "replica"))
+	}
 	if e.Model != "" {
 		parts = append(parts, "model "+e.Model)
 	}
@@ -100,17 +103,16 @@ func gibibytes(size int64) string {
 // engineMetrics lists what the engine said of its own load. It is empty if the engine said nothing.
 func engineMetrics(r *analyze.Replay) string {
 	var parts []string
-	whole := func(v float64) string { return human.Count(int64(v)) }
 	add := func(name string, value *float64, format func(float64) string) {
 		if value != nil {
 			parts = append(parts, name+" "+format(*value))
 		}
 	}
-	add("peak queue", r.PeakQueued, whole)
-	add("peak running", r.PeakRunning, whole)
+	add("peak queue", r.PeakQueued, wholeNumber)
+	add("peak running", r.PeakRunning, wholeNumber)
 	add("peak KV use", r.PeakKVUse, percent)
 	add("prefix hits", r.PrefixHitShare, percent)
-	add("preemptions", r.Preemptions, whole)
+	add("preemptions", r.Preemptions, wholeNumber)
 	if r.Speculation != nil {
 		parts = append(parts, speculationText(r.Speculation))
 	}

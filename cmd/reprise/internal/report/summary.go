@@ -50,6 +50,7 @@ func addSummary(p *page.Page, name string, s *analyze.Summary, run chartedRun) {
 	if s.Arrivals != nil {
 		addLoad(p, s.Arrivals, run)
 	}
+	addFleet(p, "Replicas", s.Fleet)
 	addCacheCurve(p, s)
 	addDistributions(p, s, run)
 	addFailures(p, s.Failures)
