@@ -26,6 +26,8 @@ type Request struct {
 	Copy int `json:"copy,omitempty"`
 	// Round numbers the measured rounds of a run from 1. It is 0 for a row of no such round.
 	Round int64 `json:"round,omitempty"`
+	// Replica is the address that a replay sent it to. It is empty unless the target had several.
+	Replica string `json:"replica,omitempty"`
 	// SentAt is when the request was sent, in UTC. It is nil unless the trace has dates.
 	SentAt *time.Time `json:"sent_at"`
 	// Offset is the time from the first row's send to this one's. It is nil if the row has no time.
@@ -132,6 +134,7 @@ func (d *requestDescriber) describe(row *traces.Row) Request {
 		SourceID:         row.Trial.SourceID,
 		Copy:             row.Trial.Copy,
 		Round:            row.Trial.Round.Value,
+		Replica:          row.Trial.Replica,
 		Session:          links.Session,
 		Agent:            links.Agent,
 		DependsOn:        append([]string{}, links.DependsOn...),

@@ -89,11 +89,14 @@ func (s served) with(run *traces.Trace) served {
 	}
 
 	s.replicas = serving.Data
+	if stored.Fleet != nil {
+		s.replicas = max(1, serving.Data) * len(stored.Fleet.Replicas)
+	}
 	s.speculative = serving.Speculative
 	s.split = model.Split{Tensor: serving.Tensor, Pipeline: serving.Pipeline, KVBits: serving.KVBits}
 	if s.split.Tensor == 0 {
 		// Some engines choose the size themselves, and others read it from a file.
-		s.split.Tensor = s.gpus / max(1, serving.Pipeline) / max(1, serving.Data)
+		s.split.Tensor = s.gpus / max(1, serving.Pipeline) / max(1, s.replicas)
 	}
 	if kind.GGML && s.split.Tensor == 1 {
 		s.split.Pipeline = s.gpus

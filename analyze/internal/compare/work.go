@@ -95,6 +95,7 @@ func (c *workCheck) run() {
 	c.checkInput(succeeded)
 	c.checkTruncation(succeeded)
 	c.checkOutput(succeeded)
+	c.checkCached(succeeded)
 }
 
 // differf records a difference that invalidates all measures.

@@ -99,7 +99,7 @@ func Find(in Input) []Finding {
 	}
 	j.lostToAttribution = j.findAttributionKept()
 	var found []Finding
-	for _, r := range rules {
+	for _, r := range rulesFor(in.Run.Trace) {
 		f := r.find(j)
 		if f == nil {
 			continue

@@ -44,7 +44,7 @@ func ReadOriginal(trial *traces.Trace) (*Original, error) {
 	m := launched[len(launched)-1]
 	if m.Recipe == nil || len(m.Engine.Launch.Command) == 0 {
 		return nil, errors.New("--try needs to know which trace the run replayed, and this one does not say; " +
-			"replay again with this version")
+			"replay again with this version, on a target with one URL and no --header or --session-header")
 	}
 	o := &Original{
 		settings: m.Settings,

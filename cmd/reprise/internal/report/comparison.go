@@ -122,6 +122,7 @@ func (v *comparisonView) addFigures() error {
 	v.addSweeps()
 	v.addMatrices()
 	if v.page.Format == page.Text {
+		v.addFleets(v.trials[len(v.trials)-1])
 		v.page.Gap()
 		v.page.Line("  --workload and --load show one trial in full, with intervals.")
 		return nil

@@ -45,6 +45,7 @@ func (v *comparisonView) addTrial(runs []analyze.RunSummary, withCharts bool) er
 	v.page.Table(table.Table)
 	v.page.Paragraph("Ratios are to " + baselineOf(runs).Name +
 		", with 95% intervals. Prefill speed is input tokens over TTFT, so it includes queueing.")
+	v.addFleets(runs)
 	v.addRounds(runs)
 	v.addAnswers(runs)
 	v.addSubsets(runs)
