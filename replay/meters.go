@@ -14,6 +14,8 @@ const (
 		"after a trial, and the run has no queue or KV figures; behind a router, give --metrics-url for each worker"
 	stallingMetricsNote = "reading its metrics held up the server, so from then on they were read only between " +
 		"trials; a few requests waited for that, and the queue and KV figures cover only the time before"
+	mixedMetricsNote = "its counters kept going down, as when a router passes each reading to another worker, " +
+		"so the run has no metrics; give --metrics-url for each worker"
 	partialMetricsNote = "not every replica shows metrics, so none are read"
 )
 

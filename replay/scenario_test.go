@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -53,7 +54,9 @@ func chat(at time.Duration, fields string, said ...string) traces.Row {
 type scenario struct {
 	Options
 	engine *imitation
-	plan   Plan
+	// network, unless nil, answers in the engine's place.
+	network http.RoundTripper
+	plan    Plan
 	// meanwhile, unless nil, runs beside the replay, and may interrupt it.
 	meanwhile func(interrupt func())
 
@@ -106,7 +109,7 @@ func (s *scenario) play(t *testing.T, rows ...traces.Row) []traces.Row {
 			dir:       s.dir,
 			observer:  observer.withDefaults(),
 			waiter:    clock.Portable{},
-			transport: s.engine,
+			transport: cmp.Or(s.network, http.RoundTripper(s.engine)),
 		}
 		s.err = r.run(ctx)
 		s.results = r.results

@@ -24,6 +24,8 @@ const (
 	scrapeInterval = time.Second
 	// goneDelay is how long an engine must stay away to count as gone. A gateway can restart in less.
 	goneDelay = time.Second
+	// fallsOfSeveral is how often a counter must go down to show that several servers answer. One fall may be a restart.
+	fallsOfSeveral = 2
 )
 
 // runningEngine is an engine that requests can be sent to.
@@ -65,6 +67,9 @@ type watcher struct {
 	metricsPath string
 	// recorder takes a note if those readings turn out to disturb the engine.
 	recorder *traces.Recorder
+	// queries is the latest reading of the counter of cache queries, and falls how often that has gone down.
+	queries float64
+	falls   int
 }
 
 func newWatcher(engine runningEngine, abort context.CancelCauseFunc) *watcher {
@@ -134,14 +139,35 @@ func (w *watcher) scrapeUnderLoad(ctx context.Context) {
 			w.store(sample)
 		}
 		if meters.Disturbs() {
-			w.recorder.Amend(func(m *traces.Manifest) { m.Notes = append(m.Notes, stallingMetricsNote) })
+			w.note(stallingMetricsNote)
 			return
 		}
 	}
 }
 
+func (w *watcher) note(text string) {
+	w.recorder.Amend(func(m *traces.Manifest) { m.Notes = append(m.Notes, text) })
+}
+
+// store keeps a reading. If the readings turn out to be of different servers, it keeps none of the trial's.
 func (w *watcher) store(sample traces.FleetSample) {
-	if err := appendSample(w.metricsPath, sample); err != nil {
+	if w.falls >= fallsOfSeveral {
+		return
+	}
+	if queries := sample.PrefixQueries; queries != nil {
+		if *queries < w.queries {
+			w.falls++
+		}
+		w.queries = *queries
+	}
+	var err error
+	if w.falls < fallsOfSeveral {
+		err = appendSample(w.metricsPath, sample)
+	} else {
+		w.note(mixedMetricsNote)
+		err = os.Remove(w.metricsPath)
+	}
+	if err != nil {
 		w.abort(fmt.Errorf("writing the engine's metrics: %w", err))
 	}
 }

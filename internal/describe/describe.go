@@ -134,7 +134,6 @@ func (p *Parsed) request() *traces.Row {
 	row.Order.SessionHint = hints.Session
 	row.Order.AgentHint = hints.Agent
 	row.Order.ParentHint = hints.Parent
-	row.Order.SessionHeaders = p.policy.sessionHeaders(header)
 	row.Order.PreviousResponseID = p.asked.PreviousResponseID
 	return row
 }

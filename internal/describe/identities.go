@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/link"
+	"github.com/reprise/reprise/internal/redact"
 )
 
 // agentHeaders are those that [link.HintsOf] reads.
@@ -22,7 +23,7 @@ var affinityHeaders = []string{
 }
 
 // sessionHeaders returns the headers that a router may have routed by, each as "name: pseudonym".
-func (p *Policy) sessionHeaders(header http.Header) []string {
+func (p *Policy) sessionHeaders(header http.Header, cleaner *redact.Cleaner) []string {
 	names := agentHeaders
 	// A public pseudonym would let anybody test a guess at a person's id.
 	if !p.Key.IsPublic() {
@@ -34,7 +35,12 @@ func (p *Policy) sessionHeaders(header http.Header) []string {
 	}
 	var lines []string
 	for _, name := range names {
-		if value := header.Get(name); value != "" {
+		value := header.Get(name)
+		if p.Key.IsPublic() {
+			// The same goes for a credential in the value. A copy of the cleaner does not count that once more.
+			value = new(*cleaner).Label(value)
+		}
+		if value != "" {
 			lines = append(lines, name+": "+p.Key.Pseudonym(value))
 		}
 	}

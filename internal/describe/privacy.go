@@ -60,6 +60,7 @@ func (p *Parsed) removeSecrets(row *traces.Row, cause error) {
 			*id = p.policy.Key.Pseudonym(*id)
 		}
 	}
+	row.Order.SessionHeaders = p.policy.sessionHeaders(p.received.Header, cleaner)
 	if !finishReasonWord.MatchString(reply.FinishReason) || cleaner.Repeats(reply.FinishReason) {
 		reply.FinishReason = ""
 	}

@@ -31,6 +31,12 @@ func TestTheCausalCommandCanBePastedAndHoldsNoKey(t *testing.T) {
 			want: "prod --target a=http://h:1/v1 --target b=URL --target c=URL --target d=URL " +
 				"--timing causal -o runs-causal",
 		},
+		{
+			args: strings.Fields("prod --target a=http://h:1,http://h:2 --target b=http://h:1,http://u:SECRET@h:2 " +
+				"--metrics-url a=http://h:1/metrics --metrics-url=http://h?key=SECRET --header a=X-Team:SECRET"),
+			want: "prod --target a=http://h:1,http://h:2 --target b=URL --metrics-url a=http://h:1/metrics " +
+				"--metrics-url URL --header 'a=X-Team: VALUE' --timing causal -o runs-causal",
+		},
 	} {
 		want := "reprise replay " + test.want
 		if got := causalCommand(test.args, "runs/"); got != want {
