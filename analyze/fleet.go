@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -55,10 +56,16 @@ type FleetReplica struct {
 // describeFleet returns nil unless the requests went to several replicas, or the metrics of several were read.
 func describeFleet(trace *traces.Trace, replay *Replay, sent summary.Replicas) *Fleet {
 	fleet := &Fleet{}
-	names := slices.Sorted(maps.Keys(sent))
+	var names []string
 	if replay != nil && replay.Engine.Fleet != nil {
 		fleet.Routing = replay.Engine.Fleet.Routing
-		names = replay.Engine.Fleet.Replicas
+		names = slices.Clone(replay.Engine.Fleet.Replicas)
+	}
+	// Each shard of a run may have had addresses of its own.
+	for _, name := range slices.Sorted(maps.Keys(sent)) {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
 	}
 	for _, name := range names {
 		fleet.Replicas = append(fleet.Replicas, describeReplica(name, cmp.Or(sent[name], &summary.Replica{})))
@@ -124,4 +131,20 @@ func imbalance[T int64 | float64](replicas []FleetReplica, amount func(*FleetRep
 		return nil
 	}
 	return new(float64(largest) * float64(len(replicas)) / float64(total))
+}
+
+// partialMetricsWarning returns a sentence if a run's metrics saw far less than its input, and otherwise "". Some
+// routers pass a request for metrics on to one of their workers.
+func (s *Summary) partialMetricsWarning() string {
+	const leastShare = 0.7
+	if s.Replay == nil || s.Replay.Status != traces.Complete || s.Replay.PrefixQueries == nil || s.InputTokens == nil {
+		return ""
+	}
+	share := *s.Replay.PrefixQueries / float64(max(1, *s.InputTokens))
+	isCounted := s.EstimatedRequests == 0 && s.Failed == 0 && s.Cancelled == 0
+	if !isCounted || share == 0 || share >= leastShare {
+		return ""
+	}
+	return fmt.Sprintf("the engine's metrics count only %.0f%% of the input, so they may be those of one worker "+
+		"behind a router; give --metrics-url for each worker", 100*share)
 }

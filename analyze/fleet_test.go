@@ -1,9 +1,13 @@
 package analyze_test
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/reprise/reprise/analyze"
+	"github.com/reprise/reprise/internal/layout"
 	"github.com/reprise/reprise/internal/testenv"
 	"github.com/reprise/reprise/traces"
 )
@@ -50,5 +54,24 @@ func TestACachedShareFarFromTheRecordedOneCarriesAWarning(t *testing.T) {
 		if mentions(warnings, "when it was recorded") != (want != "") || want != "" && !mentions(warnings, want) {
 			t.Errorf("with %d cached, the warnings are %q, want %q", cached, warnings, want)
 		}
+	}
+}
+
+func TestMetricsThatSawLittleOfTheInputCarryAWarning(t *testing.T) {
+	for queries, want := range map[int]bool{250: true, 1000: false, 0: false} {
+		dir := t.TempDir()
+		manifest := traces.Manifest{Command: "replay", Settings: traces.Settings{Target: "t"}}
+		recorder, err := traces.NewRecorder(dir, manifest, traces.RecorderOptions{})
+		testenv.Check(t, err)
+		testenv.Check(t, recorder.Append(new(served("1", "", 1000, 0))))
+		testenv.Check(t, recorder.Close(traces.Complete))
+		path := layout.Folder(dir).Metrics(recorder.Manifest().Writer)
+		readings := fmt.Appendf(nil, "{\"prefix_queries\":5000}\n{\"prefix_queries\":%d}\n", 5000+queries)
+		testenv.Check(t, os.Mkdir(filepath.Dir(path), 0o700))
+		testenv.Check(t, os.WriteFile(path, readings, 0o600))
+
+		s, err := analyze.Summarize(testenv.Open(t, dir), analyze.SummaryOptions{})
+		testenv.Check(t, err)
+		expectFigure(t, fmt.Sprint("a warning at ", queries), mentions(s.Warnings, "one worker behind a router"), want)
 	}
 }

@@ -32,6 +32,8 @@ type Replay struct {
 	PeakRunning *float64 `json:"peak_running"`
 	// PeakKVUse is the largest share of the KV cache that was in use, from 0 to 1.
 	PeakKVUse *float64 `json:"peak_kv_use"`
+	// PrefixQueries counts what the engine looked up in its prefix cache, usually in tokens.
+	PrefixQueries *float64 `json:"prefix_queries"`
 	// PrefixHitShare is the hits in the engine's prefix cache over its queries, from 0 to 1. It is also nil if
 	// there were no queries.
 	PrefixHitShare *float64 `json:"prefix_hit_share"`
@@ -88,6 +90,7 @@ func describeReplay(trace *traces.Trace) *Replay {
 		PeakQueued:     metrics.PeakQueued,
 		PeakRunning:    metrics.PeakRunning,
 		PeakKVUse:      metrics.PeakKVUse,
+		PrefixQueries:  metrics.PrefixQueries,
 		PrefixHitShare: metrics.PrefixHitShare,
 		Preemptions:    metrics.Preemptions,
 		Speculation:    describeSpeculation(metrics),

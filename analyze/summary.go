@@ -259,7 +259,9 @@ func (s *Summary) setWarnings(trace *traces.Trace, tally *summary.Tally) {
 		s.Warnings = append(s.Warnings, "the trace has no requests")
 	}
 	s.Warnings = append(s.Warnings, tally.Caveats()...)
-	if warning := tally.Fidelity.Warning(); warning != "" {
-		s.Warnings = append(s.Warnings, warning)
+	for _, warning := range []string{tally.Fidelity.Warning(), s.partialMetricsWarning()} {
+		if warning != "" {
+			s.Warnings = append(s.Warnings, warning)
+		}
 	}
 }

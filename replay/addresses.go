@@ -1,8 +1,10 @@
 package replay
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"regexp"
 	"slices"
@@ -93,6 +95,11 @@ func (t *Target) metricsURLs() []*url.URL {
 func (t *Target) routingPolicy() routing.Policy {
 	policy, _ := routing.Parse(t.Routing)
 	return policy
+}
+
+// hostAndPort returns what to dial for an address.
+func hostAndPort(address *url.URL) string {
+	return net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), address.Scheme))
 }
 
 // nameAddresses returns a name for each address that holds no key. Addresses that share a host are numbered.

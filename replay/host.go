@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"slices"
 	"time"
@@ -100,7 +99,7 @@ func newHost(config hostConfig) *host {
 			Stop:    t.Stop,
 			Env:     t.Env,
 			Dir:     t.Dir,
-			Address: net.JoinHostPort(base.Hostname(), cmp.Or(base.Port(), base.Scheme)),
+			Address: hostAndPort(base),
 			Secrets: server.Secrets,
 		},
 		profiling:  profiler.Setup{Server: server, Command: t.Command, Nsys: config.nsys, Keys: config.keys},
@@ -122,7 +121,7 @@ func (h *host) launches() bool { return len(h.target.Command) > 0 }
 func (h *host) check(ctx context.Context, workloads []*workload) error {
 	defer h.disconnect()
 	if h.launches() && len(workloads) > 0 {
-		return h.withAddress(h.spec.Check(ctx))
+		return h.withAddress(h.checkLaunch(ctx))
 	}
 	for _, w := range workloads {
 		if _, err := h.preflight(ctx, w); err != nil {
@@ -130,6 +129,16 @@ func (h *host) check(ctx context.Context, workloads []*workload) error {
 		}
 	}
 	return nil
+}
+
+// checkLaunch checks the program, and that no other server has the port of any replica.
+func (h *host) checkLaunch(ctx context.Context) error {
+	addresses := h.target.replicaURLs()
+	return h.fleet.each(func(i int) error {
+		spec := h.spec
+		spec.Address = hostAndPort(addresses[i])
+		return spec.Check(ctx)
+	})
 }
 
 // withAddress adds the target's name and address to an error. It returns nil for nil.

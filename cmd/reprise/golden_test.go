@@ -33,6 +33,10 @@ var goldenCommands = map[string]string{
 	"analyze/benchmark": "analyze imports/sglang/two-runs.jsonl.gz --load 4",
 	"compare/unpaired":  "compare imports/vllm/rate5.json.gz imports/vllm/appended.json.gz --load rate=5",
 
+	"inspect/fleet":   "inspect fleet/scattered",
+	"inspect/workers": "inspect fleet/router",
+	"compare/fleet":   "compare fleet",
+
 	"compare/fixes":       "compare tried",
 	"compare/trial":       "compare profiled --slo ttft=20ms,tpot=7ms --price 4.50",
 	"compare/llamacpp":    "compare llamacpp",

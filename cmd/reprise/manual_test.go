@@ -44,8 +44,8 @@ func manualCommands(t *testing.T) []string {
 
 // manualSetting is what the manual's commands expect to find.
 type manualSetting struct {
-	// engine is the URL of a running engine.
-	engine string
+	// engine is the URL of a running engine, and replica that of another.
+	engine, replica string
 	// files is a folder with the traces, runs and profiles that the manual names.
 	files string
 	// requestID is that of a profiled request in runs/vllm.
@@ -93,7 +93,8 @@ func newManualSetting(t *testing.T) manualSetting {
 	}
 	testenv.Check(t, os.CopyFS("guidellm", os.DirFS(testenv.Testdata("inputs/imports/guidellm"))))
 	succeed(t, "generate", "chat", "--sessions", "3", "-o", "mooncake.jsonl")
-	return manualSetting{engine: engine, files: files, requestID: profiledRows(t, "runs/vllm")[0].ID}
+	requestID := profiledRows(t, "runs/vllm")[0].ID
+	return manualSetting{engine: engine, replica: launchSim(t), files: files, requestID: requestID}
 }
 
 func TestTheManualsCommandsRun(t *testing.T) {
@@ -156,6 +157,7 @@ func (s manualSetting) adapt(line, ownAddress string) string {
 	}
 	return strings.NewReplacer(
 		"http://127.0.0.1:8000", engine,
+		"http://127.0.0.1:8002", s.replica,
 		"http://127.0.0.1:30000", engine,
 		"127.0.0.1:8080", ownAddress,
 		"~/.claude/projects", testenv.Testdata("inputs/imports/claude-code/projects"),

@@ -19,7 +19,7 @@ var agentHeaders = []string{
 // affinityHeaders are others by which routers commonly keep requests together. They may name a person or a team, so
 // they do not make a session.
 var affinityHeaders = []string{
-	"x-user-id", "x-tenant-id", "x-conversation-id", "x-session-affinity", "x-smg-routing-key",
+	"x-user-id", "x-tenant-id", "x-conversation-id", "x-correlation-id", "x-session-affinity", "x-smg-routing-key",
 }
 
 // sessionHeaders returns the headers that a router may have routed by, each as "name: pseudonym".

@@ -19,6 +19,13 @@ func TestAReplayThatLosesItsCapturesCacheHitsIsUnequalWork(t *testing.T) {
 		side.run.Replay = &Replay{Status: traces.Complete}
 		return side
 	}
+	// In one session, each request but the first also holds the 100 tokens of the reply before it.
+	chat := func(cached int64) *Side {
+		return makeSide("side", makeRows(100, func(_ int, row *traces.Row) {
+			row.Reply.Usage.Cached = traces.Some(cached)
+			row.Order.Session = "chat"
+		}))
+	}
 	for _, test := range []struct {
 		name            string
 		baseline, other *Side
@@ -28,6 +35,8 @@ func TestAReplayThatLosesItsCapturesCacheHitsIsUnequalWork(t *testing.T) {
 		{"far fewer hits", capture(660), replay(370), "had 37% and 66% of their input cached"},
 		{"the same, with the replay first", replay(370), capture(660), "had 66% and 37% of their input cached"},
 		{"a few less", capture(660), replay(570), ""},
+		{"the recorded replies and a few more", chat(660), replay(470), ""},
+		{"the recorded replies and many more", chat(660), replay(450), "had 45% and 66%"},
 		{"a better cache", capture(370), replay(660), ""},
 		{"two replays", replay(660), replay(370), ""},
 		{"a capture that does not say", makeSide("side", makeRows(100)), replay(0), ""},

@@ -13,6 +13,8 @@ type Metrics struct {
 	PeakQueued, PeakRunning *float64
 	// PeakKVUse is the largest share of the KV cache that was in use.
 	PeakKVUse *float64
+	// PrefixQueries counts what was looked up in the prefix cache.
+	PrefixQueries *float64
 	// PrefixHitShare is the hits in the prefix cache over its queries. It is also nil if there were no queries.
 	PrefixHitShare *float64
 	// Preemptions counts the times that the engine set a running request aside.
@@ -65,6 +67,7 @@ func ReadMetrics(trace *traces.Trace, wanted func(*traces.Manifest) bool, during
 	if hits != nil && queries != nil && *queries > 0 {
 		m.PrefixHitShare = new(*hits / *queries)
 	}
+	m.PrefixQueries = queries
 	drafts.conclude(&m)
 	return m
 }

@@ -11,8 +11,8 @@ import (
 const FarCachedShare = 0.10
 
 // LostCacheAdvice says what to look at when a replay finds less in the cache than its capture did.
-const LostCacheAdvice = "check the engine's prefix cache, --cache and --prime, and for a fleet --routing or " +
-	"the header that its router reads (--session-header)"
+const LostCacheAdvice = "check the engine's prefix cache, --cache, --prime and --replies live, and for a fleet " +
+	"--routing or the header that its router reads (--session-header)"
 
 // CacheUse sums the input of some requests, and the part of it that was cached.
 type CacheUse struct{ cached, input int64 }
