@@ -60,6 +60,7 @@ func (p *Parsed) removeSecrets(row *traces.Row, cause error) {
 			*id = p.policy.Key.Pseudonym(*id)
 		}
 	}
+	row.Order.SessionHeaders = p.policy.sessionHeaders(p.received.Header, cleaner)
 	if !finishReasonWord.MatchString(reply.FinishReason) || cleaner.Repeats(reply.FinishReason) {
 		reply.FinishReason = ""
 	}
@@ -116,6 +117,7 @@ func RemoveText(row *traces.Row, key link.Key) {
 	for _, id := range chosenIDs(order) {
 		*id = key.Pseudonym(*id)
 	}
+	order.SessionHeaders = concealValues(order.SessionHeaders, key)
 	request.Path = redact.BarePath(request.Path)
 	ConcealHashes(row, key)
 }

@@ -108,6 +108,7 @@ func (c *workCheck) run() {
 		c.checkTruncation(succeeded)
 		c.checkOutput(succeeded)
 	})
+	c.checkCached(succeeded)
 }
 
 // differf records a difference that invalidates all measures.

@@ -38,6 +38,8 @@ type Needs struct {
 	NoProbes bool
 	// OnWait, unless nil, is told when the preflight first waits out a rate limit.
 	OnWait func(warning string)
+	// NoMetrics makes the preflight look for no metrics, since they are read elsewhere.
+	NoMetrics bool
 }
 
 // Preflight is what a target turned out to be able to do. It is learned from probes, which are small requests of our
@@ -114,7 +116,9 @@ func (s *Server) check(ctx context.Context, needs Needs) (*Preflight, error) {
 	p.ContextTokens = max(0, s.lookUp(ctx, s.Kind.Context, p.Engine.Model).Int())
 	p.Engine.ContextTokens = p.ContextTokens
 	p.Engine.Quantization = s.lookUpText(ctx, s.Kind.Quantization, p.Engine.Model)
-	p.findMetrics(ctx)
+	if !needs.NoMetrics {
+		p.findMetrics(ctx)
+	}
 	return p, ctx.Err()
 }
 
@@ -204,7 +208,7 @@ func (p *Preflight) findMetrics(ctx context.Context) {
 		}
 		if p.server.isRouters(got.body) {
 			p.addNote("this is a router that holds up every request while its metrics are read, " +
-				"so they are not, and the run has no queue or KV figures")
+				"so they are not, and the run has no queue or KV figures; give --metrics-url for each worker")
 			return
 		}
 		if _, ok := p.server.sampleOf(got.body); ok {
