@@ -25,6 +25,7 @@ type targetRun struct {
 	start    sharedStart
 	waiter   clock.Waiter
 	observer Observer
+	answers  answerChecker
 
 	// profiler records the trials of the profiled round. It is nil until that round, and if there is none to be had.
 	profiler profiler.Profiler
@@ -91,13 +92,22 @@ func (r *targetRun) record(ctx context.Context, spec trialSpec, result *Result) 
 	if err != nil && !isFailure {
 		return err
 	}
+	var check answerCheck
+	if notReady == nil {
+		check, err = r.answers.prepare(ctx, spec, preflight, r.start)
+		if err != nil {
+			return err
+		}
+	}
 	notes, err := r.folder.setAside(spec.id, r.fingerprint(spec.workload), r.warn)
 	if err != nil {
 		return err
 	}
 	// Sealing a segment takes CPU from the schedule, so it waits for the end.
 	sealAtEnd := traces.RecorderOptions{SegmentBytes: math.MaxInt64, SegmentAge: math.MaxInt64}
-	recorder, err := traces.NewRecorder(r.folder.dir, r.newManifest(ctx, spec, preflight, notes), sealAtEnd)
+	manifest := r.newManifest(ctx, spec, preflight, notes)
+	manifest.Quiz = check.quiz
+	recorder, err := traces.NewRecorder(r.folder.dir, manifest, sealAtEnd)
 	if err != nil {
 		return err
 	}
@@ -109,6 +119,7 @@ func (r *targetRun) record(ctx context.Context, spec trialSpec, result *Result) 
 		return closeRecorder(recorder, spec, result, launch, nil)
 	}
 	t := r.newTrial(spec, preflight, recorder)
+	t.sketcher = check.sketcher
 	err = t.play(ctx)
 	if errors.Is(err, target.ErrEngineGone) {
 		err = r.host.crash(ctx, "it stopped answering")

@@ -3,6 +3,7 @@ package compare
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/reprise/reprise/traces"
 )
@@ -19,9 +20,9 @@ type Answers struct {
 // faults returns the ways in which the run's answers are unsound.
 func (r *Run) faults() []string {
 	if r.Answers == nil {
-		return nil
+		return r.Nonsense
 	}
-	return r.Answers.Faults
+	return slices.Concat(r.Nonsense, r.Answers.Faults)
 }
 
 // sound reports whether nothing is known to be wrong with the run's answers.
