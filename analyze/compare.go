@@ -107,6 +107,9 @@ func Compare(runs []Run, options CompareOptions) (*Comparison, error) {
 		}
 		trial := compare.JudgeTrial(group.name, sides, group.absent(names), criteria)
 		c.addTrial(trial, group.runs, summaries)
+		if err := c.addAgreements(trial); err != nil {
+			return nil, err
+		}
 		judged = append(judged, trial)
 	}
 	c.Warnings = append([]string{}, compare.Warnings(judged)...)
@@ -154,6 +157,7 @@ func readSides(runs []Run, options CompareOptions) ([]*compare.Side, []*Summary,
 func overviewOf(trace *traces.Trace, s *Summary) compare.Overview {
 	overview := compare.Overview{
 		Engine:    engineOf(trace),
+		Quiz:      quizOf(trace),
 		Duration:  s.Duration,
 		WithinSLO: shareWithinSLO(trace, s.Goodput),
 		Warnings:  s.Warnings,

@@ -59,6 +59,13 @@ type RunSummary struct {
 	TemplateOffset int64 `json:"template_offset_tokens"`
 	// Answers counts its replies by kind. It is nil unless the run is complete and its replies ended by themselves.
 	Answers *Answers `json:"answers"`
+	// Quiz is nil unless its replay asked the engine some simple questions.
+	Quiz *QuizScore `json:"quiz"`
+	// Agreement says how many of its replies agree with the baseline's. It is nil if its answers were not checked.
+	Agreement *Agreement `json:"agreement"`
+	// Unsound has a sentence for each way in which its answers are unsound, [Answers.Faults] included. With any, it
+	// cannot win.
+	Unsound []string `json:"unsound_answers"`
 	// Measures has each rate, the mean, p50, p90 and p99 of each distribution, some medians over parts of the
 	// requests, and any other that By or a gate names. A measure of which the run has no value is left out. It is
 	// empty unless the run is complete.

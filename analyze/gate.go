@@ -31,7 +31,7 @@ const (
 	GateMoreFailures GateReason = "more_failures"
 	// GateUnequalWork means that the runs cannot be shown to have done the same work.
 	GateUnequalWork GateReason = "unequal_work"
-	// GateUnsoundAnswers means that a run has [Answers.Faults].
+	// GateUnsoundAnswers means that a run is [RunSummary.Unsound].
 	GateUnsoundAnswers GateReason = "unsound_answers"
 	// GateTooFewSamples means that the runs hold too little to show that a limit is kept.
 	GateTooFewSamples GateReason = "too_few_samples"

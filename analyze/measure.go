@@ -62,7 +62,7 @@ const (
 	TooFewSamples Verdict = "too_few_samples"
 	// UnequalWork means that the work of the two differed in a way that bears on the measure.
 	UnequalWork Verdict = "unequal_work"
-	// UnsoundAnswers means that the one that is ahead has [Answers.Faults].
+	// UnsoundAnswers means that the one that is ahead is [RunSummary.Unsound].
 	UnsoundAnswers Verdict = "unsound_answers"
 )
 

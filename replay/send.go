@@ -27,6 +27,7 @@ type sender struct {
 	server   *target.Server
 	recorder *traces.Recorder
 	tally    *tally
+	sketcher *sketcher
 	// labels holds the columns that all rows of the trial share.
 	labels traces.Trial
 	// idPrefix turns the id of a turn into that of its row.
@@ -111,6 +112,7 @@ func (s *sender) newRow(turn *schedule.Turn, composed *compose.Request) traces.R
 	if s.gradesAnswer(&row) {
 		row.Trial.SourceAnswer = grade.Answer(&turn.Row)
 	}
+	row.Trial.SourceSketch = s.sketcher.ofRecorded(turn, &row)
 	return row
 }
 
@@ -147,6 +149,7 @@ func (s *sender) send(ctx context.Context, request *outgoing, departure schedule
 	if s.gradesAnswer(row) {
 		row.Reply.Answer = grade.Answer(row)
 	}
+	row.Reply.Sketch = s.sketcher.of(row)
 	engineError := s.redact(row, cause)
 	if err := s.recorder.Append(row); err != nil {
 		s.abort(fmt.Errorf("writing the run: %w", err))

@@ -71,6 +71,8 @@ type trial struct {
 	onStart  func(trial Trial, requests int64, span time.Duration)
 	onExport func(Trial)
 	tally    *tally
+	// sketcher is nil unless the replies are to be compared.
+	sketcher *sketcher
 
 	// These are set up by play. abort ends the trial early, with a cause.
 	abort    context.CancelCauseFunc
@@ -127,6 +129,7 @@ func (t *trial) setUp(abort context.CancelCauseFunc) {
 		server:        t.engine.server,
 		recorder:      t.recorder,
 		tally:         t.tally,
+		sketcher:      t.sketcher,
 		labels:        t.rowLabels(),
 		idPrefix:      fmt.Sprintf("%08x-", salt>>32),
 		abort:         abort,

@@ -46,6 +46,9 @@ type Manifest struct {
 	// Profile is nil unless the writer is the profiled round of a replay.
 	Profile *Profile `json:"profile,omitempty"`
 
+	// Quiz is nil unless a replay checked the engine's answers.
+	Quiz *Quiz `json:"quiz,omitempty"`
+
 	// Recipe is nil unless a replay launched the engine, and was told where its trace came from.
 	Recipe *Recipe `json:"recipe,omitempty"`
 	// Fix is nil unless the replay's target was set up to test a finding.

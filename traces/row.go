@@ -69,6 +69,8 @@ type Trial struct {
 	Tool string
 	// SourceAnswer is what the recorded reply was, where [Reply.Answer] is known.
 	SourceAnswer Answer
+	// SourceSketch is the [Reply.Sketch] of the recorded reply. It is empty if either is not known.
+	SourceSketch string
 }
 
 // Phase says what a replayed request was sent for.
@@ -278,6 +280,9 @@ type Reply struct {
 	InvalidToolCalls Optional[int64]
 	// Answer is the kind of reply. It is empty except in a replay whose replies ended by themselves.
 	Answer Answer
+	// Sketch has keyed hashes of the reply, by which it is compared with other replies to the same request. It is
+	// empty except in a replay that compares them.
+	Sketch string
 	// TextBytes is the size of the content, reasoning and tool calls together.
 	TextBytes Optional[int64]
 	// Message is the assembled reply as a JSON chat message. It is nil when not

@@ -53,6 +53,7 @@ var columns = []column{
 	optionalColumn("tool_calls", func(r *record) *Optional[int64] { return &r.Reply.ToolCalls }),
 	optionalColumn("invalid_tool_calls", func(r *record) *Optional[int64] { return &r.Reply.InvalidToolCalls }),
 	stringColumn("answer", func(r *record) *Answer { return &r.Reply.Answer }),
+	stringColumn("sketch", func(r *record) *string { return &r.Reply.Sketch }).unique(),
 	optionalColumn("reply_bytes", func(r *record) *Optional[int64] { return &r.Reply.TextBytes }),
 	optionalColumn("input_tokens", func(r *record) *Optional[int64] { return &r.Reply.Usage.Input }),
 	optionalColumn("output_tokens", func(r *record) *Optional[int64] { return &r.Reply.Usage.Output }),
@@ -76,6 +77,7 @@ var columns = []column{
 	stringColumn("phase", func(r *record) *Phase { return &r.Trial.Phase }),
 	stringColumn("tool", func(r *record) *string { return &r.Trial.Tool }),
 	stringColumn("source_answer", func(r *record) *Answer { return &r.Trial.SourceAnswer }),
+	stringColumn("source_sketch", func(r *record) *string { return &r.Trial.SourceSketch }).unique(),
 
 	stringColumn("session", func(r *record) *string { return &r.Order.Session }),
 	stringColumn("agent", func(r *record) *string { return &r.Order.Agent }),

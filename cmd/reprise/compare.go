@@ -23,7 +23,7 @@ func compareCommand() command {
 		details: `The first run is the baseline. A folder of runs is taken in the order in which they were
 made. A capture can be one of the runs. A MEASURE is ttft, ttfo, tpot, chunk_gap, e2e,
 session_time, prefill_speed or user_speed, with .p50, .p90, .p99 or .mean; or throughput,
-goodput, within_slo, cost, cache_hits or failures. A gate can also limit max_load.`,
+goodput, within_slo, cost, cache_hits or failures. A gate can also limit max_load and agreement.`,
 		examples: `  reprise compare runs/ --html report.html
   reprise compare prod/ runs/vllm --slo ttft=500ms --price 4.50
   reprise compare runs/old runs/new --gate 'ttft.p99<=+10%' --markdown comment.md`,

@@ -16,6 +16,8 @@ type Gates struct {
 	onMeasures []measureGate
 	// onLoad has the limits on the highest load that meets the SLO.
 	onLoad []limit
+	// onAgreement has the limits on the share of the replies that agree with the baseline's.
+	onAgreement []limit
 }
 
 // measureGate is a limit on a measure.
@@ -46,7 +48,7 @@ var errGateForm = errors.New(
 
 // Empty reports whether there are no gates.
 func (g Gates) Empty() bool {
-	return len(g.onMeasures) == 0 && len(g.onLoad) == 0
+	return len(g.onMeasures) == 0 && len(g.onLoad) == 0 && len(g.onAgreement) == 0
 }
 
 // Measures returns the measures that the gates limit.
@@ -75,6 +77,9 @@ func (g *Gates) add(catalog Catalog, text string) error {
 	written, err := splitGate(text)
 	if err != nil {
 		return err
+	}
+	if normalizeID(written.subject) == agreementSubject {
+		return g.addAgreement(written)
 	}
 	if strings.TrimSpace(written.subject) == maxLoad {
 		const higherIsBetter = true

@@ -104,6 +104,7 @@ func (k *gatekeeper) checkTrial(trial Trial) {
 	}
 	for _, r := range trial.Runs {
 		k.checkRun(trial.Name, first, r)
+		k.checkAgreement(trial.Name, r)
 	}
 }
 

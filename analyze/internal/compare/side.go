@@ -24,6 +24,8 @@ type Side struct {
 	positions map[Key]int32
 	// sessionStarts has the position of the first request of each session. It is nil once the side is finished.
 	sessionStarts map[string]int32
+	// replies has the sketches of its replies.
+	replies replies
 	// rounds lists the rounds that have any request.
 	rounds []int64
 	// load is such as "load=2". It is empty without requests.
@@ -71,6 +73,7 @@ func (s *Side) Add(row *traces.Row, links link.Links) {
 	s.hasTimes = row.Time.Clock != traces.NoClock
 	s.synthetic = s.synthetic || row.Request.Synthetic
 	s.prompts.Add(row)
+	s.replies.add(row)
 	s.run.Requests++
 	if r.failed() {
 		s.run.Failed++

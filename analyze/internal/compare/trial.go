@@ -43,6 +43,12 @@ type Run struct {
 	TemplateOffset int64
 	// Answers is nil unless its replies were classed.
 	Answers *Answers
+	// Agreement is nil unless its replies were held against the baseline's, or another run's against its own.
+	Agreement *Agreement
+	// Nonsense has a sentence for each sign that its replies are those of a broken model.
+	Nonsense []string
+	// doubts has a warning for each difference in its replies that proves nothing.
+	doubts []string
 	// Figures has each measure of which it has a value. It is empty unless the run is complete.
 	Figures []Figure
 }
@@ -53,6 +59,8 @@ type Overview struct {
 	Replay *Replay
 	// Engine is the engine that answered, as far as it is known.
 	Engine traces.Engine
+	// Quiz is nil unless the engine took one. It has replies.
+	Quiz *traces.Quiz
 	// Duration is the time from the first send to the last end, or nil if that is not known.
 	Duration *time.Duration
 	// ChunkGaps describes all the gaps between chunks. It is zero if there are none.
@@ -123,6 +131,7 @@ func JudgeTrial(name string, sides []*Side, absent []string, criteria Criteria) 
 	complete[0].run.Baseline = true
 	checkWork(complete)
 	checkAnswers(complete)
+	checkAgreement(complete)
 	newJudge(complete).judgeAll(criteria)
 	return trial
 }

@@ -32,6 +32,7 @@ func (t Trial) warnings() []string {
 		for _, fault := range r.faults() {
 			warnings = append(warnings, "unsound answers: "+fault)
 		}
+		warnings = append(warnings, r.doubts...)
 		ofRuns = append(ofRuns, namedWarnings{name: r.Name, warnings: r.Warnings})
 	}
 	return append(slices.Compact(warnings), mergeWarnings(ofRuns)...)

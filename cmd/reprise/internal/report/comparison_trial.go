@@ -46,7 +46,7 @@ func (v *comparisonView) addTrial(runs []analyze.RunSummary, withCharts bool) er
 	v.page.Paragraph("Ratios are to " + baselineOf(runs).Name +
 		", with 95% intervals. Prefill speed is input tokens over TTFT, so it includes queueing.")
 	v.addRounds(runs)
-	v.addAnswers(runs)
+	v.addSoundness(runs)
 	v.addSubsets(runs)
 	if len(charted) > 0 {
 		v.page.Heading("Over time, and request by request")
@@ -206,13 +206,7 @@ func (v *comparisonView) addAnswers(runs []analyze.RunSummary) {
 		}
 		table.Add(inWords(kind), shares...)
 	}
-	v.page.Heading("Were the answers sound?")
 	v.page.Table(table)
-	for _, r := range checked {
-		for _, fault := range r.Answers.Faults {
-			v.page.Bullet(fault + ", so it cannot win.")
-		}
-	}
 }
 
 func answerShare(counts map[traces.Answer]int64, kind traces.Answer) string {

@@ -26,7 +26,7 @@ func standingsOf(runs []analyze.RunSummary, by string) standings {
 	s := standings{verdicts: map[analyze.Verdict]bool{}}
 	for i := range runs {
 		r := &runs[i]
-		if r.Answers != nil && len(r.Answers.Faults) > 0 {
+		if len(r.Unsound) > 0 {
 			s.unsound = append(s.unsound, r.Name)
 		}
 		m := r.Measure(by)
@@ -59,9 +59,9 @@ func trialVerdict(runs []analyze.RunSummary, by string) string {
 	s := standingsOf(runs, by)
 	var text string
 	if s.winner == nil && s.judged() && len(s.values) < 2 {
-		text = "No winner: the work was not equal, so the figures are not like for like."
+		text = "No winner: the work was not equal, so the figures are not like for like." + unsoundCaveat(runs)
 	} else {
-		text = s.answer(runs, by) + tailCaveat(runs, s.winner != nil) + s.exclusions()
+		text = s.answer(runs, by) + tailCaveat(runs, s.winner != nil) + unsoundCaveat(runs) + s.exclusions()
 	}
 	for i := range runs {
 		status := statusOf(&runs[i])
@@ -69,7 +69,7 @@ func trialVerdict(runs []analyze.RunSummary, by string) string {
 			text += fmt.Sprintf(" %s did not finish (%s).", runs[i].Name, status)
 		}
 	}
-	return text + pairingCaveat(runs)
+	return text + pairingCaveat(runs) + uncheckedCaveat(runs)
 }
 
 // answer names the winner, or says why there is none.
@@ -104,9 +104,6 @@ func (s standings) answer(runs []analyze.RunSummary, by string) string {
 // exclusions names the runs that could not win. Each sentence begins with a space.
 func (s standings) exclusions() string {
 	text := ""
-	if len(s.unsound) > 0 {
-		text += " The answers of " + listed(s.unsound) + " were unsound."
-	}
 	if len(s.unequal) > 0 {
 		text += " " + listed(s.unequal) + " did unequal work."
 	}
@@ -222,7 +219,7 @@ func planVerdict(c *analyze.Comparison) string {
 	for _, name := range largestFirst(t.crashes) {
 		text += fmt.Sprintf(" %s crashed in %d.", name, t.crashes[name])
 	}
-	return text + pairingCaveat(c.Runs)
+	return text + pairingCaveat(c.Runs) + unsoundCaveat(c.Runs) + uncheckedCaveat(c.Runs)
 }
 
 func (t tally) winsText(by string) string {
