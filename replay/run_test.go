@@ -38,6 +38,7 @@ func TestARunHasTheTimesAndStatesOvertaking(t *testing.T) {
 	check(t, "the TPOT", row.TPOT().Value, time.Second)
 	check(t, "the lateness", row.Lateness(), traces.Some[time.Duration](0))
 	check(t, "the offset", time.Duration(row.Time.Sent-run[0].Time.Sent), 5*time.Second)
+	row.Trial.SourceSketch = "" // It is a hash, and no label.
 	check(t, "the labels", row.Trial, traces.Trial{
 		SourceID: "10s",
 		Workload: "w",

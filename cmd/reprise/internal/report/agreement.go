@@ -21,16 +21,15 @@ func namesOf(runs []analyze.RunSummary, chosen func(*analyze.RunSummary) bool) [
 	return names
 }
 
-// uncheckedCaveat names the runs whose answers were not held against the baseline's. The sentence begins with a space,
-// and is empty if there are none.
-func uncheckedCaveat(runs []analyze.RunSummary) string {
-	unchecked := namesOf(runs, func(r *analyze.RunSummary) bool {
+// addUnchecked ends the verdict with the runs whose answers were not held against the baseline's, if there are any.
+func (v *comparisonView) addUnchecked() {
+	unchecked := namesOf(v.Runs, func(r *analyze.RunSummary) bool {
 		return !r.Baseline && statusOf(r) == traces.Complete && r.Agreement == nil
 	})
-	if len(unchecked) == 0 {
-		return ""
+	if len(unchecked) > 0 {
+		v.page.Lead("Caution, answers not checked: nothing shows that " + listed(unchecked) +
+			" answered as the baseline did.")
 	}
-	return " Caution: answers not checked for " + listed(unchecked) + " against the baseline."
 }
 
 // unsoundCaveat names the runs whose answers were unsound. The sentence begins with a space, and is empty if there are

@@ -14,6 +14,7 @@ import (
 func Comparison(w io.Writer, c *analyze.Comparison, style page.Style) error {
 	v := &comparisonView{Comparison: c, page: page.New(style), trials: slices.Collect(c.Trials())}
 	v.addVerdict()
+	v.addUnchecked()
 	if c.Gate != nil {
 		v.addGate()
 	}

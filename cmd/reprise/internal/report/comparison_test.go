@@ -131,7 +131,7 @@ func TestTrialVerdict(t *testing.T) {
 		return runWith(name, judged(latency("e2e.p50", 120), 1.2, verdict))
 	}
 	unsound := candidate("b", analyze.UnsoundAnswers)
-	unsound.Answers = &analyze.Answers{Faults: []string{"b is empty"}}
+	unsound.Unsound = []string{"b is empty"}
 	beaten := candidate("c", analyze.Worse)
 	beaten.Beaten = true
 	const values = "end-to-end p50 is 100 ms on a and 120 ms on b"
@@ -283,8 +283,8 @@ func TestAnswersStandBesideTheCaptures(t *testing.T) {
 	}
 	c.Runs[1].Answers = &analyze.Answers{
 		Source: source, Own: map[traces.Answer]int64{traces.AnswerToolCall: 1, traces.AnswerEmpty: 3},
-		Faults: []string{"new gave empty replies"},
 	}
+	c.Runs[1].Unsound = []string{"new gave empty replies"}
 	wantText(t, markdown(t, viewOfComparison(c)),
 		"| share of the replies | the capture | old | new |",
 		"| tool call | 90.0% | 80.0% | 25.0% |",

@@ -69,7 +69,7 @@ func trialVerdict(runs []analyze.RunSummary, by string) string {
 			text += fmt.Sprintf(" %s did not finish (%s).", runs[i].Name, status)
 		}
 	}
-	return text + pairingCaveat(runs) + uncheckedCaveat(runs)
+	return text + pairingCaveat(runs)
 }
 
 // answer names the winner, or says why there is none.
@@ -219,7 +219,7 @@ func planVerdict(c *analyze.Comparison) string {
 	for _, name := range largestFirst(t.crashes) {
 		text += fmt.Sprintf(" %s crashed in %d.", name, t.crashes[name])
 	}
-	return text + pairingCaveat(c.Runs) + unsoundCaveat(c.Runs) + uncheckedCaveat(c.Runs)
+	return text + pairingCaveat(c.Runs) + unsoundCaveat(c.Runs)
 }
 
 func (t tally) winsText(by string) string {
