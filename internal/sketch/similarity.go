@@ -49,6 +49,11 @@ func pairsOf(words []uint16) [][2]uint16 {
 	return pairs
 }
 
+// OpensLike reports whether two comparable sketches have the same first word.
+func (s *Sketch) OpensLike(other *Sketch) bool {
+	return len(s.words) > 0 && len(other.words) > 0 && s.words[0] == other.words[0]
+}
+
 // SharedWords returns the share of their words that two comparable sketches have in common, in any order.
 func (s *Sketch) SharedWords(other *Sketch) float64 {
 	return overlap(s.wordsBeside(other), other.wordsBeside(s))

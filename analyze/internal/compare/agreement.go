@@ -44,7 +44,9 @@ func checkAgreement(sides []*Side) {
 	for _, s := range unpinned {
 		s.checkLoops("the capture", recordedReply)
 		for _, other := range unpinned {
-			s.checkLoops(other.run.Name, other.partnerReply)
+			if !s.failedOnAnotherEngine(other) {
+				s.checkLoops(other.run.Name, other.partnerReply)
+			}
 		}
 	}
 	baseline := sides[0]
@@ -149,8 +151,9 @@ func (s *Side) yardstickOf(baseline *Side, unpinned []*Side) yardstick {
 		}
 	}
 	hasMarks := s.run.Replay.Settings.Cache != "as-is"
+	isUnsteady := quiz != nil && (quiz.Varies || hasMarks && quiz.SwayedByMarks)
+	y.expectsText = !isUnsteady && !s.failedOnAnotherEngine(baseline)
 	y.expectsCalls = true
-	y.expectsText = quiz == nil || !quiz.Varies && !(hasMarks && quiz.SwayedByMarks)
 	return y
 }
 

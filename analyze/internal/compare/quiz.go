@@ -90,19 +90,34 @@ func (m monotony) count(quiz *traces.Quiz) int {
 // checkMonotony condemns a side if three quarters of its replies are monotonous, and at most a quarter of another's.
 func checkMonotony(failed []*Side) {
 	for _, m := range monotonies {
-		i := slices.IndexFunc(failed, func(s *Side) bool {
-			return len(s.run.Nonsense) == 0 && 4*m.count(s.run.Quiz) <= len(s.run.Quiz.Replies)
-		})
-		if i < 0 {
-			continue
-		}
 		for _, s := range failed {
 			count := m.count(s.run.Quiz)
-			if len(s.run.Nonsense) == 0 && 4*count >= 3*len(s.run.Quiz.Replies) {
+			if len(s.run.Nonsense) > 0 || 4*count < 3*len(s.run.Quiz.Replies) {
+				continue
+			}
+			i := slices.IndexFunc(failed, func(other *Side) bool {
+				isVaried := 4*m.count(other.run.Quiz) <= len(other.run.Quiz.Replies)
+				return isVaried && len(other.run.Nonsense) == 0 && !s.mayBeCopyOf(other)
+			})
+			if i >= 0 {
 				s.run.condemn("%s and "+m.description+", unlike %s", s.score(), count, failed[i].run.Name)
 			}
 		}
 	}
+}
+
+// mayBeCopyOf reports whether two sides that did not pass may serve the same model. On another engine, a model of
+// random weights says something else if the chat template differs, and after its first word if the penalties do.
+func (s *Side) mayBeCopyOf(other *Side) bool {
+	beside := s.quizBeside(other)
+	mostlyOpenAlike := 2*beside.openedAlike >= beside.compared
+	return beside.mostlyAgreed() || s.failedOnAnotherEngine(other) && (beside.promptsDiffer || mostlyOpenAlike)
+}
+
+// failedOnAnotherEngine reports whether two sides both failed their quizzes, on two kinds of real engine.
+func (s *Side) failedOnAnotherEngine(other *Side) bool {
+	failedForReal := func(s *Side) bool { return s.run.Quiz != nil && !s.passedQuiz() && !s.replies.simulated }
+	return failedForReal(s) && failedForReal(other) && s.run.Engine.Name != other.run.Engine.Name
 }
 
 // checkLikeness holds sides that did not pass to one another, since copies of one model give the same replies. A side
@@ -120,10 +135,9 @@ func checkLikeness(failed []*Side) {
 }
 
 // isContradictedBy reports whether another side, which repeats its own replies, gave other ones to the same prompts.
-// With another chat template the prompts are not the same, and a model of random weights then says something else.
 func (s *Side) isContradictedBy(other *Side) bool {
 	beside := s.quizBeside(other)
-	return beside.compared > 0 && !beside.mostlyAgreed() && !beside.promptsDiffer && !other.run.Quiz.Varies
+	return other != s && beside.compared > 0 && !beside.promptsDiffer && !other.run.Quiz.Varies && !s.mayBeCopyOf(other)
 }
 
 // checkAlone judges the only side that took the quiz, and did not pass. It is sound only if it is simulated, or if its
@@ -137,6 +151,8 @@ func (s *Side) checkAlone() {
 // quizPairs counts the questions that two sides both replied to.
 type quizPairs struct {
 	compared, agreed int64
+	// openedAlike counts those whose replies have the same first word.
+	openedAlike int64
 	// promptsDiffer is set if the two counted the tokens of a question differently.
 	promptsDiffer bool
 }
@@ -162,14 +178,13 @@ func (s *Side) quizBeside(other *Side) quizPairs {
 func (p *quizPairs) add(own, theirs traces.QuizReply) {
 	p.compared++
 	p.promptsDiffer = p.promptsDiffer || own.InputTokens != theirs.InputTokens
-	bothRight := own.Right && theirs.Right
-	alikeAndWrong := !own.Right && !theirs.Right && agree(sketch.Parse(own.Sketch), sketch.Parse(theirs.Sketch))
-	if bothRight || alikeAndWrong {
+	a := sketch.Parse(own.Sketch)
+	b := sketch.Parse(theirs.Sketch)
+	isComparable := sketch.Comparable(a, b)
+	if own.Right == theirs.Right && (own.Right || isComparable && a.Agrees(b)) {
 		p.agreed++
 	}
-}
-
-// agree reports whether two sketches, either of which may be nil, can be compared and agree.
-func agree(a, b *sketch.Sketch) bool {
-	return sketch.Comparable(a, b) && a.Agrees(b)
+	if isComparable && a.OpensLike(b) {
+		p.openedAlike++
+	}
 }

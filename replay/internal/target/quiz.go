@@ -21,7 +21,7 @@ const (
 	reasonedAnswerTokens = 512
 )
 
-// question is one that even a model of 135 million parameters answers at 2 bits a weight.
+// question is one that even a model of 135 million parameters answers at 4 bits a weight.
 type question struct {
 	text string
 	// answer is a word, in small letters, that a right reply holds and the question does not.
