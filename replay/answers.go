@@ -17,7 +17,7 @@ type answerCheck struct {
 
 // answerChecker prepares the check of each trial of one target. Its zero value is ready to use.
 type answerChecker struct {
-	// quizzes has the quiz of each model that took one. It is not repeated, since requests may be slow or paid for.
+	// quizzes has the quiz of each model that was asked. None is asked twice, since requests may be slow or paid for.
 	quizzes map[string]*traces.Quiz
 }
 
@@ -32,7 +32,7 @@ func (c *answerChecker) prepare(
 	if start.shard.Index == 0 {
 		check.quiz = c.quiz(ctx, preflight)
 	}
-	// A model that fails the quiz may be one for tests, or for one narrow task. Its likeness to the capture can show that.
+	// A model that fails the quiz may be one for tests or for a narrow task, as its likeness to the capture can show.
 	failedQuiz := check.quiz != nil && !check.quiz.Passed()
 	if !spec.workload.NoPin && !failedQuiz {
 		return check, ctx.Err()
@@ -47,7 +47,7 @@ func (c *answerChecker) quiz(ctx context.Context, preflight *target.Preflight) *
 		c.quizzes = map[string]*traces.Quiz{}
 	}
 	model := preflight.Engine.Model
-	if c.quizzes[model] == nil {
+	if _, wasAsked := c.quizzes[model]; !wasAsked {
 		c.quizzes[model] = preflight.Quiz(ctx)
 	}
 	return c.quizzes[model]

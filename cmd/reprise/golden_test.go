@@ -36,6 +36,7 @@ var goldenCommands = map[string]string{
 	"compare/fixes":       "compare tried",
 	"compare/trial":       "compare profiled --slo ttft=20ms,tpot=7ms --price 4.50",
 	"compare/llamacpp":    "compare llamacpp",
+	"compare/answers":     "compare answers --gate agreement>=80%",
 	"compare/unequal":     "compare capture llamacpp/cached",
 	"compare/sweep":       "compare sweep --slo ttft=150ms",
 	"compare/crash":       "compare crash",

@@ -36,10 +36,9 @@ func (r *Run) condemn(format string, args ...any) {
 	r.Nonsense = append(r.Nonsense, fmt.Sprintf(format, args...))
 }
 
-// checkAgreement finds the sides whose answers are nonsense, and says how far each agrees with the first. The checks
-// that need no reference come first, so that a broken baseline is not taken for one.
+// checkAgreement finds the sides whose replies to the trace are nonsense, and says how far each agrees with the first.
+// It follows [checkAnswers], and holds sides to the baseline last, so that a broken one condemns no other.
 func checkAgreement(sides []*Side) {
-	checkQuizzes(sides)
 	unpinned := slices.DeleteFunc(slices.Clone(sides), func(s *Side) bool { return !s.endsReplies() })
 	for _, s := range unpinned {
 		s.checkLoops("the capture", recordedReply)

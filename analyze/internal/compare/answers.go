@@ -52,8 +52,11 @@ type answerPair struct {
 	own, reference traces.Answer
 }
 
-// checkAnswers holds each side to the recorded replies or, where those are not known, to the other sides.
+// checkAnswers judges the quizzes. It then holds each side's kinds of answer to those of the recorded replies or, where
+// those are not known, to those of the other sides that may be sound.
 func checkAnswers(sides []*Side) {
+	checkQuizzes(sides)
+	references := slices.DeleteFunc(slices.Clone(sides), func(s *Side) bool { return len(s.run.Nonsense) > 0 })
 	for _, s := range sides {
 		answers, recorded := s.countAnswers()
 		if len(answers.Own) == 0 {
@@ -64,7 +67,7 @@ func checkAnswers(sides []*Side) {
 			answers.Faults = append(answers.Faults, findFaults(s.run.Name, "the capture", recorded)...)
 			continue
 		}
-		for _, other := range sides {
+		for _, other := range references {
 			answers.Faults = append(answers.Faults, findFaults(s.run.Name, other.run.Name, s.answersBeside(other))...)
 		}
 	}

@@ -110,3 +110,15 @@ func TestOtherRunsStandInForTheCapture(t *testing.T) {
 		t.Errorf("got %+v and %+v, want no faults and no answers", sound.run.Answers, unclassed.run.Answers)
 	}
 }
+
+func TestARunOfNonsenseStandsInForNothing(t *testing.T) {
+	wordy := makeSide("a", makeRows(20, withAnswer(traces.AnswerCutOff)))
+	wordy.run.Quiz = &traces.Quiz{Replies: []traces.QuizReply{{Right: true}}}
+	broken := makeSide("b", makeRows(20, withAnswer(traces.AnswerText)))
+	broken.run.Quiz = &traces.Quiz{Replies: []traces.QuizReply{{Right: false}}}
+	checkAnswers([]*Side{wordy, broken})
+
+	if !wordy.run.sound() || broken.run.sound() {
+		t.Errorf("got %q and %q, want only b to have faults", wordy.run.faults(), broken.run.faults())
+	}
+}

@@ -3,6 +3,7 @@ package target
 import (
 	"context"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -17,6 +18,8 @@ import (
 const (
 	// answerTokens is the limit of a reply to a question. It leaves room for a whole sentence.
 	answerTokens = 24
+	// wordyAnswerTokens replaces it for a model that turns out to come to the point only then.
+	wordyAnswerTokens = 64
 	// reasonedAnswerTokens replaces it for a model that turns out to think before it answers.
 	reasonedAnswerTokens = 512
 )
@@ -44,6 +47,8 @@ type quizzer struct {
 	preflight *Preflight
 	route     traces.Dialect
 	limit     int64
+	// triedWordy is set once wordyAnswerTokens has been tried, which is not done twice.
+	triedWordy bool
 }
 
 // Quiz asks the engine a few questions with known answers, at temperature 0. It returns nil if the preflight sent no
@@ -58,6 +63,9 @@ func (p *Preflight) Quiz(ctx context.Context) *traces.Quiz {
 	var marked []question
 	for _, asked := range questions {
 		row, err := q.ask(ctx, asked)
+		if isRefusal(err) && hasStatus(err, http.StatusOK, http.StatusInternalServerError) {
+			continue // An engine's parser may fail on one reply, and not on the next.
+		}
 		if err != nil {
 			break
 		}
@@ -91,14 +99,27 @@ func (p *Preflight) quizRoute() traces.Dialect {
 	return ""
 }
 
-// ask asks a question. If the model is still thinking at the limit, it raises the limit for good and asks again.
+// ask asks a question. If the reply reaches its limit before the answer, it may ask again with a higher one.
 func (q *quizzer) ask(ctx context.Context, asked question) (*traces.Row, error) {
 	row, err := q.preflight.send(ctx, q.probe(asked))
-	if err != nil || q.limit == reasonedAnswerTokens || !isThinking(&row.Reply) || asked.isAnsweredBy(&row.Reply) {
+	if err != nil || !wire.CutByLimit(row.Reply.FinishReason) || asked.isAnsweredBy(&row.Reply) {
 		return row, err
 	}
-	q.limit = reasonedAnswerTokens
-	return q.preflight.send(ctx, q.probe(asked))
+	if q.limit < reasonedAnswerTokens && reasons(&row.Reply) {
+		q.limit = reasonedAnswerTokens
+		return q.preflight.send(ctx, q.probe(asked))
+	}
+	if q.limit > answerTokens || q.triedWordy {
+		return row, nil
+	}
+	q.triedWordy = true
+	q.limit = wordyAnswerTokens
+	longer, err := q.preflight.send(ctx, q.probe(asked))
+	if err != nil || asked.isAnsweredBy(&longer.Reply) {
+		return longer, err
+	}
+	q.limit = answerTokens
+	return row, nil
 }
 
 // repeats reports whether a probe gets a reply like an earlier one.
@@ -152,17 +173,16 @@ func takesBarePrompt(dialect traces.Dialect) bool {
 	return slices.Contains(bare, dialect)
 }
 
-// isThinking reports whether a reply reached its limit after reasoning, which may be hidden or left in its text.
-func isThinking(reply *traces.Reply) bool {
+// reasons reports whether a reply has reasoning, which may be hidden or left in its text.
+func reasons(reply *traces.Reply) bool {
 	content, reasoning := textsOf(reply)
-	reasons := reply.Usage.Reasoning.Value > 0 || reasoning != "" || strings.Contains(content, "<think>")
-	return reasons && wire.CutByLimit(reply.FinishReason)
+	return reply.Usage.Reasoning.Value > 0 || reasoning != "" || strings.Contains(content, "<think>")
 }
 
 // showsNothingYet reports whether a reply reached its limit in reasoning that it does not show.
 func showsNothingYet(reply *traces.Reply) bool {
 	content, reasoning := textsOf(reply)
-	return isThinking(reply) && strings.TrimSpace(content+reasoning) == ""
+	return reasons(reply) && wire.CutByLimit(reply.FinishReason) && strings.TrimSpace(content+reasoning) == ""
 }
 
 func textsOf(reply *traces.Reply) (content, reasoning string) {

@@ -83,6 +83,40 @@ func TestAModelThatThinksGetsRoomToAnswer(t *testing.T) {
 	}
 }
 
+func TestAWordyModelGetsRoomOnlyIfThatHelps(t *testing.T) {
+	preamble := answering(`"content":"Okay, so I need to figure out"`, "length", 0)
+	quiz, posts := takeQuiz(t, needsChat, func(body gjson.Result) *page {
+		if body.Get("max_tokens").Int() < 50 {
+			return preamble
+		}
+		return knowing(body)
+	})
+	if quiz.Right() != 8 || len(posts) != 9 {
+		t.Errorf("%d were right in %d requests, want 8 in 9", quiz.Right(), len(posts))
+	}
+
+	_, posts = takeQuiz(t, needsChat, func(gjson.Result) *page { return preamble })
+	var tokens int64
+	for _, body := range posts {
+		tokens += body.Get("max_tokens").Int()
+	}
+	if tokens != 10*24+64 {
+		t.Errorf("%d requests asked for %d tokens, want ten of 24 and one of 64", len(posts), tokens)
+	}
+}
+
+func TestOneBrokenReplyDoesNotEndTheQuiz(t *testing.T) {
+	quiz, _ := takeQuiz(t, needsChat, func(body gjson.Result) *page {
+		if strings.Contains(body.Raw, "France") {
+			return &page{status: http.StatusInternalServerError}
+		}
+		return knowing(body)
+	})
+	if quiz.Right() != 7 || len(quiz.Replies) != 7 {
+		t.Errorf("got %+v, want 7 of 7 right", quiz)
+	}
+}
+
 func TestThereIsNoQuizWithoutRepliesToMark(t *testing.T) {
 	refused := func(gjson.Result) *page { return &page{status: http.StatusBadRequest} }
 	neverDone := func(gjson.Result) *page { return answering(`"content":""`, "length", 24) }
