@@ -105,7 +105,7 @@ func describeAgreement(found *compare.Agreement, run, baseline *traces.Trace) (*
 	return agreement, nil
 }
 
-// startOfReply returns the start of a row's reply on one line. It returns nil if there is no such row, or it has no text.
+// startOfReply returns the start of a row's reply on one line. It returns nil if the trace has no text of it.
 func startOfReply(trace *traces.Trace, id string) (*string, error) {
 	const maxRunes = 300
 	if id == "" {

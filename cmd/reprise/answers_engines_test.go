@@ -38,7 +38,8 @@ func TestCopiesOfAModelOfRandomWeightsAreNotCalledBroken(t *testing.T) {
 	trace := t.TempDir()
 	proxy := launchCapture(t, captured, trace)
 	for i := range 12 {
-		body := fmt.Sprintf(`{"messages":[{"role":"user","content":"read file %d"}],"max_tokens":24,"temperature":1}`, i)
+		const settings = `"max_tokens":24,"temperature":1`
+		body := fmt.Sprintf(`{"messages":[{"role":"user","content":"read file %d"}],%s}`, i, settings)
 		call{url: proxy.url + chatPath, body: body}.mustSend(t)
 	}
 	proxy.interrupt()

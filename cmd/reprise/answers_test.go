@@ -119,7 +119,8 @@ func replayTimed(t *testing.T, trace, name, url string, latency time.Duration, f
 	succeed(t, append(replay, flags...)...)
 	run := filepath.Join(t.TempDir(), name)
 	copyOnTime(t, filepath.Join(runs, name), run, func(i int, row *traces.Row) {
-		row.Time = traces.Timing{Clock: traces.UTCClock, Sent: int64(i+1) * int64(time.Minute), End: traces.Some(latency)}
+		sent := int64(i+1) * int64(time.Minute)
+		row.Time = traces.Timing{Clock: traces.UTCClock, Sent: sent, End: traces.Some(latency)}
 	})
 	return run
 }
@@ -254,7 +255,8 @@ func TestAGateCanAskForMoreAgreementThanSoundnessNeeds(t *testing.T) {
 		}
 		return babbling("a")(errand)
 	}
-	slow, fast := slowAndFast(t, errands(t, 0, nil), knowledgeable(babbling("a")), knowledgeable(quantized), "--no-pin")
+	trace := errands(t, 0, nil)
+	slow, fast := slowAndFast(t, trace, knowledgeable(babbling("a")), knowledgeable(quantized), "--no-pin")
 	wantAgreement(t, wantSound(t, slow, fast), 17, 20)
 	succeed(t, "compare", slow, fast, "--gate", "agreement>=85%,agreement>=-15%")
 	failed := exitWith(t, exitGate, "compare", slow, fast, "--gate", "agreement>=86%")
@@ -266,8 +268,10 @@ func TestAGateCanAskForMoreAgreementThanSoundnessNeeds(t *testing.T) {
 func TestAnotherSoundModelIsNotCalledBroken(t *testing.T) {
 	t.Parallel()
 	trace := errands(t, 0, nil)
-	slow := replayTimed(t, trace, "slow", serveScripted(t, "m", knowledgeable(babbling("a"))), 2*time.Second, "--no-pin")
-	fast := replayTimed(t, trace, "fast", serveScripted(t, "n", knowledgeable(babbling("b"))), time.Second, "--no-pin")
+	one := serveScripted(t, "m", knowledgeable(babbling("a")))
+	another := serveScripted(t, "n", knowledgeable(babbling("b")))
+	slow := replayTimed(t, trace, "slow", one, 2*time.Second, "--no-pin")
+	fast := replayTimed(t, trace, "fast", another, time.Second, "--no-pin")
 	got := wantSound(t, slow, fast)
 	wantAgreement(t, got, 8, 20)
 	wantText(t, got.stderr, "names another model")
@@ -282,7 +286,8 @@ func TestAnEngineMayDisagreeAsOftenAsTheBaselineDoesWithItself(t *testing.T) {
 	wantText(t, got.stderr, "12 of 12 replies of fast differ from those of slow, which may be by chance")
 
 	twice := []string{"--no-pin", "--rounds", "2"}
-	slow, fast = slowAndFast(t, errands(t, 0, nil), knowledgeable(sampling("a")), knowledgeable(sampling("b")), twice...)
+	greedy := errands(t, 0, nil)
+	slow, fast = slowAndFast(t, greedy, knowledgeable(sampling("a")), knowledgeable(sampling("b")), twice...)
 	got = wantSound(t, slow, fast)
 	wantEqual(t, "the excused", got.query("runs.1.agreement.excused"), "24")
 	wantNoText(t, got.stderr, "by chance")
@@ -300,7 +305,8 @@ func TestTheCaptureShowsWhichRunIsWrong(t *testing.T) {
 	const reason = "fast made the same tool calls as the capture in 0 of 12 replies"
 	slow, fast := slowAndFast(t, errands(t, 1, rome), rome, oslo, "--no-pin")
 	wantUnsound(t, reason, slow, fast)
-	wantEqual(t, "the faults of the sound run", wantUnsound(t, reason, fast, slow).query("runs.1.unsound_answers"), "[]")
+	reversed := wantUnsound(t, reason, fast, slow)
+	wantEqual(t, "the faults of the sound run", reversed.query("runs.1.unsound_answers"), "[]")
 
 	trace := errands(t, 0, rome)
 	slow, fast = slowAndFast(t, trace, rome, oslo, "--no-pin")

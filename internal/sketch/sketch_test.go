@@ -35,7 +35,7 @@ func TestWhichRepliesAgree(t *testing.T) {
 	}{
 		{"case and punctuation", says("Paris."), says("**paris**"), true},
 		{"a late turn", says(sky), says("The sky is blue because of the way in which sunlight meets the air."), true},
-		{"another subject", says(sky), says("The bakery is open on most days of the week because bread sells."), false},
+		{"another subject", says(sky), says("The bakery is open on most days because bread sells."), false},
 		{"nonsense", says(sky), says(strings.Repeat("banana ", 15)), false},
 		{"nothing", says(sky), says(""), false},
 		{"symbols", says("!!!!"), says(""), false},
@@ -53,7 +53,7 @@ func TestWhichRepliesAgree(t *testing.T) {
 		{"a lost call", calls("f", `{}`, "f", `{}`), calls("f", `{}`), false},
 		{"a call as text", calls("f", `{}`), says(""), false},
 		{"a long argument", calls("f", fmt.Sprintf(note, "week")), calls("f", fmt.Sprintf(note, "month")), true},
-		{"another long argument", calls("f", fmt.Sprintf(note, "week")), calls("f", `{"to":"Ann","body":"`+sky+`"}`), false},
+		{"other prose", calls("f", fmt.Sprintf(note, "week")), calls("f", `{"to":"Ann","body":"`+sky+`"}`), false},
 	} {
 		a := sketchOf(Key{1}, test.a)
 		b := sketchOf(Key{1}, test.b)

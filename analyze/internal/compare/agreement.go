@@ -99,8 +99,8 @@ func (s *Side) agreementWith(baseline *Side, unpinned []*Side) *Agreement {
 	agreement := &Agreement{}
 	quiz := s.quizBeside(baseline)
 	// That two failed quizzes differ means nothing by itself. If it does here, one of the two has been condemned.
-	isTelling := quiz.mostlyAgreed() || s.passedQuiz() || baseline.passedQuiz() || !s.run.sound() || !baseline.run.sound()
-	if isTelling {
+	bothSound := s.run.sound() && baseline.run.sound()
+	if quiz.mostlyAgreed() || s.passedQuiz() || baseline.passedQuiz() || !bothSound {
 		agreement.Compared = quiz.compared
 		agreement.Agreed = quiz.agreed
 	}
@@ -167,7 +167,8 @@ func (s *Side) reportShortfalls(baseline *Side, calls, text matches) {
 		shortfalls = nil
 	}
 	for _, shortfall := range shortfalls {
-		s.run.doubts = append(s.run.doubts, shortfall+"; it passed the quiz and names another model, so it can still win")
+		s.run.doubts = append(s.run.doubts,
+			shortfall+"; it passed the quiz and names another model, so it can still win")
 	}
 	if all := calls.plus(text); all.unjudged > 0 {
 		s.run.doubts = append(s.run.doubts, fmt.Sprintf(

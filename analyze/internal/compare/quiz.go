@@ -34,7 +34,8 @@ func shareRight(quiz *traces.Quiz) float64 {
 
 // score says how a quizzed side did, as the start of a sentence.
 func (s *Side) score() string {
-	return fmt.Sprintf("%s got %d of %d simple questions right", s.run.Name, s.run.Quiz.Right(), len(s.run.Quiz.Replies))
+	quiz := s.run.Quiz
+	return fmt.Sprintf("%s got %d of %d simple questions right", s.run.Name, quiz.Right(), len(quiz.Replies))
 }
 
 // checkAgainstBest holds each side that did not pass to the best one.

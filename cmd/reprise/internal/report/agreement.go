@@ -44,7 +44,9 @@ func unsoundCaveat(runs []analyze.RunSummary) string {
 
 // addSoundness shows all that is known of the answers of a trial's runs.
 func (v *comparisonView) addSoundness(runs []analyze.RunSummary) {
-	hasCounts := slices.ContainsFunc(runs, func(r analyze.RunSummary) bool { return r.Quiz != nil || r.Agreement != nil })
+	hasCounts := slices.ContainsFunc(runs, func(r analyze.RunSummary) bool {
+		return r.Quiz != nil || r.Agreement != nil
+	})
 	hasKinds := slices.ContainsFunc(runs, func(r analyze.RunSummary) bool { return r.Answers != nil })
 	if !hasCounts && !hasKinds {
 		return
