@@ -115,6 +115,9 @@ func Compare(runs []Run, options CompareOptions) (*Comparison, error) {
 		}
 		trial := compare.JudgeTrial(group.name, sides, group.absent(names), criteria)
 		c.addTrial(trial, group.runs, summaries)
+		if err := c.addAgreements(trial); err != nil {
+			return nil, err
+		}
 		judged = append(judged, trial)
 	}
 	c.Warnings = append([]string{}, compare.Warnings(judged)...)
@@ -168,6 +171,7 @@ func readSides(runs []Run, options CompareOptions) ([]*compare.Side, []*Summary,
 func overviewOf(trace *traces.Trace, s *Summary) compare.Overview {
 	overview := compare.Overview{
 		Engine:     engineOf(trace),
+		Quiz:       quizOf(trace),
 		Duration:   s.Duration,
 		Conditions: conditionsOf(trace),
 		Warnings:   s.Warnings,

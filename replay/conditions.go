@@ -15,8 +15,8 @@ func (r *targetRun) timeRunningEngine(ctx context.Context, workloads []*workload
 		return
 	}
 	for _, w := range workloads {
-		if preflight := r.host.preflights[w]; preflight != nil && r.firstPace == nil {
-			r.firstPace = preflight.Pace(ctx)
+		if preflights := r.host.preflights[w]; preflights != nil && r.firstPace == nil {
+			r.firstPace = preflights[0].Pace(ctx)
 		}
 	}
 }
@@ -37,7 +37,7 @@ func (r *targetRun) play(ctx context.Context, t *trial) error {
 	}
 	pace.First = r.firstPace
 
-	stopMonitoring := t.monitorMachine(ctx, r.host.target.addresses())
+	stopMonitoring := t.monitorMachine(ctx, r.host.target.replicaURLs())
 	err := t.play(ctx)
 	conditions := &traces.Conditions{Machine: stopMonitoring()}
 	if err != nil {
@@ -67,6 +67,3 @@ func (t *trial) monitorMachine(ctx context.Context, addresses []*url.URL) (stop 
 	}
 	return monitor.Start(ctx)
 }
-
-// addresses returns every address of a target that has passed its check.
-func (t *Target) addresses() []*url.URL { return []*url.URL{t.baseURL()} }

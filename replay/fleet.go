@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/reprise/reprise/internal/engine"
@@ -126,10 +127,20 @@ func (f *fleet) checkAlike(first, other *target.Preflight, name string) error {
 		return differ("their engines", first.Kind.Name, other.Kind.Name)
 	case first.Engine.Model != other.Engine.Model:
 		return differ("their models", first.Engine.Model, other.Engine.Model)
-	case !slices.Equal(first.RefusedFields, other.RefusedFields):
-		return differ("the fields that they refuse", fmt.Sprint(first.RefusedFields), fmt.Sprint(other.RefusedFields))
+	case refusedFields(first) != refusedFields(other):
+		return differ("the fields that they refuse", refusedFields(first), refusedFields(other))
 	}
 	return nil
+}
+
+// refusedFields lists the fields that a replica refused, or says "none".
+func refusedFields(p *target.Preflight) string {
+	var fields []string
+	for _, refusal := range p.Refusals {
+		fields = append(fields, refusal.Field)
+	}
+	slices.Sort(fields)
+	return cmp.Or(strings.Join(slices.Compact(fields), ", "), "none")
 }
 
 // takeIn adds to the preflight of the whole fleet what that of one more replica found.

@@ -75,6 +75,8 @@ type Trial struct {
 	// Replica is the address that the request was sent to, without credentials, path or query. It is empty unless the
 	// target had several.
 	Replica string
+	// SourceSketch is the [Reply.Sketch] of the recorded reply. It is empty if either is not known.
+	SourceSketch string
 }
 
 // Phase says what a replayed request was sent for.
@@ -287,6 +289,9 @@ type Reply struct {
 	InvalidToolCalls Optional[int64]
 	// Answer is the kind of reply. It is empty except in a replay whose replies ended by themselves.
 	Answer Answer
+	// Sketch has keyed hashes of the reply, by which it is compared with other replies to the same request. It is
+	// empty except in a replay that compares them.
+	Sketch string
 	// TextBytes is the size of the content, reasoning and tool calls together.
 	TextBytes Optional[int64]
 	// Message is the assembled reply as a JSON chat message. It is nil when not

@@ -53,6 +53,7 @@ var columns = []column{
 	optionalColumn("tool_calls", func(r *record) *Optional[int64] { return &r.Reply.ToolCalls }),
 	optionalColumn("invalid_tool_calls", func(r *record) *Optional[int64] { return &r.Reply.InvalidToolCalls }),
 	stringColumn("answer", func(r *record) *Answer { return &r.Reply.Answer }),
+	stringColumn("sketch", func(r *record) *string { return &r.Reply.Sketch }).unique(),
 	optionalColumn("reply_bytes", func(r *record) *Optional[int64] { return &r.Reply.TextBytes }),
 	optionalColumn("input_tokens", func(r *record) *Optional[int64] { return &r.Reply.Usage.Input }),
 	optionalColumn("output_tokens", func(r *record) *Optional[int64] { return &r.Reply.Usage.Output }),
@@ -79,6 +80,7 @@ var columns = []column{
 	optionalColumn("source_input_tokens", func(r *record) *Optional[int64] { return &r.Trial.SourceInput }),
 	optionalColumn("source_cached_tokens", func(r *record) *Optional[int64] { return &r.Trial.SourceCached }),
 	stringColumn("replica", func(r *record) *string { return &r.Trial.Replica }),
+	stringColumn("source_sketch", func(r *record) *string { return &r.Trial.SourceSketch }).unique(),
 
 	stringColumn("session", func(r *record) *string { return &r.Order.Session }),
 	stringColumn("agent", func(r *record) *string { return &r.Order.Agent }),

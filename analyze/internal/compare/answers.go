@@ -3,6 +3,7 @@ package compare
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/reprise/reprise/traces"
 )
@@ -19,9 +20,9 @@ type Answers struct {
 // faults returns the ways in which the run's answers are unsound.
 func (r *Run) faults() []string {
 	if r.Answers == nil {
-		return nil
+		return r.Nonsense
 	}
-	return r.Answers.Faults
+	return slices.Concat(r.Nonsense, r.Answers.Faults)
 }
 
 // sound reports whether nothing is known to be wrong with the run's answers.
@@ -51,8 +52,11 @@ type answerPair struct {
 	own, reference traces.Answer
 }
 
-// checkAnswers holds each side to the recorded replies or, where those are not known, to the other sides.
+// checkAnswers judges the quizzes. It then holds each side's kinds of answer to those of the recorded replies or, where
+// those are not known, to those of the other sides that may be sound.
 func checkAnswers(sides []*Side) {
+	checkQuizzes(sides)
+	references := slices.DeleteFunc(slices.Clone(sides), func(s *Side) bool { return len(s.run.Nonsense) > 0 })
 	for _, s := range sides {
 		answers, recorded := s.countAnswers()
 		if len(answers.Own) == 0 {
@@ -63,7 +67,7 @@ func checkAnswers(sides []*Side) {
 			answers.Faults = append(answers.Faults, findFaults(s.run.Name, "the capture", recorded)...)
 			continue
 		}
-		for _, other := range sides {
+		for _, other := range references {
 			answers.Faults = append(answers.Faults, findFaults(s.run.Name, other.run.Name, s.answersBeside(other))...)
 		}
 	}

@@ -19,6 +19,8 @@ type Gates struct {
 	// Inconclusive says how a limit counts that is neither shown to be kept nor broken. Its values are those of
 	// analyze.InconclusivePolicy.
 	Inconclusive string
+	// onAgreement has the limits on the share of the replies that agree with the baseline's.
+	onAgreement []limit
 }
 
 // These are the values of [Gates.Inconclusive] that do not go by the measured value.
@@ -55,7 +57,7 @@ var errGateForm = errors.New(
 
 // Empty reports whether there are no gates.
 func (g Gates) Empty() bool {
-	return len(g.onMeasures) == 0 && len(g.onLoad) == 0
+	return len(g.onMeasures) == 0 && len(g.onLoad) == 0 && len(g.onAgreement) == 0
 }
 
 // Measures returns the measures that the gates limit.
@@ -84,6 +86,9 @@ func (g *Gates) add(catalog Catalog, text string) error {
 	written, err := splitGate(text)
 	if err != nil {
 		return err
+	}
+	if normalizeID(written.subject) == agreementSubject {
+		return g.addAgreement(written)
 	}
 	if strings.TrimSpace(written.subject) == maxLoad {
 		const higherIsBetter = true

@@ -127,6 +127,7 @@ func (k *gatekeeper) checkTrial(trial Trial) {
 	}
 	for _, r := range trial.Runs {
 		k.checkRun(trial.Name, first, r)
+		k.checkAgreement(trial.Name, r)
 	}
 }
 

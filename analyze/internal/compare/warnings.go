@@ -37,6 +37,7 @@ func (t Trial) warnings() []string {
 				warnings = append(warnings, caveat)
 			}
 		}
+		warnings = append(warnings, r.doubts...)
 		ofRuns = append(ofRuns, namedWarnings{name: r.Name, warnings: r.Warnings})
 	}
 	return append(slices.Compact(warnings), mergeWarnings(ofRuns)...)

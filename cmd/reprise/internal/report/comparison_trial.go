@@ -48,7 +48,7 @@ func (v *comparisonView) addTrial(runs []analyze.RunSummary, withCharts bool) er
 		", with 95% intervals. Prefill speed is input tokens over TTFT, so it includes queueing.")
 	v.addFleets(runs)
 	v.addRounds(runs)
-	v.addAnswers(runs)
+	v.addSoundness(runs)
 	v.addSubsets(runs)
 	if len(charted) > 0 {
 		v.page.Heading("Over time, and request by request")
@@ -217,13 +217,7 @@ func (v *comparisonView) addAnswers(runs []analyze.RunSummary) {
 		}
 		table.Add(inWords(kind), shares...)
 	}
-	v.page.Heading("Were the answers sound?")
 	v.page.Table(table)
-	for _, r := range checked {
-		for _, fault := range r.Answers.Faults {
-			v.page.Bullet(fault + ", so it cannot win.")
-		}
-	}
 }
 
 func answerShare(counts map[traces.Answer]int64, kind traces.Answer) string {
