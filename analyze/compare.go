@@ -176,6 +176,12 @@ func overviewOf(trace *traces.Trace, s *Summary) compare.Overview {
 		Conditions: conditionsOf(trace),
 		Warnings:   s.Warnings,
 	}
+	if s.Simulated {
+		// The simulated engine uses the CPU to wait for its own schedule, which other programs do not slow.
+		for i := range overview.Conditions {
+			overview.Conditions[i].Machine = nil
+		}
+	}
 	if r := s.Replay; r != nil {
 		overview.Replay = &compare.Replay{Settings: r.Settings, Status: r.Status, Reason: r.Reason}
 	}

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/reprise/reprise/internal/testenv"
 	"github.com/reprise/reprise/traces"
 )
@@ -191,7 +193,12 @@ func TestTheUsersHeadersAreSentAndNeverStored(t *testing.T) {
 	const secret = "plain words"
 	s := on("vllm", Options{KeepText: true})
 	// The engine refuses the trace's requests, and quotes their Authorization header.
-	s.engine.refuses = refusing("vendor")
+	s.engine.refuses = func(body gjson.Result) string {
+		if !strings.Contains(body.Raw, marker) {
+			return ""
+		}
+		return refusing("vendor")(body)
+	}
 	s.plan.Targets = []Target{{
 		Name: "t", URL: "http://engine", APIKey: apiKey,
 		Headers: []string{"Authorization: " + secret, "X-Team: red", "x-team:blue", "Host: gateway"},

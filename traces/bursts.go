@@ -6,13 +6,13 @@ import "time"
 const maxBurstGap = 500 * time.Microsecond
 
 // BurstGap returns the gap under which two of the reply's chunks count as having arrived at once. It is half a
-// millisecond, or a tenth of the reply's time for each chunk if that is less, since a toy model can really be so fast.
+// millisecond, or 4% of the reply's time for each chunk if that is less, since a toy model can really be so fast.
 func (t *Timing) BurstGap() time.Duration {
 	if len(t.Chunks) == 0 {
 		return 0
 	}
 	perChunk := t.Chunks[len(t.Chunks)-1] / time.Duration(len(t.Chunks))
-	return min(maxBurstGap, perChunk/10)
+	return min(maxBurstGap, perChunk/25)
 }
 
 // FirstBurst counts the chunks that arrived at once with the first, which is among them. They were generated before it

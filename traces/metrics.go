@@ -76,9 +76,9 @@ func (r *Row) perSecondOfTTFT(tokens Optional[int64]) Optional[float64] {
 
 // SLO is a set of latency limits. A zero limit does not apply.
 type SLO struct {
-	TTFT     time.Duration `json:"ttft_ns,omitzero"` // the limit on [Row.TTFT]
-	TPOT     time.Duration `json:"tpot_ns,omitzero"` // the limit on [Row.TPOT]
-	EndToEnd time.Duration `json:"e2e_ns,omitzero"`  // the limit on [Row.EndToEnd]
+	TTFT     time.Duration // the limit on [Row.TTFT]
+	TPOT     time.Duration // the limit on [Row.TPOT]
+	EndToEnd time.Duration // the limit on [Row.EndToEnd]
 }
 
 // Met reports whether the request succeeded within every limit. A limit on a

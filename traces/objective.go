@@ -1,6 +1,7 @@
 package traces
 
 import (
+	"encoding/json"
 	"errors"
 	"time"
 )
@@ -28,11 +29,43 @@ type PercentileLimit struct {
 // Objective is a whole SLO, as a load must meet it. The zero value has no limits.
 type Objective struct {
 	// SLO has the limits that one request must meet together.
-	SLO SLO `json:"limits,omitzero"`
+	SLO SLO
 	// Share is the share of the requests, up to 1, that must meet those.
-	Share float64 `json:"share"`
+	Share float64
 	// Percentiles has further limits, each of which must hold by itself.
+	Percentiles []PercentileLimit
+}
+
+// storedObjective is an [Objective] as a manifest has it.
+type storedObjective struct {
+	TTFT        time.Duration     `json:"ttft_ns,omitzero"`
+	TPOT        time.Duration     `json:"tpot_ns,omitzero"`
+	EndToEnd    time.Duration     `json:"e2e_ns,omitzero"`
+	Share       float64           `json:"share"`
 	Percentiles []PercentileLimit `json:"percentiles,omitempty"`
+}
+
+// MarshalJSON writes the limits as ttft_ns, tpot_ns and e2e_ns, beside share and percentiles.
+func (o Objective) MarshalJSON() ([]byte, error) {
+	return json.Marshal(storedObjective{
+		TTFT:        o.SLO.TTFT,
+		TPOT:        o.SLO.TPOT,
+		EndToEnd:    o.SLO.EndToEnd,
+		Share:       o.Share,
+		Percentiles: o.Percentiles,
+	})
+}
+
+// UnmarshalJSON reads what [Objective.MarshalJSON] writes.
+func (o *Objective) UnmarshalJSON(data []byte) error {
+	var stored storedObjective
+	if err := json.Unmarshal(data, &stored); err != nil {
+		return err
+	}
+	o.SLO = SLO{TTFT: stored.TTFT, TPOT: stored.TPOT, EndToEnd: stored.EndToEnd}
+	o.Share = stored.Share
+	o.Percentiles = stored.Percentiles
+	return nil
 }
 
 // IsZero reports whether the objective has no limits.

@@ -70,7 +70,7 @@ func TestABrokenToolParserDoesNotWin(t *testing.T) {
 // hostileName would act as a formula, a table cell, a link, a script, a mention and a terminal's command.
 const hostileName = "=1+1|[x](http://e) </script><img src=x onerror=alert(1)> @all\x1b[2J"
 
-// sweptRun writes a run of 20 requests at each of three loads. Their TTFT is ttft times the load.
+// sweptRun writes a run of 40 requests at each of three loads. Their TTFT is ttft times the load.
 func sweptRun(t *testing.T, dir string, ttft time.Duration, outputTokens int64) {
 	t.Helper()
 	for _, load := range []int{1, 2, 4} {
@@ -82,7 +82,7 @@ func sweptRun(t *testing.T, dir string, ttft time.Duration, outputTokens int64) 
 		}, traces.RecorderOptions{})
 		testenv.Check(t, err)
 		interval := time.Second / time.Duration(load)
-		for i := range 20 {
+		for i := range 40 {
 			row := chatRow(int64(i) * int64(interval))
 			row.ID = level + row.ID
 			row.Request.Body = []byte(`{"prompt":"PRIVATE"}`)
@@ -95,7 +95,10 @@ func sweptRun(t *testing.T, dir string, ttft time.Duration, outputTokens int64) 
 			}
 			first := ttft*time.Duration(load) + time.Duration(i)*time.Microsecond
 			row.Time.FirstToken = traces.Some(first)
-			row.Time.Chunks = []time.Duration{first, first + time.Second}
+			row.Time.Chunks = nil
+			for token := range outputTokens {
+				row.Time.Chunks = append(row.Time.Chunks, first+time.Duration(token)*time.Second/time.Duration(outputTokens-1))
+			}
 			row.Time.End = traces.Some(first + time.Second)
 			row.Reply.Usage = traces.Usage{Input: traces.Some(int64(100 + i)), Output: traces.Some(outputTokens)}
 			testenv.Check(t, recorder.Append(&row))
@@ -117,10 +120,16 @@ func TestASweepHasItsCapacity(t *testing.T) {
 	t.Parallel()
 	runs := twoSweeps(t)
 	got := exitWith(t, exitGate, "compare", runs, "--slo", "ttft=500ms", "--gate", "max_load>=-10%")
-	wantText(t, got.stdout, "old is faster in 3 of 3", "old meets the SLO at every load, up to load=4",
-		"at which new meets the SLO is load=2; load=4 misses it")
+	wantText(t, got.stdout, "old sustains 2.00 times the load of new", "old meets the SLO at every load, up to load=4",
+		"at which new meets the SLO is load=2")
+	priced := succeed(t, "compare", runs, "--slo", "ttft.p90=500ms", "--price", "3.6", "--json")
+	wantEqual(t, "the capacities", priced.query("capacities.#.[load,winner]"), `[["load=4",true],["load=2",false]]`)
+	// At load=4, 2,000 tokens took 11.15 s, and a second costs 0.001.
+	wantEqual(t, "the cost there", fmt.Sprintf("%.5s", priced.query("capacities.0.cost")), "5.575")
+	strict := succeed(t, "compare", runs, "--slo", "ttft.p99=500ms", "--json")
+	wantEqual(t, "99% of 40 requests", strict.query("capacities.0.[load,outcome]"), `["","unproven"]`)
 	oneLoad := succeed(t, "compare", runs, "--load", "2", "--json")
-	wantEqual(t, "requests at one load", oneLoad.query("runs.#.requests"), "[20,20]")
+	wantEqual(t, "requests at one load", oneLoad.query("runs.#.requests"), "[40,40]")
 
 	halfTheOutput := filepath.Join(t.TempDir(), "short")
 	sweptRun(t, halfTheOutput, time.Millisecond, 25)

@@ -73,6 +73,7 @@ func copyOnTime(t *testing.T, run, to string, change func(i int, row *traces.Row
 	rows := testenv.Rows(t, run)
 	for _, m := range testenv.Open(t, run).Manifests() {
 		m.Rows = 0
+		m.Conditions = nil
 		recorder, err := traces.NewRecorder(to, m, traces.RecorderOptions{})
 		testenv.Check(t, err)
 		for i, row := range rows {

@@ -92,8 +92,8 @@ func TestAReasoningModelOfOpenAIsIsABaseline(t *testing.T) {
 	wantEqual(t, "the output, with the hidden reasoning", summary.Output, 3*recordedTokens)
 	wantEqual(t, "the TPOT", summary.TPOT, nil)
 	t.Logf("%d probes cost %d tokens", api.probes, api.probeTokens)
-	if api.probeTokens > 300 {
-		t.Errorf("the preflight was billed %d tokens, want at most 300", api.probeTokens)
+	if api.probeTokens > 1000 {
+		t.Errorf("the preflight and the quiz were billed %d tokens, want at most 1,000", api.probeTokens)
 	}
 }
 

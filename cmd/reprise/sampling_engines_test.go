@@ -27,7 +27,7 @@ func TestLlamaServerSamplesAsItIsTold(t *testing.T) {
 		"":                                   "[1.0,1.0,0,0.0,1.0]",
 		`"top_k":7,"repetition_penalty":1.5`: "[1.0,1.0,7,0.0,1.5]",
 	} {
-		replayAll(t, traceWith(t, traces.OpenAIChat, 2, members), engine)
+		replayAll(t, traceWith(t, traces.OpenAIChat, 2, members), engine, "--engine", "llama.cpp", "--no-preflight")
 		wantEqual(t, "the settings for "+members, lastSettings(), want)
 	}
 }

@@ -91,10 +91,10 @@ func TestGatesOnMeasures(t *testing.T) {
 			},
 		},
 		{
-			gate: "throughput>=103",
+			gate: "throughput>=110",
 			a:    makeRows(20),
 			b:    makeRows(20),
-			want: GateFailure{Reason: GateRegression, Text: "throughput>=103: b has 102.56"},
+			want: GateFailure{Reason: GateRegression, Text: "throughput>=110: b has 102.56 (95% interval 96.78 to 108.70)"},
 		},
 		{
 			gate: "tpot<=1s",
@@ -157,7 +157,7 @@ func TestGatesOnMeasures(t *testing.T) {
 func TestALimitWithinTheIntervalPassesWithAWarning(t *testing.T) {
 	// One request in 20 takes twice as long, which is 5% on the mean, and which some draws have three times.
 	got := applyGate(t, "e2e.mean<=+6%", makeRows(20), makeRows(20, first(1, slower(2))))
-	const want = "e2e.mean<=+6% passes for b, but its interval reaches past the limit (+5.0%;"
+	const want = "the gate is inconclusive, and passes: e2e.mean<=+6%: b has 525ms against a's 500ms (+5.0%;"
 	if len(got.Failures) > 0 || len(got.Warnings) != 1 || !strings.HasPrefix(got.Warnings[0], want) {
 		t.Errorf("got %+v, want only a warning that starts with %q", got, want)
 	}
@@ -200,7 +200,7 @@ func TestGatesOnTheLoad(t *testing.T) {
 			want: []GateFailure{
 				{
 					Reason: GateRegression,
-					Text:   "chat: max_load>=-49%: b meets the SLO up to load=2, and a up to load=4",
+					Text:   "chat: max_load>=-49%: b sustains load=2 within the SLO, and a load=4",
 				},
 			},
 		},

@@ -86,7 +86,7 @@ func TestTheIntervalOverRoundsIsStudents(t *testing.T) {
 	a := makeSide("a", makeRows(30, inRoundsOf(10), byRound))
 	b := makeSide("b", makeRows(30, inRoundsOf(10), byRound, slower(2)))
 	got := judgeBy(t, "e2e", a, b).Runs[1].Figures[0]
-	factor := math.Exp(2.776 * math.Sqrt(0.01*2/3))
+	factor := math.Exp(2.7764451051977987 * math.Sqrt(0.01*2/3))
 	if !isClose(*got.Ratio, 2) || !isClose(got.Interval.Low, 2/factor) || !isClose(got.Interval.High, 2*factor) {
 		t.Errorf("got %v within %+v, want 2 within a factor of %v", *got.Ratio, got.Interval, factor)
 	}

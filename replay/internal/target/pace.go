@@ -13,9 +13,9 @@ const (
 )
 
 // Pace returns the time for a token in each of a few small requests, which it sends one at a time. It returns nil if
-// the preflight sent no probes, or if any of these fails or shows no TPOT.
+// the preflight sent no probes, if any of these fails or shows no TPOT, and for a hosted API, which is never idle.
 func (p *Preflight) Pace(ctx context.Context) []time.Duration {
-	if p.probeRoute == "" {
+	if p.probeRoute == "" || p.Kind.Hosted {
 		return nil
 	}
 	var paces []time.Duration

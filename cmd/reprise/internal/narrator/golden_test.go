@@ -74,9 +74,9 @@ func tellSearch(o replay.Observer) {
 	o.OnResult(simulated)
 	none := measured
 	none.Load = ""
-	o.OnCapacity(replay.Capacity{Trial: measured, Missed: "load=2"})
+	o.OnCapacity(replay.Capacity{Trial: measured, Missed: "load=2", Reason: "the queue was growing"})
 	o.OnCapacity(replay.Capacity{Trial: measured, Caveat: "the trace has too few sessions"})
-	o.OnCapacity(replay.Capacity{Trial: none, Missed: "load=0.25"})
+	o.OnCapacity(replay.Capacity{Trial: none, Missed: "load=0.25", Reason: "the engine crashed"})
 	o.OnCapacity(replay.Capacity{Trial: none})
 }
 

@@ -137,6 +137,8 @@ func TestRounds(t *testing.T) {
 		{want: 1},
 		{file: "rounds: 3", want: 3},
 		{flags: "--rounds 2", want: 2},
+		{file: "rounds: auto", want: 10},
+		{file: "rounds: auto", flags: "--rounds 4", want: 4},
 		{file: "rounds: 3", flags: "--rounds 1", want: 1},
 	} {
 		p := mustRead(t, oneTarget+oneWorkload+test.file, parseFlags(t, test.flags))

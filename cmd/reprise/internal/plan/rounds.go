@@ -38,7 +38,7 @@ func (r *Rounds) Set(text string) error {
 // setRounds gives the plan its rounds. maxRounds is 0 unless the user gave it.
 func (p *Plan) setRounds(rounds Rounds, maxRounds int) {
 	p.AutoRounds = rounds.Auto
-	p.Rounds = rounds.Count
+	p.Rounds = max(1, rounds.Count)
 	if rounds.Auto {
 		p.Rounds = cmp.Or(maxRounds, defaultMaxRounds)
 	}

@@ -233,14 +233,15 @@ func TestRoundsShowTheMedianAndThenTheBest(t *testing.T) {
 func TestCapacities(t *testing.T) {
 	c := sweep()
 	c.Capacities = []analyze.Capacity{
-		{Name: "old", Workload: "chat", Load: "load=2", Missed: "load=10"},
-		{Name: "new", Workload: "chat", Missed: "load=1"},
+		{Name: "old", Workload: "chat", Load: "load=2", Level: 2, Missed: "load=10", Reason: "it crashed", Winner: true},
+		{Name: "new", Workload: "chat", Missed: "load=1", Reason: "the queue was growing"},
 		{Name: "new", Workload: "code", Load: "load=8"},
 	}
 	wantText(t, markdown(t, viewOfComparison(c)),
-		"The highest load at which old on chat meets the SLO is load=2; load=10 misses it.",
-		"new on chat meets the SLO at no load, down to load=1.",
-		"new on code meets the SLO at every load, up to load=8.")
+		"On chat: old sustains more load within the SLO: load=2, where new sustains none of those tried.",
+		"The highest load at which old meets the SLO is load=2. At load=10, it crashed.",
+		"new meets the SLO at no load, down to load=1. At load=1, the queue was growing.",
+		"On code: new meets the SLO at every load, up to load=8.")
 }
 
 func TestOnlyKnownSetupsDiffer(t *testing.T) {

@@ -16,6 +16,7 @@ func (s *Settings) Written() []string {
 	w.add("timing", string(o.Timing))
 	w.add("max-idle", timeText(o.MaxIdle))
 	w.add("duration", timeText(o.Duration))
+	w.add("repeat", numberText(o.Repeats))
 	w.add("warmup", timeText(o.Warmup))
 	w.add("warmup", numberText(o.WarmupRequests))
 	w.add("timeout", timeText(o.Timeout))

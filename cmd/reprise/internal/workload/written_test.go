@@ -27,7 +27,7 @@ func settingsOf(t *testing.T, pairs []string) (*Settings, *pflag.FlagSet) {
 func TestEveryFlagButTheLoadsIsWrittenAndReadBack(t *testing.T) {
 	for _, warmup := range []string{"warmup=90s", "warmup=7"} {
 		given, flags := settingsOf(t, strings.Fields(warmup+` timing=causal max-idle=1.5s duration=2d timeout=1ms
-			stall-timeout=3s cache=as-is prime=true replies=live no-pin=true verbatim=true scale=0.125
+			repeat=3 stall-timeout=3s cache=as-is prime=true replies=live no-pin=true verbatim=true scale=0.125
 			ignore-context=true no-preflight=true keep-text=true profile=true profile-requests=9 time-column=a=b
 			input-column=i output-column=o session-column=s time-unit=us date-order=mdy decimal=comma block-size=16
 			skip-bad-rows=true prompt-column=a,b ignore-column=c route=/v1/embeddings encoding=gbk`))
