@@ -14,6 +14,8 @@ type RequestLatency struct {
 	ID string `json:"id"`
 	// Simulated is that of the diagnosis.
 	Simulated bool `json:"simulated"`
+	// Predicted is that of the diagnosis.
+	Predicted bool `json:"predicted"`
 	// At is when the request was sent: on the profile's clock, or without a profile from the first request.
 	At time.Duration `json:"at_ns"`
 	// Membership says how well the request's steps are known: exact, inferred or unknown.

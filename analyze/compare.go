@@ -172,6 +172,7 @@ func overviewOf(trace *traces.Trace, s *Summary) compare.Overview {
 	overview := compare.Overview{
 		Engine:     engineOf(trace),
 		Quiz:       quizOf(trace),
+		Predicted:  s.Predicted,
 		Duration:   s.Duration,
 		Conditions: conditionsOf(trace),
 		Warnings:   s.Warnings,

@@ -11,6 +11,8 @@ import (
 type Comparison struct {
 	// Simulated is set if a simulated engine gave any reply of any run.
 	Simulated bool `json:"simulated"`
+	// Predicted is set if any run is a prediction.
+	Predicted bool `json:"predicted"`
 	// By is the id of the measure that names a winner.
 	By string `json:"by"`
 	// Runs has each run of each trial. Those of one trial stand together, in the order given.
@@ -128,6 +130,7 @@ func (c *Comparison) addTrial(trial compare.Trial, runs []Run, summaries []*Summ
 	c.EqualWork = c.EqualWork && trial.EqualWork()
 	for i, judged := range trial.Runs {
 		c.Simulated = c.Simulated || summaries[i].Simulated
+		c.Predicted = c.Predicted || summaries[i].Predicted
 		c.Runs = append(c.Runs, RunSummary{
 			Name:           judged.Name,
 			Trial:          trial.Name,

@@ -18,6 +18,8 @@ import (
 type Diagnosis struct {
 	// Simulated is set if the profile or the run is of the simulated engine.
 	Simulated bool `json:"simulated"`
+	// Predicted is set if the run is a prediction.
+	Predicted bool `json:"predicted"`
 	// Engine names the engine that the advice is for. It is empty if the engine is not known.
 	Engine string `json:"engine"`
 	// OnCPU is set if the engine ran on a CPU. Its processes then stand for GPUs, and its operators for kernels.
@@ -118,6 +120,9 @@ type Finding struct {
 	// MaxGain is the largest share of GainOf that a fix could save. For a profile, that is Cost over the working
 	// time without one-offs.
 	MaxGain float64 `json:"max_gain"`
+	// PredictedGain is the share of GainOf that the advice saves in a model that was fitted to the run. It is nil for a
+	// finding from a profile, and where no such model applies.
+	PredictedGain *float64 `json:"predicted_gain"`
 	// GainOf names the measure that a fix would lower.
 	GainOf GainMeasure `json:"gain_of"`
 	// GPU is the id of the GPU that bore the cost.

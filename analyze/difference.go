@@ -111,6 +111,7 @@ func (d *Diagnosis) Against(baseline *Diagnosis) error {
 
 	d.Difference = b.Difference
 	d.Simulated = d.Simulated || baseline.Simulated
+	d.Predicted = d.Predicted || baseline.Predicted
 	d.Warnings = append(d.Warnings, b.warnings...)
 	for _, warning := range baseline.Warnings {
 		if !slices.Contains(d.Warnings, warning) {

@@ -68,6 +68,8 @@ const (
 	GateInconclusive GateReason = "inconclusive"
 	// GateBuffered means that the measure goes by chunks, and that a run's came in bursts.
 	GateBuffered GateReason = "buffered"
+	// GatePredicted means that a run is a prediction, which can show nothing of a real engine.
+	GatePredicted GateReason = "predicted"
 )
 
 func (c *Comparison) setGate(outcome compare.GateOutcome) {

@@ -65,6 +65,7 @@ func (d *Diagnosis) addRequests(run *serving.Run, joined *explain.Joined) error 
 	d.run = run.Trace
 	d.joined = joined
 	d.Simulated = d.Simulated || run.Simulated
+	d.Predicted = run.Predicted
 	d.Latency = &Latencies{Basis: FromRun, Observations: []Observation{}}
 
 	var explanations []explain.Explanation
@@ -86,6 +87,7 @@ func (d *Diagnosis) addRequests(run *serving.Run, joined *explain.Joined) error 
 	d.Requests = make([]RequestLatency, len(explanations))
 	for i, e := range explanations {
 		d.Requests[i] = describeRequestLatency(e, d.Simulated)
+		d.Requests[i].Predicted = d.Predicted
 	}
 	d.Latency.Unexplained = int64(requests - len(d.Requests))
 	d.Latency.TTFT, d.Latency.TPOT = contrastRequests(d.Requests)

@@ -279,6 +279,9 @@ func (a *analysis) diagnoseRun(why string) (*Diagnosis, error) {
 	}
 	d.Warnings = []string{why + "; so nothing here is of the GPU, and the parts of each latency are estimates"}
 	d.Warnings = append(d.Warnings, a.idleOptions()...)
+	if run.Predicted {
+		d.Warnings = append(d.Warnings, predictedTimes)
+	}
 	if run.Simulated {
 		d.Warnings = append(d.Warnings, simulatedReplies)
 	}

@@ -18,6 +18,8 @@ type Request struct {
 	ID string `json:"id"`
 	// Simulated is set if a simulated engine gave the reply.
 	Simulated bool `json:"simulated"`
+	// Predicted is set if a model of an engine gave the times.
+	Predicted bool `json:"predicted"`
 	// Phase says whether a replay sent it to warm up, to measure or to profile. It is empty outside a run.
 	Phase traces.Phase `json:"phase"`
 	// SourceID is the id of the row that this one replays. It is empty outside a run.
@@ -130,6 +132,7 @@ func (d *requestDescriber) describe(row *traces.Row) Request {
 	r := Request{
 		ID:               row.ID,
 		Simulated:        row.Simulated,
+		Predicted:        row.Predicted,
 		Phase:            row.Trial.Phase,
 		SourceID:         row.Trial.SourceID,
 		Copy:             row.Trial.Copy,

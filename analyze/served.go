@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/reprise/reprise/internal/engine"
 	"github.com/reprise/reprise/internal/hardware"
@@ -150,4 +151,16 @@ func peaksOfCards(cards []traces.GPU) *hardware.Peaks {
 		return nil
 	}
 	return &peaks
+}
+
+// LeastStep returns the time that a run's GPUs need to read its model's weights for one token. It returns 0 unless the run
+// stores both, or if the engine speculates and so can give several tokens in that time.
+func LeastStep(run *traces.Trace) time.Duration {
+	s := served{}.with(run)
+	if s.model == nil || s.peaks == nil || s.speculative {
+		return 0
+	}
+	oneToken := model.Work{Requests: 1, Tokens: 1, Logits: 1}
+	floor, _ := s.peaks.Floor(model.Total(s.model.EvenCost(oneToken, s.split)))
+	return time.Duration(floor)
 }

@@ -21,6 +21,8 @@ type Session struct {
 	Round int64 `json:"round,omitempty"`
 	// Simulated is set if a simulated engine gave any of its replies.
 	Simulated bool `json:"simulated"`
+	// Predicted is set if a model of an engine gave the times.
+	Predicted bool `json:"predicted"`
 	// Offset is the time from the trace's first send to its own. It is nil if the rows have no times.
 	Offset *time.Duration `json:"offset_ns"`
 
@@ -186,6 +188,7 @@ func (s *sessionTally) addRow(row *traces.Row, agent string) {
 	s.OutputTokens = plusKnown(s.OutputTokens, usage.Output)
 	s.Estimated = s.Estimated || usage.InputEstimated || usage.OutputEstimated
 	s.Simulated = s.Simulated || row.Simulated
+	s.Predicted = s.Predicted || row.Predicted
 	s.lacksTime = s.lacksTime || row.Time.Clock == traces.NoClock || !row.Time.End.Valid
 	s.hasSlowClient = s.hasSlowClient || row.Time.SlowClient
 }

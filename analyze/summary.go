@@ -19,6 +19,8 @@ import (
 type Summary struct {
 	// Simulated is set if a simulated engine gave any of the replies.
 	Simulated bool `json:"simulated"`
+	// Predicted is set if a model of an engine gave the times, and nothing was measured.
+	Predicted bool `json:"predicted"`
 
 	// Replay says how the run was made. It is nil unless the trace is a run, in the folder that replay wrote.
 	Replay *Replay `json:"replay"`
@@ -143,6 +145,8 @@ func (o SummaryOptions) perRequest() traces.SLO {
 }
 
 // simulatedReplies is the warning on every result that rests on the simulated engine's replies.
+const predictedTimes = "predicted: these times come from a model of the engine, and were not measured"
+
 const simulatedReplies = "simulated: these replies came from reprise's simulated engine, " +
 	"and say nothing about a real one"
 
@@ -160,6 +164,7 @@ func summarize(trace *traces.Trace, options SummaryOptions, observe func(*traces
 	}
 	s := &Summary{
 		Simulated: tally.Simulated,
+		Predicted: tally.Predicted,
 		Replay:    describeReplay(trace),
 		Workload:  describeWorkload(tally),
 		Span:      known(tally.Times.Span()),
@@ -263,6 +268,9 @@ func (s *Summary) setRates(tally *summary.Tally) {
 // setWarnings must come after describeReplay, which may add a warning to the trace.
 func (s *Summary) setWarnings(trace *traces.Trace, tally *summary.Tally) {
 	s.Warnings = append([]string{}, trace.Warnings()...)
+	if s.Predicted {
+		s.Warnings = append(s.Warnings, predictedTimes)
+	}
 	if s.Simulated {
 		s.Warnings = append(s.Warnings, simulatedReplies)
 	}

@@ -60,15 +60,16 @@ func (a *analysis) measuredRun() (*serving.Run, error) {
 
 func describeServingFinding(f serving.Finding) Finding {
 	return Finding{
-		ID:       string(f.ID),
-		Title:    f.Title,
-		Evidence: f.Evidence,
-		Advice:   f.Advice,
-		Setting:  describeSetting(f.Changes),
-		Basis:    FromRun,
-		Cost:     time.Duration(f.Cost),
-		MaxGain:  f.MaxGain,
-		GainOf:   GainMeasure(f.GainOf),
-		Host:     []string{},
+		ID:            string(f.ID),
+		Title:         f.Title,
+		Evidence:      f.Evidence,
+		Advice:        f.Advice,
+		Setting:       describeSetting(f.Changes),
+		Basis:         FromRun,
+		Cost:          time.Duration(f.Cost),
+		MaxGain:       f.MaxGain,
+		PredictedGain: known(f.PredictedGain),
+		GainOf:        GainMeasure(f.GainOf),
+		Host:          []string{},
 	}
 }

@@ -37,7 +37,7 @@ func (o Options) levels() []schedule.Shape {
 }
 
 // valuesOr returns the values, or only the fallback if there are none.
-func valuesOr[T int | float64](values []T, fallback T) []T {
+func valuesOr[T int | int64 | float64](values []T, fallback T) []T {
 	if len(values) == 0 {
 		return []T{fallback}
 	}

@@ -206,7 +206,7 @@ func (o Options) checkRanges() error {
 }
 
 // allWithin reports whether every value is a number from low to high.
-func allWithin[T int | float64](low, high T, values ...T) bool {
+func allWithin[T int | int64 | float64](low, high T, values ...T) bool {
 	for _, value := range values {
 		if value < low || value > high || math.IsNaN(float64(value)) {
 			return false

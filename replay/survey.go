@@ -50,13 +50,8 @@ func surveyAll(ctx context.Context, plan *Plan) ([]*workload, error) {
 
 // survey finds out what the trace asks of a target. It fails if the trace cannot be sent with the workload's options.
 func (w *workload) survey(ctx context.Context) error {
-	rows, _ := w.Trace.Extent()
-	if rows == 0 {
-		return errors.New("the trace has no requests to replay")
-	}
-	if loads := w.Trace.Trials(); len(loads) > 1 && trials.Settings(loads[0]).Tool != "" {
-		return errors.New("it is a benchmark of several loads, which would all be sent at once; " +
-			"take one out with `reprise convert --load`")
+	if err := w.checkOneLoad(); err != nil {
+		return err
 	}
 	w.needs = target.Needs{Policy: w.policy(0), Timeout: w.Timeout, NoProbes: w.NoPreflight}
 	if err := w.surveyCuts(); err != nil {
@@ -75,6 +70,24 @@ func (w *workload) survey(ctx context.Context) error {
 	if len(w.needs.Recorded) == 0 && len(w.needs.MadeUp) == 0 {
 		return errors.New("no row of the trace has a body, hashes or an input length to build a request from")
 	}
+	return w.takeCensus(ctx)
+}
+
+// checkOneLoad fails if the trace is empty, or is several loads of a benchmark.
+func (w *workload) checkOneLoad() error {
+	rows, _ := w.Trace.Extent()
+	if rows == 0 {
+		return errors.New("the trace has no requests to replay")
+	}
+	if loads := w.Trace.Trials(); len(loads) > 1 && trials.Settings(loads[0]).Tool != "" {
+		return errors.New("it is a benchmark of several loads, which would all be sent at once; " +
+			"take one out with `reprise convert --load`")
+	}
+	return nil
+}
+
+// takeCensus learns what the sessions share, if any may be cloned or repeated.
+func (w *workload) takeCensus(ctx context.Context) error {
 	if !w.clones() && !w.searches() {
 		return nil
 	}

@@ -64,6 +64,22 @@ func (w *workload) turns(ctx context.Context, level schedule.Shape) schedule.Str
 	return schedule.Turns(rows, level, w.census)
 }
 
+// turnsWithoutText is [workload.turns] for a prediction, which needs only the lengths and the hashes.
+func (w *workload) turnsWithoutText(ctx context.Context, level schedule.Shape) schedule.Stream {
+	rows := func(yield func(traces.Row, error) bool) {
+		var chains link.Chains
+		for row, err := range untilDone(ctx, w.Trace.Rows()) {
+			w.cut.Mend(&row)
+			row.Request.Prefix = chains.Prefix(&row)
+			row.Time.Chunks = nil
+			if !yield(row, err) {
+				return
+			}
+		}
+	}
+	return schedule.Turns(rows, level, w.census)
+}
+
 // untilDone yields the rows up to the first error, which is the context's if that ends first.
 func untilDone(ctx context.Context, rows schedule.Rows) schedule.Rows {
 	return func(yield func(traces.Row, error) bool) {

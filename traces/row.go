@@ -25,6 +25,8 @@ type Row struct {
 	ID string
 	// Simulated is set when a simulated engine gave the reply.
 	Simulated bool
+	// Predicted is set when no engine gave the reply, and its times come from a model of one.
+	Predicted bool
 
 	// Trial places the row in a run, and is zero in any other trace.
 	Trial Trial

@@ -19,6 +19,7 @@ var columns = []column{
 	stringColumn("id", func(r *record) *string { return &r.ID }).unique(),
 	countColumn("seq", func(r *record) *int64 { return &r.seq }),
 	boolColumn("simulated", func(r *record) *bool { return &r.Simulated }),
+	boolColumn("predicted", func(r *record) *bool { return &r.Predicted }),
 
 	clockColumn(sentAtColumn, UTCClock),
 	clockColumn(sentOffsetColumn, RelativeClock),

@@ -44,6 +44,7 @@ func commands() []command {
 		replayCommand(),
 		compareCommand(),
 		analyzeCommand(),
+		predictCommand(),
 		simCommand(),
 		versionCommand(),
 		completionCommand(),

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -57,7 +56,7 @@ func defineCompare(flags *pflag.FlagSet) action {
 	definePositive(flags, "slo-share",
 		"the `share` of requests that must meet them for a load to count (default 0.9)", &f.SLOShare)
 	flags.Func("price",
-		"what an hour of an engine costs, as `[NAME=]PRICE`, for the cost of a million tokens", f.setPrice)
+		"what an hour of an engine costs, as `[NAME=]PRICE`, for the cost of a million tokens", setPrice(f.Prices))
 	flags.StringVar(&f.ModelConfig, "model-config", "",
 		"the `path` of a config.json, its folder or a GGUF file, for runs that do not store their model")
 	flags.StringVar(&f.Hardware, "hardware", "",
@@ -79,25 +78,6 @@ func defineCompare(flags *pflag.FlagSet) action {
 		}
 		return closeErr
 	}
-}
-
-// setPrice reads one --price, which is a price for all the runs or NAME=PRICE for one. A name may hold "=" itself.
-func (f *compareFlags) setPrice(text string) error {
-	const maxPrice = 1e12
-	name := ""
-	amount := text
-	split := strings.LastIndex(text, "=")
-	if split >= 0 {
-		name = text[:split]
-		amount = text[split+1:]
-	}
-	price, err := strconv.ParseFloat(strings.TrimLeft(amount, "$€£ "), 64)
-	inRange := price > 0 && price < maxPrice // NaN is not.
-	if err != nil || !inRange {
-		return errors.New("give a number above 0, such as 4.50 or vllm=4.50")
-	}
-	f.Prices[name] = price
-	return nil
 }
 
 // check reports the first mistake in the command line.

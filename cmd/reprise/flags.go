@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -50,7 +51,7 @@ func defineMoment(flags *pflag.FlagSet, name, usage string, into **time.Duration
 }
 
 // defineList declares a flag for numbers between commas.
-func defineList[T int | float64](flags *pflag.FlagSet, name, usage string, into *[]T, parse func(string) (T, error)) {
+func defineList[T int | int64 | float64](flags *pflag.FlagSet, name, usage string, into *[]T, parse func(string) (T, error)) {
 	flags.Func(name, usage, flagvalue.SetList(into, parse))
 }
 
@@ -64,3 +65,18 @@ func parseWhole[T int | int64](text string) (T, error) { return flagvalue.ParseW
 
 // isShare reports whether a number is above 0 and at most 1, which NaN is not.
 func isShare(n float64) bool { return n > 0 && n <= 1 }
+
+// setPrice returns the reader of a --price, which is one for all or NAME=PRICE for one. A name may hold "=" itself.
+func setPrice(prices map[string]float64) func(string) error {
+	const maxPrice = 1e12
+	return func(text string) error {
+		split := strings.LastIndex(text, "=")
+		price, err := strconv.ParseFloat(strings.TrimLeft(text[split+1:], "$€£ "), 64)
+		inRange := price > 0 && price < maxPrice // NaN is not.
+		if err != nil || !inRange {
+			return errors.New("give a number above 0, such as 4.50 or vllm=4.50")
+		}
+		prices[text[:max(0, split)]] = price
+		return nil
+	}
+}

@@ -74,6 +74,8 @@ type Kind struct {
 	MatchesAnyPrefix bool
 	// HasSlots is set if only a count of slots keeps requests waiting, and never a lack of room in the KV cache.
 	HasSlots bool
+	// PrefillsAlone is set if, by default, a step that prefills decodes nothing.
+	PrefillsAlone bool
 	// FailsWhenKVIsFull is set if it gives up all of its running requests when they fill the KV cache.
 	FailsWhenKVIsFull bool
 	// ClosesAfterStream is set if the engine advertises keep-alive, yet closes the connection after a stream.

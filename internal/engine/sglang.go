@@ -9,14 +9,15 @@ import (
 )
 
 var _ = register(&Kind{
-	Name:         "sglang",
-	order:        20,
-	owner:        "sglang",
-	Marker:       Fact{"/model_info", "is_generation"},
-	Ready:        "/ready",
-	Version:      []Fact{{"/server_info", "version"}, {"/get_server_info", "version"}},
-	Context:      listedContext,
-	Quantization: []Fact{{"/server_info", "quantization"}},
+	Name:          "sglang",
+	PrefillsAlone: true,
+	order:         20,
+	owner:         "sglang",
+	Marker:        Fact{"/model_info", "is_generation"},
+	Ready:         "/ready",
+	Version:       []Fact{{"/server_info", "version"}, {"/get_server_info", "version"}},
+	Context:       listedContext,
+	Quantization:  []Fact{{"/server_info", "quantization"}},
 	Routes: []traces.Dialect{
 		responses, messages, traces.SGLangGenerate, traces.OllamaChat, traces.OllamaGenerate,
 	},

@@ -62,6 +62,7 @@ func (d *draft) readFields() {
 	d.Order.SessionHint = d.name(sessionRole)
 	d.Order.Think = d.duration(delayRole)
 	d.Simulated = saysYes(d.name(simulatedRole))
+	d.Predicted = saysYes(d.name(predictedRole))
 	d.readSendTime()
 	d.readUsage()
 	d.readLatencies()

@@ -42,8 +42,9 @@ const (
 	successRole
 	errorRole
 	finishRole
-	// simulatedRole and estimatedRole are marks that reprise leaves in its own exports.
+	// simulatedRole, predictedRole and estimatedRole are marks that reprise leaves in its own exports.
 	simulatedRole
+	predictedRole
 	estimatedRole
 	replyRole
 
@@ -120,6 +121,7 @@ var meanings = [roleCount]meaning{
 	}},
 	finishRole:    {label: "the finish reason", names: []string{"finishreason", "stopreason"}},
 	simulatedRole: {label: "whether it was simulated", names: []string{"simulated"}},
+	predictedRole: {label: "whether it was predicted", names: []string{"predicted"}},
 	estimatedRole: {label: "whether its counts are estimates", names: []string{"estimated"}},
 	replyRole:     {label: "the reply", names: []string{"output", "response", "responsebody", "completion", "answer"}},
 

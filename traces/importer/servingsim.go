@@ -51,6 +51,9 @@ func newServingSim(f *file, _ *object) (recordReader, error) {
 			MaxBatch:    settings.limit("max_num_seqs"),
 			BatchTokens: settings.limit("max_num_batched_tokens"),
 		}
+		if ranks := settings.limit("data_parallel_size"); ranks != nil && *ranks > 1 {
+			engine.Serving = &traces.Serving{Data: int(*ranks)}
+		}
 		engine.Setup.KVTokens = meta.child("kv_cache").limit("num_kv_tokens")
 	}
 	f.startTrial(servingSimName, trial{engine: engine})

@@ -20,6 +20,7 @@ const (
 	GateTooFewSamples  GateReason = "too_few_samples"
 	GateInconclusive   GateReason = "inconclusive"
 	GateBuffered       GateReason = "buffered"
+	GatePredicted      GateReason = "predicted"
 )
 
 // GateFailure is one reason why a run may not replace the first.
@@ -48,6 +49,7 @@ func ApplyGates(gates Gates, names []string, judged []Trial, capacities []Capaci
 	}
 	checkedOne := false
 	for _, trial := range judged {
+		k.refusePredictions(trial)
 		if k.appliesTo(trial) {
 			k.checkTrial(trial)
 			checkedOne = true
@@ -112,6 +114,14 @@ func (k *gatekeeper) appliesTo(trial Trial) bool {
 		return false
 	}
 	return onTrials || !trial.beyondCapacity(k.capacities)
+}
+
+func (k *gatekeeper) refusePredictions(trial Trial) {
+	for _, r := range trial.Runs {
+		if r.Predicted {
+			k.fail(GatePredicted, "", r.Name+" is a prediction, and a gate takes only measured runs")
+		}
+	}
 }
 
 func (k *gatekeeper) checkTrial(trial Trial) {

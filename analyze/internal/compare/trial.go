@@ -61,6 +61,8 @@ type Run struct {
 
 // Overview is what a run's manifests and its summary say of it as a whole.
 type Overview struct {
+	// Predicted is set if the run was not measured.
+	Predicted bool
 	// Replay is nil for a capture.
 	Replay *Replay
 	// Engine is the engine that answered, as far as it is known.

@@ -31,6 +31,7 @@ func findBatchFull(j *judge) *Finding {
 		const usualCap = 256
 		wanted = max(wanted, min(q.demand, usualCap))
 	}
+	f.fix.MaxBatch = wanted
 	otherwise := fmt.Sprintf("Let the engine run %d requests at once. "+
 		"If its batch may already be that large, its KV cache or a gateway holds them back.", wanted)
 	if j.Setup.MaxBatch != nil || j.kvHadRoom() {

@@ -26,6 +26,7 @@ func findCacheEvicted(j *judge) *Finding {
 	f.Title = "Prompts are evicted from the prefix cache before they come again"
 	f.Evidence = fmt.Sprintf("%d requests computed %s, again. %s A cache of %d tokens would do.",
 		len(lost), j.describeLoss(lost), held, enough)
+	f.fix.ReusesAll = true
 	f.Changes = j.changes("cache_evicted", engine.Need{Current: valueOf(j.Setup.KVTokens), Wanted: enough})
 	f.Advice = adviseChanges(f.Changes, j.advice("cache_evicted",
 		"Give the KV cache more memory or a smaller type, or let it spill into the host's memory."))

@@ -25,6 +25,7 @@ func findCacheOff(j *judge) *Finding {
 	}
 	f := j.priceRecomputing(lost)
 	f.Title = "The prefix cache is off"
+	f.fix.ReusesAll = true
 	f.Evidence = fmt.Sprintf("%s %d requests repeated earlier prompts, and computed %s, again.",
 		evidence, len(lost), j.describeLoss(lost))
 	usesMessagesAPI := slices.ContainsFunc(j.Run.Requests, func(r *Request) bool { return r.usesMessagesAPI })

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/reprise/reprise/internal/batching"
 	"github.com/reprise/reprise/internal/engine"
 	"github.com/reprise/reprise/internal/truncation"
 	"github.com/reprise/reprise/traces"
@@ -30,11 +31,15 @@ type Finding struct {
 	// MaxGain is the largest share of GainOf that a fix could save.
 	MaxGain float64
 	GainOf  Measure
+	// PredictedGain is the share that a model of the engine saves, if one applies.
+	PredictedGain traces.Optional[float64]
 	// Weight ranks the finding, also among those of a profile. Unless its rule sets it, it is Cost as a share of all
 	// the requests' time. One that spoils replies weighs more than 1.
 	Weight float64
 	// Changes holds the settings to try together, the main one first. It is empty if no setting would help.
 	Changes []engine.Change
+	// fix is what the advice comes to in that model. It is zero if the model has no such change.
+	fix batching.Change
 }
 
 // spoilsReplies is the weight of a finding that makes replies wrong or missing, which is worse than any slowness.
@@ -108,6 +113,7 @@ func Find(in Input) []Finding {
 		f.Weight = cmp.Or(f.Weight, float64(f.Cost)/float64(max(1, j.totalTime)))
 		found = append(found, *f)
 	}
+	j.predictGains(found)
 	slices.SortStableFunc(found, func(a, b Finding) int { return cmp.Compare(b.Weight, a.Weight) })
 	return found
 }

@@ -30,6 +30,7 @@ func findKVFull(j *judge) *Finding {
 	}
 	f.Title = "The KV cache is too small for the requests in flight"
 	f.Changes = j.changes("kv_full", need)
+	f.fix.KVTokens = need.Wanted
 	f.Advice = adviseChanges(f.Changes, j.advice("kv_full",
 		"Give the KV cache more memory or a smaller type, use smaller weights, or add a replica."))
 	return f

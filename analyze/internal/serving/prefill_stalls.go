@@ -55,6 +55,7 @@ func findPrefillStalls(j *judge) *Finding {
 		Weight:  float64(stalled) / float64(max(1, j.totalTime)) / 4,
 		Changes: j.changes("prefill_stalls", engine.Need{Current: valueOf(j.Setup.BatchTokens), Wanted: wanted}),
 	}
+	f.fix.BatchTokens = wanted
 	general := fmt.Sprintf("Prefill in chunks of %d tokens.", wanted)
 	f.Advice = adviseChanges(f.Changes, j.advice("prefill_stalls", general)) +
 		" The pauses get shorter but more, and long prompts wait a little longer for their first token."

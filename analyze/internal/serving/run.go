@@ -32,6 +32,8 @@ type Run struct {
 	Span timeline.Interval
 	// Simulated is set if the simulated engine answered any of the requests.
 	Simulated bool
+	// Predicted is set if a model of an engine gave the times.
+	Predicted bool
 	// SeveralModels is set if the streamed requests named more than one model.
 	SeveralModels bool
 	// Caveat, unless empty, says what follows from requests that have no send times.
@@ -150,6 +152,7 @@ func Read(trace *traces.Trace, keep func(*traces.Row) bool) (*Run, error) {
 func (run *Run) add(r *Request, row *traces.Row) {
 	run.Requests = append(run.Requests, r)
 	run.Simulated = run.Simulated || row.Simulated
+	run.Predicted = run.Predicted || row.Predicted
 	run.Witness.Add(row)
 	run.prompts.Add(row)
 	run.keptText = run.keptText || row.Request.Omitted == "" && row.Order.SystemHash.Valid

@@ -26,6 +26,8 @@ type Tally struct {
 	Synthetic int64
 	// Simulated is set if a simulated engine gave any of the replies.
 	Simulated bool
+	// Predicted is set if a model of an engine gave the times.
+	Predicted bool
 
 	Outcomes  Outcomes
 	Tokens    Tokens
@@ -97,6 +99,7 @@ func (t *Tally) count(row *traces.Row) {
 	if row.Request.Synthetic {
 		t.Synthetic++
 	}
+	t.Predicted = t.Predicted || row.Predicted
 	if row.Simulated {
 		t.Simulated = true
 	}

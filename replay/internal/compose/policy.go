@@ -56,3 +56,15 @@ func (p Policy) scaled(tokens int64) int64 {
 	}
 	return max(1, int64(math.Round(float64(tokens)*p.Scale)))
 }
+
+// ExpectedOutput returns how long a row's reply will be. isKnown is false if the row gives only a limit, or nothing.
+func (p Policy) ExpectedOutput(row *traces.Row) (tokens int64, isKnown bool) {
+	if row.Reply.Usage.Output.Valid {
+		tokens, _ = p.OutputTokens(row)
+		return tokens, true
+	}
+	if limit := p.scaled(row.Request.MaxTokens.Value); limit > 0 {
+		return limit, false
+	}
+	return defaultLimit, false
+}

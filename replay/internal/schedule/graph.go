@@ -16,10 +16,7 @@ type graph[R any] struct {
 	ctx   context.Context
 	abort context.CancelCauseFunc
 	spool spool
-	// sessions are in the order of their starts.
-	sessions []*session[R]
-	// roots lists the turns that wait for no other, in order.
-	roots []*node[R]
+	links[R]
 
 	// start is the time of offset 0.
 	start   time.Time
@@ -35,6 +32,14 @@ type graph[R any] struct {
 	measuredFrom time.Time
 	// peakConcurrency is the most places of a closed loop that were taken at once.
 	peakConcurrency int
+}
+
+// links is where the chains of a graph's turns begin.
+type links[R any] struct {
+	// sessions are in the order of their starts.
+	sessions []*session[R]
+	// roots lists the turns that wait for no other, in order.
+	roots []*node[R]
 }
 
 // session is a group of turns that takes one place in a closed causal loop.
@@ -93,10 +98,9 @@ func (g *graph[R]) play() {
 	g.running.Wait()
 }
 
-// load reads all the turns into the graph. It follows only dependencies on earlier turns, so there is no cycle.
+// load reads all the turns into the graph.
 func (g *graph[R]) load(turns Stream) error {
-	nodes := map[string]*node[R]{}
-	sessions := map[string]*session[R]{}
+	index := newNameIndex[R]()
 	for turn, err := range turns {
 		if err := cmp.Or(err, g.ctx.Err()); err != nil {
 			return err
@@ -106,19 +110,33 @@ func (g *graph[R]) load(turns Stream) error {
 			return err
 		}
 		turn.Source = nil
-		n := &node[R]{turn: turn, source: source}
-		for _, id := range turn.DependsOn {
-			if earlier, ok := nodes[id]; ok {
-				n.waitFor(earlier)
-			}
-		}
-		if n.unfinished == 0 {
-			g.addRoot(n, sessions)
-		}
-		n.session.unfinished++
-		nodes[turn.ID] = n
+		g.add(&node[R]{turn: turn, source: source}, index)
 	}
 	return nil
+}
+
+// nameIndex finds the nodes and the sessions of a graph that is being built by their names.
+type nameIndex[R any] struct {
+	nodes    map[string]*node[R]
+	sessions map[string]*session[R]
+}
+
+func newNameIndex[R any]() nameIndex[R] {
+	return nameIndex[R]{nodes: map[string]*node[R]{}, sessions: map[string]*session[R]{}}
+}
+
+// add links the next node. It follows only dependencies on earlier turns, so there is no cycle.
+func (g *links[R]) add(n *node[R], index nameIndex[R]) {
+	for _, id := range n.turn.DependsOn {
+		if earlier, ok := index.nodes[id]; ok {
+			n.waitFor(earlier)
+		}
+	}
+	if n.unfinished == 0 {
+		g.addRoot(n, index.sessions)
+	}
+	n.session.unfinished++
+	index.nodes[n.turn.ID] = n
 }
 
 // waitFor makes a node depend on an earlier one, and join its session.
@@ -130,7 +148,7 @@ func (n *node[R]) waitFor(earlier *node[R]) {
 }
 
 // addRoot puts a turn that waits for no other into the session that it names, or else into one of its own.
-func (g *graph[R]) addRoot(n *node[R], sessions map[string]*session[R]) {
+func (g *links[R]) addRoot(n *node[R], sessions map[string]*session[R]) {
 	name := cmp.Or(n.turn.Session, n.turn.ID)
 	if sessions[name] == nil {
 		sessions[name] = &session[R]{}
@@ -232,7 +250,7 @@ func (g *graph[R]) release(n *node[R], due time.Time, reply R) (released []*node
 	defer g.mu.Unlock()
 	ended := time.Now()
 	for _, next := range n.dependents {
-		if earliest := g.earliestTime(next.turn, n.turn, due, ended); earliest.After(next.notBefore) {
+		if earliest := due.Add(g.shape.delayAfter(n.turn, next.turn, ended.Sub(due))); earliest.After(next.notBefore) {
 			next.notBefore = earliest
 		}
 		if g.NeedsReplies {
@@ -246,16 +264,15 @@ func (g *graph[R]) release(n *node[R], due time.Time, reply R) (released []*node
 	return released
 }
 
-// earliestTime returns when a turn may leave, given when an earlier one that it waits for was due, and when that ended.
-func (g *graph[R]) earliestTime(turn, earlier *Turn, due, ended time.Time) time.Time {
+// delayAfter returns how long after an earlier turn was due a turn that waits for it may leave, if that took so long.
+func (s Shape) delayAfter(earlier, turn *Turn, took time.Duration) time.Duration {
 	if turn.Think.Valid || turn.Overlaps {
-		return ended.Add(turn.Think.Value)
+		return took + turn.Think.Value
 	}
 	// The source does not say how much of the gap between the two was thinking, so the gap is kept whole.
 	gap := turn.At - earlier.At
-	took := ended.Sub(due)
-	if g.shape.MaxIdle > 0 {
-		gap = min(gap, took+g.shape.MaxIdle)
+	if s.MaxIdle > 0 {
+		gap = min(gap, took+s.MaxIdle)
 	}
-	return due.Add(max(gap, took))
+	return max(gap, took)
 }

@@ -2,7 +2,8 @@
 //
 // [Turns] makes a stream of turns from the rows of a trace and a [Shape]: it links the rows into sessions, clones or
 // drops sessions to reach the load, and applies the limits on time. [Play] then sends the turns: at fixed times, after
-// the turns that they depend on, or in a closed loop. Cloning needs a [Census] of the whole trace.
+// the turns that they depend on, or in a closed loop. Cloning needs a [Census] of the whole trace. A [Script] plays the
+// same turns by the same rules on a virtual clock.
 package schedule
 
 import (

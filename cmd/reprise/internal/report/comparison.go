@@ -67,14 +67,14 @@ func (v *comparisonView) engineColumn(name string) page.Column {
 // addVerdict adds the title and the answer.
 func (v *comparisonView) addVerdict() {
 	if len(v.trials) > 1 {
-		v.page.Title("Comparison against "+v.Setups[0].Name, v.Simulated)
+		v.page.Title("Comparison against "+v.Setups[0].Name, page.Origin{Simulated: v.Simulated, Predicted: v.Predicted})
 		v.addPlanVerdict()
 	} else {
 		title := "Comparison against " + baselineOf(v.Runs).Name
 		if v.Runs[0].Trial != "" {
 			title += ": " + v.Runs[0].Trial
 		}
-		v.page.Title(title, v.Simulated)
+		v.page.Title(title, page.Origin{Simulated: v.Simulated, Predicted: v.Predicted})
 		v.page.Lead(trialVerdict(v.trials[0], v.By))
 	}
 }

@@ -88,6 +88,8 @@ func (v *comparisonView) newSideBySide(runs []analyze.RunSummary) sideBySide {
 		column := v.engineColumn(r.Name)
 		if statusOf(r) != traces.Complete {
 			column = page.Right(r.Name + " [" + string(statusOf(r)) + "]")
+		} else if r.Predicted {
+			column = page.Right(r.Name + " [predicted]")
 		} else if r.Simulated && anyReal {
 			column = page.Right(r.Name + " [simulated]")
 		}

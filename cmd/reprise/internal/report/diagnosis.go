@@ -14,7 +14,7 @@ import (
 // Diagnosis writes a profile's verdict and findings, and then the tables behind them. A list has at most top rows.
 func Diagnosis(w io.Writer, name string, d *analyze.Diagnosis, top int, style page.Style) error {
 	p := page.New(style)
-	p.Title(name, d.Simulated)
+	p.Title(name, page.Origin{Simulated: d.Simulated, Predicted: d.Predicted})
 	addCrash(p, d)
 	if len(d.GPUs) > 0 {
 		addVerdict(p, d)

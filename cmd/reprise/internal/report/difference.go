@@ -54,7 +54,7 @@ func Difference(w io.Writer, names Sides, d *analyze.Diagnosis, top int, style p
 	const mostlyShared = 0.5
 	explanations := explanationsOf(d.Difference)
 	p := page.New(style)
-	p.Title(names.Candidate+" against "+names.Baseline, d.Simulated)
+	p.Title(names.Candidate+" against "+names.Baseline, page.Origin{Simulated: d.Simulated, Predicted: d.Predicted})
 	for _, e := range explanations {
 		p.Lead(e.headline())
 	}

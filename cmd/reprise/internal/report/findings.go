@@ -57,6 +57,10 @@ func findingVerdict(f analyze.Finding) string {
 	if f.GainOf == analyze.GainOfNothing {
 		return f.Title + "."
 	}
+	if f.PredictedGain != nil {
+		return fmt.Sprintf("%s. Fixing it is predicted to cut %s by about %.0f%%.",
+			f.Title, gainMeasureText(f.GainOf), 100**f.PredictedGain)
+	}
 	return fmt.Sprintf("%s. Fixing it would cut %s by up to %s.", f.Title, gainMeasureText(f.GainOf), percent(f.MaxGain))
 }
 

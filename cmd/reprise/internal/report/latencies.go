@@ -15,7 +15,7 @@ import (
 // RequestLatency writes where the time of one of a diagnosis's requests went.
 func RequestLatency(w io.Writer, d *analyze.Diagnosis, r analyze.RequestLatency, style page.Style) error {
 	p := page.New(style)
-	p.Title("Request "+r.ID, d.Simulated)
+	p.Title("Request "+r.ID, page.Origin{Simulated: d.Simulated, Predicted: d.Predicted})
 	got := human.Counted(r.OutputTokens, "token")
 	if r.Replica != nil {
 		got += fmt.Sprintf(" from replica %d", *r.Replica)

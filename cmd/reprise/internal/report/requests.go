@@ -52,7 +52,10 @@ func Requests(w io.Writer, name string, requests []analyze.Request, total int64,
 	title := fmt.Sprintf("%s: %s of %s, %s first",
 		name, human.Count(int64(len(requests))), human.Counted(total, "request"), order)
 	p := page.New(style)
-	p.Title(title, slices.ContainsFunc(requests, func(r analyze.Request) bool { return r.Simulated }))
+	p.Title(title, page.Origin{
+		Simulated: slices.ContainsFunc(requests, func(r analyze.Request) bool { return r.Simulated }),
+		Predicted: slices.ContainsFunc(requests, func(r analyze.Request) bool { return r.Predicted }),
+	})
 
 	table := page.NewTable(page.Left("id"), page.Right("sent"), page.Right("end-to-end"),
 		page.Right("TTFT"), page.Right("TPOT"), page.Right("input"), page.Right("cached"), page.Right("output"),
@@ -126,7 +129,7 @@ func dropUnknownColumns(table *page.Table) {
 // RequestDetail writes all that is known of one request, with its text.
 func RequestDetail(w io.Writer, d *analyze.RequestDetail, style page.Style) error {
 	p := page.New(style)
-	p.Title("Request "+d.ID, d.Simulated)
+	p.Title("Request "+d.ID, page.Origin{Simulated: d.Simulated, Predicted: d.Predicted})
 	p.Table(requestFacts(d))
 	addJSON(p, "Body", d.Body)
 	addJSON(p, "Reply", d.Reply)

@@ -18,7 +18,7 @@ import (
 func Sessions(w io.Writer, name string, sessions []analyze.Session, top int, style page.Style) error {
 	p := page.New(style)
 	if len(sessions) == 0 {
-		p.Title(name+": no sessions", false)
+		p.Title(name+": no sessions", page.Origin{})
 		p.Paragraph("No request names a session, or continues the messages of another. " +
 			"For a table, --session-column names the column that has them.")
 		return p.Write(w)
@@ -30,7 +30,10 @@ func Sessions(w io.Writer, name string, sessions []analyze.Session, top int, sty
 	shown := firstN(sessions, top)
 	title := fmt.Sprintf("%s: %s of %s, %s first",
 		name, human.Count(int64(len(shown))), human.Counted(int64(len(sessions)), "session"), order)
-	p.Title(title, slices.ContainsFunc(sessions, func(s analyze.Session) bool { return s.Simulated }))
+	p.Title(title, page.Origin{
+		Simulated: slices.ContainsFunc(sessions, func(s analyze.Session) bool { return s.Simulated }),
+		Predicted: slices.ContainsFunc(sessions, func(s analyze.Session) bool { return s.Predicted }),
+	})
 	totals := sumSessionTimes(sessions)
 	p.Lead(totals.text())
 	p.Gap()

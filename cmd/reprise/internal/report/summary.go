@@ -35,7 +35,7 @@ func Summaries(w io.Writer, name string, trials []Inspected, warnings []string, 
 }
 
 func addSummary(p *page.Page, name string, s *analyze.Summary, run chartedRun) {
-	p.Title(name, s.Simulated)
+	p.Title(name, page.Origin{Simulated: s.Simulated, Predicted: s.Predicted})
 	if p.Format != page.Text {
 		p.Lead(workloadLead(s))
 	}

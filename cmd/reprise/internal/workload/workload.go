@@ -3,6 +3,7 @@
 package workload
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/spf13/pflag"
@@ -24,6 +25,28 @@ func (s *Settings) Define(flags *pflag.FlagSet) {
 	defineLimits(flags, &s.Options)
 	defineRequests(flags, &s.Options)
 	defineProfile(flags, &s.Options)
+	DefineInput(flags, &s.Input)
+}
+
+// DefinePredicted declares the flags of those settings that bear on a prediction.
+func (s *Settings) DefinePredicted(flags *pflag.FlagSet) {
+	all := pflag.NewFlagSet("", pflag.ContinueOnError)
+	s.Define(all)
+	reworded := map[string]string{
+		"speed":       "send this many `times` faster",
+		"load":        "sample or clone whole sessions, to this `multiple` of the traffic",
+		"concurrency": "keep this many `requests` in flight, or sessions with --timing causal",
+		"slo":         "find the fewest replicas within these limits: any of ttft=500ms,tpot=50ms,e2e=10s, or ttft.p99=1s",
+		"cache":       "the `policy`: fresh (the default), or none to let no request hit the cache",
+		"scale":       "multiply prompt and reply lengths by this `factor`",
+	}
+	for _, name := range []string{
+		"timing", "speed", "load", "concurrency", "repeat", "slo", "slo-share", "max-idle", "duration", "warmup", "cache", "scale",
+	} {
+		flag := all.Lookup(name)
+		flag.Usage = cmp.Or(reworded[name], flag.Usage)
+		flags.AddFlag(flag)
+	}
 	DefineInput(flags, &s.Input)
 }
 

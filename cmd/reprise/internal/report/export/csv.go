@@ -39,7 +39,7 @@ var requestHeader = []string{
 	"input_tokens", "output_tokens", "cached_tokens",
 	"ideal_reuse_tokens", "estimated",
 	"e2e_ms", "ttft_ms", "tpot_ms",
-	"lateness_ms", "think_ms", "simulated",
+	"lateness_ms", "think_ms", "simulated", "predicted",
 }
 
 // requestLine returns the cells of a request, laid out as requestHeader is.
@@ -61,6 +61,7 @@ func requestLine(r *analyze.Request) []string {
 		countCell(r.IdealReuseTokens), strconv.FormatBool(r.Estimated),
 		millisecondsCell(r.EndToEnd), millisecondsCell(r.TTFT), millisecondsCell(r.TPOT),
 		millisecondsCell(r.Lateness), millisecondsCell(r.ThinkTime), strconv.FormatBool(r.Simulated),
+		strconv.FormatBool(r.Predicted),
 	}
 }
 
@@ -85,7 +86,7 @@ var measureHeader = []string{
 	"measure", "unit", "value", "samples",
 	"median_round", "best_round",
 	"ratio", "ratio_low", "ratio_high",
-	"verdict", "simulated",
+	"verdict", "simulated", "predicted",
 }
 
 // measureLine returns the cells of a run's measure, laid out as measureHeader is. The zero measure has no value.
@@ -106,7 +107,7 @@ func measureLine(run *analyze.RunSummary, m analyze.Measure) []string {
 		m.ID, string(m.Unit), value, countCell(&m.Samples),
 		numberCell(m.MedianRound), numberCell(m.BestRound),
 		numberCell(m.Ratio), numberCell(m.Low), numberCell(m.High),
-		string(m.Verdict), strconv.FormatBool(run.Simulated),
+		string(m.Verdict), strconv.FormatBool(run.Simulated), strconv.FormatBool(run.Predicted),
 	}
 }
 

@@ -7,12 +7,25 @@ import (
 	"io"
 
 	"github.com/reprise/reprise/analyze"
+	"github.com/reprise/reprise/replay"
 )
 
 // Result lists what a command can print as JSON. The keys of these types are promised.
 type Result interface {
 	*analyze.Summary | *analyze.Comparison | *analyze.Diagnosis |
-		[]analyze.Request | []analyze.Session | *analyze.RequestDetail | analyze.RequestLatency
+		[]analyze.Request | []analyze.Session | *analyze.RequestDetail | analyze.RequestLatency | *Predictions
+}
+
+// Predictions is the summary of the first engine's predicted run, with its prediction beside it.
+type Predictions struct {
+	*analyze.Summary
+	*replay.Prediction
+	// Engines has the prediction of each engine, in their order.
+	Engines []*replay.Prediction `json:"engines"`
+	// Measure is the command that would supply what the first engine's fit lacks, or nil if it lacks nothing.
+	Measure *string `json:"measure"`
+	// Confirm is the replay that would check its prediction, or nil unless that was asked for.
+	Confirm *string `json:"confirm"`
 }
 
 // JSON writes a result as indented JSON.

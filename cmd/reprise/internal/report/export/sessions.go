@@ -22,7 +22,7 @@ var sessionHeader = []string{
 	"model_ms", "queue_ms", "tools_or_thinking_ms",
 	"turns", "failed", "sub_agents",
 	"input_tokens", "output_tokens", "cached_tokens",
-	"cache_hit_share", "ideal_reuse_share", "estimated", "simulated",
+	"cache_hit_share", "ideal_reuse_share", "estimated", "simulated", "predicted",
 }
 
 // sessionLine returns the cells of a session, laid out as sessionHeader is.
@@ -37,6 +37,6 @@ func sessionLine(s *analyze.Session) []string {
 		countCell(&s.Turns), countCell(&s.Failed), countCell(&s.SubAgents),
 		countCell(s.InputTokens), countCell(s.OutputTokens), countCell(s.CachedTokens),
 		numberCell(s.CacheHitShare), numberCell(s.IdealReuseShare),
-		strconv.FormatBool(s.Estimated), strconv.FormatBool(s.Simulated),
+		strconv.FormatBool(s.Estimated), strconv.FormatBool(s.Simulated), strconv.FormatBool(s.Predicted),
 	}
 }

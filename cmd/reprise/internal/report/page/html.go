@@ -15,9 +15,9 @@ import (
 // htmlPage is what the template sees. The template escapes all of it but Style and Script.
 type htmlPage struct {
 	Title string
-	// Simulated is set if any title is simulated. Every title then bears the mark.
-	Simulated bool
-	Blocks    []htmlBlock
+	// Mark joins the origins of all the titles. Every title bears it.
+	Mark   string
+	Blocks []htmlBlock
 	// Charts holds the data of all the figures, for the script.
 	Charts []*chart.Chart
 	Style  template.CSS
@@ -82,11 +82,14 @@ func writeHTML(w io.Writer, blocks []block) error {
 	}
 	script := assets.Script()
 	out := &htmlPage{
-		Simulated: slices.ContainsFunc(blocks, func(b block) bool { return b.simulated }),
-		Charts:    []*chart.Chart{}, // The script needs an array, even an empty one.
-		Style:     template.CSS(assets.Style()),
-		Script:    template.JS(script),
-		Policy:    securityPolicy(script),
+		Mark: Origin{
+			Simulated: slices.ContainsFunc(blocks, func(b block) bool { return b.origin.Simulated }),
+			Predicted: slices.ContainsFunc(blocks, func(b block) bool { return b.origin.Predicted }),
+		}.Mark(),
+		Charts: []*chart.Chart{}, // The script needs an array, even an empty one.
+		Style:  template.CSS(assets.Style()),
+		Script: template.JS(script),
+		Policy: securityPolicy(script),
 	}
 	if len(blocks) > 0 {
 		out.Title = blocks[0].markedText()

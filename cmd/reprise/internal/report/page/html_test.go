@@ -92,7 +92,7 @@ func TestWordsNeverChangeACellsLook(t *testing.T) {
 }
 
 func TestWordsNeverMarkATitleAsSimulated(t *testing.T) {
-	got := renderMain(t, func(p *Page) { p.Title("real  [simulated]", false) })
+	got := renderMain(t, func(p *Page) { p.Title("real  [simulated]", Origin{}) })
 	wantLines(t, got, "<h1>real  [simulated]</h1>")
 }
 

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 
 	"github.com/reprise/reprise/cmd/reprise/internal/human"
 	"github.com/reprise/reprise/cmd/reprise/internal/report/chart"
@@ -60,18 +61,18 @@ type block struct {
 	kind blockKind
 	text string
 
-	simulated bool           // for a title
-	alarming  bool           // for a lead
-	label     string         // for a labelled paragraph
-	margin    Margin         // for a labelled paragraph
-	table     Table          // for a table
-	charts    []*chart.Chart // for charts
+	origin   Origin         // for a title
+	alarming bool           // for a lead
+	label    string         // for a labelled paragraph
+	margin   Margin         // for a labelled paragraph
+	table    Table          // for a table
+	charts   []*chart.Chart // for charts
 }
 
 // markedText returns the block's text, followed by the mark of a simulated title if it is one.
 func (b block) markedText() string {
-	if b.simulated {
-		return b.text + "  [simulated]"
+	if mark := b.origin.Mark(); mark != "" {
+		return b.text + "  [" + mark + "]"
 	}
 	return b.text
 }
@@ -101,9 +102,24 @@ func (p *Page) add(b block) {
 	p.blocks = append(p.blocks, b)
 }
 
-// Title starts a report. If simulated is set, it says that the figures are of a simulated engine.
-func (p *Page) Title(text string, simulated bool) {
-	p.add(block{kind: titleBlock, text: text, simulated: simulated})
+// Origin says which of a report's figures were not measured on a real engine. The zero value means that all were.
+type Origin struct{ Simulated, Predicted bool }
+
+// Mark returns the words that say so, or "".
+func (o Origin) Mark() string {
+	var words []string
+	if o.Predicted {
+		words = append(words, "predicted")
+	}
+	if o.Simulated {
+		words = append(words, "simulated")
+	}
+	return strings.Join(words, ", ")
+}
+
+// Title starts a report, and says where its figures come from.
+func (p *Page) Title(text string, origin Origin) {
+	p.add(block{kind: titleBlock, text: text, origin: origin})
 }
 
 // Heading starts a section.

@@ -36,7 +36,7 @@ func wantParts(t *testing.T, got string, parts ...string) {
 
 // addEveryBlock adds one block of each kind.
 func addEveryBlock(p *Page) {
-	p.Title("Title", true)
+	p.Title("Title", Origin{Simulated: true})
 	p.Lead("Lead.")
 	p.Alarm("Alarm.")
 	p.Bullet("one")
@@ -58,7 +58,7 @@ func addEveryBlock(p *Page) {
 
 // addEverywhere puts text in every place that a page has for it.
 func addEverywhere(p *Page, text string) {
-	p.Title(text, false)
+	p.Title(text, Origin{})
 	p.Heading(text)
 	p.Lead(text)
 	p.Alarm(text)
@@ -105,7 +105,7 @@ func (fullDisk) Write([]byte) (int, error) { return 0, errFull }
 func TestWriteReturnsTheWritersError(t *testing.T) {
 	for _, format := range []Format{Text, Markdown, HTML} {
 		p := New(Style{Format: format})
-		p.Title("Title", false)
+		p.Title("Title", Origin{})
 		if err := p.Write(fullDisk{}); !errors.Is(err, errFull) {
 			t.Errorf("format %d returned %v, want %v", format, err, errFull)
 		}

@@ -1,0 +1,140 @@
+package batching
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/optimize"
+
+	"github.com/reprise/reprise/internal/percentile"
+)
+
+// priorWeight is what a cost adds to the loss when it is one spread away from what is usual. It settles only what the
+// loads leave open.
+const priorWeight = 0.0003
+
+// belief is what is usual for one cost before any fit: a value, and the logarithm of the factor by which it may differ.
+type belief struct{ usual, spread float64 }
+
+// beliefs returns one for each of [Cost.fields], in their order. They go by the fastest decoding and prefill that were
+// seen, and by the proportions of dense models on GPUs.
+func beliefs(targets []*target) []belief {
+	step, token := roughPace(targets)
+	return []belief{
+		{0.2 * step, 1},     // Overhead
+		{0.7 * step, 0.7},   // Weights
+		{0.7 * token, 1.5},  // Token
+		{0.002 * step, 1.5}, // Stream
+		{0.005 * step, 2},   // Spread
+		{step / 200e3, 1},   // Context
+		{token / 60e3, 1},   // Attention
+		{0.1 * step, 1.5},   // Prefill
+		{0.5 * step, 1.5},   // Transit
+		{1e-6, 1.5},         // Intake
+	}
+}
+
+// roughPace returns the time of a decode step and of a prompt token, by the requests that were served fastest.
+func roughPace(targets []*target) (step, token float64) {
+	const fast = 10
+	var steps, tokens []float64
+	for _, t := range targets {
+		for r := range t.counted {
+			computed := float64(max(1, r.Input-max(r.Cached.Value, r.reusable.Value)))
+			if r.TTFT > 0 {
+				tokens = append(tokens, r.TTFT/computed)
+			}
+			switch {
+			case r.TPOT > 0:
+				steps = append(steps, r.TPOT)
+			case r.TTFT == 0:
+				steps = append(steps, r.EndToEnd/float64(r.Output))
+			}
+		}
+	}
+	// A GPU computes about so many tokens in the time that it takes to read its weights.
+	const usualKnee = 200
+	step = percentile.Of(steps, fast)
+	token = percentile.Of(tokens, fast)
+	if len(steps) == 0 {
+		step = usualKnee * token
+	}
+	if len(tokens) == 0 {
+		token = step / usualKnee
+	}
+	return step, token
+}
+
+// structure is what a fit takes for granted about an engine.
+type structure struct {
+	// assumed has the limits of the loads that do not state theirs.
+	assumed Limits
+	// longestOpening, unless 0, makes the search also find a [Cost.Opening] of up to so many tokens.
+	longestOpening int64
+}
+
+// problem is the search for the costs that explain some loads.
+type problem struct {
+	structure
+	targets []*target
+	// leastStep is the time under which the hardware cannot read the weights, or 0.
+	leastStep float64
+}
+
+// solution is the costs that a search found for a structure, with their loss.
+type solution struct {
+	structure
+	cost Cost
+	loss float64
+}
+
+// solve searches by the method of Nelder and Mead, which needs no gradient. The loss has none, since a small change of a
+// cost can move a request into another step. The search is over logarithms, so no cost can be negative. It starts afresh
+// from its best point so many times, as its simplex can collapse.
+func (p problem) solve(starts int) solution {
+	usual := beliefs(p.targets)
+	costAt := func(x []float64) Cost {
+		var cost Cost
+		for i, field := range cost.fields() {
+			*field = usual[i].usual * math.Exp(x[i]*usual[i].spread)
+		}
+		cost.Weights = max(cost.Weights, p.leastStep)
+		if p.longestOpening > 0 {
+			cost.Opening = int64(float64(p.longestOpening) / (1 + math.Exp(-x[len(usual)])))
+		}
+		return cost
+	}
+	lossAt := func(x []float64) float64 {
+		cost := costAt(x)
+		return p.loss(&cost) + priorWeight*floats.Dot(x, x)
+	}
+	best := optimize.Location{X: make([]float64, len(usual))}
+	if p.longestOpening > 0 {
+		best.X = append(best.X, 0)
+	}
+	for range starts {
+		settings := &optimize.Settings{FuncEvaluations: p.evaluations(), Converger: optimize.NeverTerminate{}}
+		// An error only says why the search ended. Its result is the best point so far all the same.
+		result, _ := optimize.Minimize(optimize.Problem{Func: lossAt}, best.X, settings, &optimize.NelderMead{SimplexSize: 1})
+		best = result.Location
+	}
+	return solution{structure: p.structure, cost: costAt(best.X), loss: best.F}
+}
+
+// evaluations returns how often one start plays the loads. Long ones get fewer, which bounds the time of a fit.
+func (p problem) evaluations() int {
+	const fewest, most, requestsPlayed = 150, 400, 350_000
+	size := 0
+	for _, t := range p.targets {
+		size += t.size()
+	}
+	return min(max(requestsPlayed/size, fewest), most)
+}
+
+func (p problem) loss(cost *Cost) float64 {
+	var sum float64
+	for _, t := range p.targets {
+		sum += t.loss(cost, t.Stated.Or(p.assumed))
+	}
+	return sum / float64(len(p.targets))
+}

@@ -1,0 +1,224 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/reprise/reprise/internal/batching"
+	"github.com/reprise/reprise/replay/internal/predict"
+	"github.com/reprise/reprise/replay/internal/routing"
+	"github.com/reprise/reprise/replay/internal/schedule"
+)
+
+// Predict fits a model to each engine's measured runs, and replays the workload against it on a virtual clock. With an SLO
+// the cheapest engine comes first, or without prices the one that needs the fewest replicas.
+func Predict(ctx context.Context, q Question) ([]*Prediction, error) {
+	if err := q.Check(); err != nil {
+		return nil, err
+	}
+	if q.Trace == nil || len(q.Engines) == 0 {
+		return nil, errors.New("a prediction needs a trace and a measured engine")
+	}
+	source, err := newTrafficSource(ctx, q.Workload)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", q.Name, err)
+	}
+	var all []*Prediction
+	for _, engine := range q.Engines {
+		p := &predictor{question: &q, source: source, engine: engine}
+		prediction, err := p.predict(ctx)
+		if err != nil {
+			for _, earlier := range all {
+				err = errors.Join(err, earlier.Run.Close())
+			}
+			return nil, err
+		}
+		all = append(all, prediction)
+	}
+	if q.searches() {
+		rank(all)
+	}
+	return all, nil
+}
+
+// rank puts the engines that sustain the traffic first. It goes by their costs if all have one, and then by their replicas
+// and their headroom.
+func rank(all []*Prediction) {
+	allPriced := !slices.ContainsFunc(all, func(p *Prediction) bool { return p.CostPerHour == nil })
+	key := func(p *Prediction) []float64 {
+		if !p.Sizing.Sustained {
+			return []float64{math.Inf(1)}
+		}
+		var cost float64
+		if allPriced {
+			cost = *p.CostPerHour
+		}
+		return []float64{cost, float64(p.Replicas), -p.Sizing.Headroom.Value}
+	}
+	slices.SortStableFunc(all, func(a, b *Prediction) int { return slices.Compare(key(a), key(b)) })
+}
+
+// predictor makes the prediction for one engine.
+type predictor struct {
+	question *Question
+	source   *trafficSource
+	engine   MeasuredEngine
+
+	// These are set by fit. notes say how far to trust the prediction.
+	model       *batching.Model
+	isSimulated bool
+	notes       []string
+}
+
+func (p *predictor) predict(ctx context.Context) (*Prediction, error) {
+	if err := p.fit(); err != nil {
+		return nil, err
+	}
+	fleet := p.candidates()[0]
+	var sizing *Sizing
+	if p.question.searches() {
+		var err error
+		sizing, fleet, err = p.size(ctx)
+		if err != nil {
+			return nil, err
+		}
+	}
+	run := newPredictedRun(p, fleet)
+	outcome, err := run.play()
+	if err != nil {
+		return nil, err
+	}
+	prediction := &Prediction{
+		Engine:      p.engine.Name,
+		Load:        levelName(p.source.level),
+		Replicas:    fleet.Replicas,
+		Routing:     string(fleet.Routing),
+		Limits:      describeLimits(fleet.Limits),
+		Ranges:      p.ranges(fleet, &outcome),
+		Coverage:    batching.Coverage,
+		PeakBatch:   outcome.Peak.Batch,
+		PeakContext: outcome.Peak.Context,
+		Preemptions: outcome.Preemptions,
+		CostPerHour: p.costOf(&fleet.Replicas),
+		Sizing:      sizing,
+		Fit:         p.describeFit(),
+	}
+	prediction.BeyondBatch, prediction.BeyondContext = outcome.Peak.Exceeds(p.model.Extent)
+	prediction.Fit.Wanted = wantedConcurrencies(prediction)
+	if throughput := outcome.Figures[batching.Throughput]; prediction.CostPerHour != nil && throughput > 0 {
+		prediction.CostPerMillion = new(*prediction.CostPerHour / 3600 / throughput * 1e6)
+	}
+	prediction.Run, err = run.finish(slices.Concat(p.notes, p.caveats(prediction, &outcome)))
+	return prediction, err
+}
+
+// candidates returns a fleet for each combination of the settings that are to be tried. There is at least one.
+func (p *predictor) candidates() []predict.Fleet {
+	q := p.question
+	routings := q.Routings
+	if len(routings) == 0 {
+		routings = []string{string(routing.Session), string(routing.LeastLoaded), string(routing.RoundRobin)}
+	}
+	limits := p.model.Limits
+	var fleets []predict.Fleet
+	for _, limits.KVTokens = range valuesOr(q.KVTokens, p.model.Limits.KVTokens) {
+		for _, limits.MaxBatch = range valuesOr(q.MaxBatches, p.model.Limits.MaxBatch) {
+			for _, limits.BatchTokens = range valuesOr(q.BatchTokens, p.model.Limits.BatchTokens) {
+				for _, name := range routings {
+					policy, _ := routing.Parse(name) // The question has passed its check.
+					fleets = append(fleets,
+						predict.Fleet{Cost: p.model.Cost, Limits: limits, Replicas: max(1, q.Replicas), Routing: policy})
+				}
+			}
+		}
+	}
+	return fleets
+}
+
+// isBeyond reports whether an outcome rests on more than was measured.
+func (p *predictor) isBeyond(outcome *predict.Outcome) bool {
+	batch, context := outcome.Peak.Exceeds(p.model.Extent)
+	return batch || context
+}
+
+func (p *predictor) ranges(fleet predict.Fleet, outcome *predict.Outcome) []Range {
+	low, high := p.model.Ranges(outcome.Figures, p.isBeyond(outcome), func(factor float64) batching.Figures {
+		return p.source.asked.Play(fleet.Slowed(factor), predict.Watcher{}).Figures
+	})
+	ranges := []Range{}
+	for i, value := range outcome.Figures {
+		if f := batching.Figure(i); value > 0 {
+			ranges = append(ranges, Range{ID: f.ID(), Value: inUnit(f, value), Low: inUnit(f, low[f]), High: inUnit(f, high[f])})
+		}
+	}
+	return ranges
+}
+
+// inUnit turns a time into whole nanoseconds, and leaves the throughput as it is.
+func inUnit(f batching.Figure, value float64) float64 {
+	if f == batching.Throughput {
+		return value
+	}
+	return math.Round(value * 1e9)
+}
+
+// costOf returns the price of some replicas for an hour, or nil without either.
+func (p *predictor) costOf(replicas *int) *float64 {
+	if replicas == nil || p.engine.Price == 0 {
+		return nil
+	}
+	return new(float64(*replicas) * p.engine.Price)
+}
+
+func describeLimits(limits batching.Limits) Limits {
+	return Limits{
+		KVTokens:    unlessZero(limits.KVTokens),
+		MaxBatch:    unlessZero(limits.MaxBatch),
+		BatchTokens: unlessZero(limits.BatchTokens),
+	}
+}
+
+func unlessZero[T int | int64](count T) *T {
+	if count == 0 {
+		return nil
+	}
+	return &count
+}
+
+// trafficSource makes traffic of a workload's trace.
+type trafficSource struct {
+	*workload
+	// read returns the turns at a level.
+	read func(schedule.Shape) schedule.Stream
+	// asked is the traffic at level, which is that of the question, and turns its turns by their serial numbers.
+	level schedule.Shape
+	asked *predict.Traffic
+	turns []*schedule.Turn
+}
+
+func newTrafficSource(ctx context.Context, given Workload) (*trafficSource, error) {
+	given.Options = given.withDefaults()
+	s := &trafficSource{workload: &workload{Workload: given}}
+	s.level = s.levels()[0]
+	s.read = func(level schedule.Shape) schedule.Stream { return s.turnsWithoutText(ctx, level) }
+	if err := cmp.Or(s.checkOneLoad(), s.surveyCuts(), s.takeCensus(ctx)); err != nil {
+		return nil, err
+	}
+	var err error
+	s.asked, err = predict.NewTraffic(s.read(s.level), s.level, s.policy(0), func(turn *schedule.Turn) {
+		s.turns = append(s.turns, turn)
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case !slices.ContainsFunc(s.turns, func(turn *schedule.Turn) bool { return !turn.Warmup }):
+		return nil, errors.New("no request is left to predict, at this --load and after this --warmup")
+	case s.asked.Unsized == s.asked.Requests():
+		return nil, errors.New("it gives the lengths of no request's prompt and reply; replay it once, and predict from that run")
+	}
+	return s, nil
+}
