@@ -46,6 +46,9 @@ var goldenCommands = map[string]string{
 	"compare/crash":       "compare crash",
 	"compare/failed-gate": "compare profiled --gate tpot.p50<=+10%,ttft.p99<=1s",
 
+	"predict/fleet":  "predict chat.parquet --measured sweep/quick --concurrency 16 --replicas 2 --confirm",
+	"predict/sizing": "predict capture --measured sweep --load 20 --slo ttft=150ms --price quick=4.50 --price slow=1",
+
 	"analyze/profile":              "analyze profiles/readback.sqlite",
 	"analyze/cpu-split":            "analyze profiles/cpu-split.sqlite --log profiles/cpu-split.log",
 	"analyze/ranks":                "analyze profiles/ranks.sqlite",

@@ -66,7 +66,9 @@ func describeMeasured(ctx context.Context, c *console, given string, trace *trac
 		if manifest.Profile != nil {
 			continue // Its command has a profiler in it.
 		}
-		run.target = manifest.Settings.Target
+		if manifest.Settings.Tool == "" {
+			run.target = manifest.Settings.Target
+		}
 		run.engine = manifest.Engine
 		if load := manifest.Settings.Load; load != "" && load != trials.UnknownLoad && !slices.Contains(run.loads, load) {
 			run.loads = append(run.loads, load)

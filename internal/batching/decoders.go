@@ -45,7 +45,7 @@ func (d *decoders) takeFinished() *Job {
 
 // takeNewest removes the job that arrived last, of at least one.
 func (d *decoders) takeNewest() *Job {
-	newest := slices.MaxFunc(d.jobs, func(a, b *Job) int { return cmp.Compare(a.ready, b.ready) })
+	newest := slices.MaxFunc(d.jobs, func(a, b *Job) int { return cmp.Compare(a.serial, b.serial) })
 	return d.take(slices.Index(d.jobs, newest))
 }
 

@@ -9,6 +9,9 @@ import (
 	"github.com/reprise/reprise/traces"
 )
 
+// schedulingTime is how long it takes to put a step together. Requests that come within it still get in.
+const schedulingTime = 50e-6
+
 // Request is what an engine is asked for.
 type Request struct {
 	// Input and Output count its tokens. Each is at least 1.
@@ -33,6 +36,8 @@ type Job struct {
 
 	// ready is when it reaches the scheduler.
 	ready float64
+	// serial counts the jobs that the engine took before it.
+	serial int64
 	// unread counts the tokens that it has yet to prefill, and chunk those of them in the step under way.
 	unread, chunk int64
 	// generated counts its tokens. While it decodes, that leaves out those since the step joinedAt.
@@ -64,6 +69,7 @@ type Engine struct {
 	opening *Prefix
 	// intakeFree is when the front end can take another request.
 	intakeFree float64
+	added      int64
 	// waiting has the jobs that are yet to be admitted, and reading those in prefill, each in order.
 	waiting, reading []*Job
 	decoders         decoders
@@ -126,6 +132,8 @@ func (e *Engine) Add(j *Job) {
 	}
 	e.intakeFree = max(e.intakeFree, j.Sent) + e.cost.Intake*float64(j.Input)
 	j.ready = e.intakeFree + e.cost.Transit
+	j.serial = e.added
+	e.added++
 	e.waiting = append(e.waiting, j)
 	if len(e.waiting) == 1 {
 		e.stretch.stopFor(j.ready)
@@ -268,7 +276,7 @@ func (b *Batch) addChunk(j *Job, budget int64) int64 {
 // admit starts the first waiting job, if it has arrived and there is room. It reports whether it did.
 func (e *Engine) admit(now float64) bool {
 	running := e.running()
-	if len(e.waiting) == 0 || e.waiting[0].ready > now || running >= e.limits.MaxBatch {
+	if len(e.waiting) == 0 || e.waiting[0].ready > now+schedulingTime || running >= e.limits.MaxBatch {
 		return false
 	}
 	j := e.waiting[0]

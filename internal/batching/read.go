@@ -94,6 +94,7 @@ func (r *reader) add(row *traces.Row) {
 		return
 	}
 	r.witness.Add(row)
+	r.settings.Load = cmp.Or(r.settings.Load, row.Trial.Load) // A file has no manifest.
 	r.simulated = r.simulated || row.Simulated
 	r.hasSendTimes = row.Time.Clock != traces.NoClock
 	w := r.windowOf(row)

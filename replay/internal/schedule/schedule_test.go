@@ -165,7 +165,38 @@ func TestSchedules(t *testing.T) {
 			if got := play(t, test.shape, test.takes, clock.Portable{}, test.rows...).String(); got != test.want {
 				t.Errorf("got  %s\nwant %s", got, test.want)
 			}
+			want := strings.ReplaceAll(test.want, "(overtakes)", "")
+			if got := rehearse(t, test.shape, test.takes, test.rows...).String(); got != want {
+				t.Errorf("on the virtual clock got %s\nwant %s", got, want)
+			}
 		})
+	}
+}
+
+// rehearse is [play] on the virtual clock.
+func rehearse(t *testing.T, shape Shape, takes time.Duration, rows ...traces.Row) outcome {
+	t.Helper()
+	shape.Speed = cmp.Or(shape.Speed, 1)
+	shape.Load = 1
+	script, err := NewScript(Turns(stream(rows), shape, nil), shape, func(*Turn) {})
+	testenv.Check(t, err)
+	o := outcome{sent: map[string]*sending{}}
+	rehearsal := script.Rehearse()
+	// All requests take as long, so they end in the order in which they left.
+	var inFlight []*sending
+	for {
+		at, isDue := rehearsal.Next()
+		switch {
+		case len(inFlight) > 0 && (!isDue || inFlight[0].done <= at):
+			rehearsal.End(inFlight[0].turn.Serial, inFlight[0].done)
+			inFlight = inFlight[1:]
+		case isDue:
+			turn, isWarmup := rehearsal.Depart()
+			o.sent[turn.ID] = &sending{Departure: Departure{Warmup: isWarmup}, turn: turn, sent: at, done: at + takes}
+			inFlight = append(inFlight, o.sent[turn.ID])
+		default:
+			return o
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -25,7 +26,7 @@ func Predictions(w io.Writer, workload string, all *export.Predictions, style pa
 	}
 	if doubt := doubtOfPrediction(best); doubt != "" {
 		p.Alarm(doubt + " This replay, with URL as one replica's address, would supply what is missing:")
-		p.Code(*all.Measure)
+		addCommand(p, *all.Measure)
 	}
 	addRanking(p, all.Engines)
 	addPredictedFleet(p, all)
@@ -37,9 +38,17 @@ func Predictions(w io.Writer, workload string, all *export.Predictions, style pa
 	if all.Confirm != nil {
 		p.Heading("To confirm it")
 		p.Paragraph("Start the replicas with " + limitsText(best.Limits) + ", put in their addresses, and run:")
-		p.Code(*all.Confirm)
+		addCommand(p, *all.Confirm)
 	}
 	return finish(w, p, all.Warnings)
+}
+
+// addCommand adds a command line, which text sets off by its indent.
+func addCommand(p *page.Page, line string) {
+	if p.Format == page.Text {
+		line = "    " + line
+	}
+	p.Code(line)
 }
 
 // figureOf returns a prediction's range for a figure, or nil if it has none.
@@ -175,35 +184,51 @@ func addFitChecks(p *page.Page, fit *replay.Fit) {
 	ids := []string{"ttft.p50", "ttft.p90", "tpot.p50", "e2e.p50", "e2e.p90", "throughput"}
 	table := page.NewTable(page.Left("left out of the fit"), page.Right("requests"), page.Right("TTFT p50"), page.Right("p90"),
 		page.Right("TPOT p50"), page.Right("end-to-end p50"), page.Right("p90"), page.Right("tokens/s"))
-	for _, check := range fit.Checks {
+	for i, check := range fit.Checks {
+		isAlike := func(other replay.FitCheck) bool { return other.Load == check.Load && other.Half == check.Half }
+		if slices.ContainsFunc(fit.Checks[:i], isAlike) {
+			continue
+		}
+		var figures []replay.CheckedFigure
+		for _, other := range fit.Checks {
+			if isAlike(other) {
+				figures = append(figures, other.Figures...)
+			}
+		}
 		label := "all of " + check.Load
 		if check.Half {
-			label = "half of " + check.Load
+			label = "either half of " + check.Load
 		}
 		cells := []string{human.Count(int64(check.Requests))}
 		for _, id := range ids {
-			cells = append(cells, errorText(check.Figures, id))
+			cells = append(cells, worstErrorText(figures, id))
 		}
-		table.Add(shorten(label, 40), cells...)
+		table.Add(shorten(label, 44), cells...)
 	}
 	var loads []string
 	for _, load := range fit.Loads {
 		loads = append(loads, load.Load)
 	}
-	p.Heading("The model's errors on requests that it had not seen")
+	p.Heading("The model's largest errors on requests that it had not seen")
 	p.Table(table)
 	p.Paragraph(fmt.Sprintf("It was fitted to %s. A step with one request takes %s, and each token of a long prompt %s.",
 		listed(loads), human.Duration(fit.DecodeStep), human.Duration(fit.PrefillToken)))
 }
 
-func errorText(figures []replay.CheckedFigure, id string) string {
-	i := slices.IndexFunc(figures, func(f replay.CheckedFigure) bool { return f.ID == id })
-	if i < 0 {
+// worstErrorText gives the largest error of a figure, or a dash if it was not measured.
+func worstErrorText(figures []replay.CheckedFigure, id string) string {
+	var points []float64
+	for _, f := range figures {
+		if f.ID == id {
+			points = append(points, math.Round(100*(f.Predicted/f.Measured-1)))
+		}
+	}
+	if len(points) == 0 {
 		return "-"
 	}
-	points := math.Round(100 * (figures[i].Predicted/figures[i].Measured - 1))
-	if points == 0 {
+	worst := slices.MaxFunc(points, func(a, b float64) int { return cmp.Compare(math.Abs(a), math.Abs(b)) })
+	if worst == 0 {
 		return "0%"
 	}
-	return fmt.Sprintf("%+.0f%%", points)
+	return fmt.Sprintf("%+.0f%%", worst)
 }
