@@ -22,7 +22,7 @@ type hosts map[string]*imitation
 func (h hosts) RoundTrip(r *http.Request) (*http.Response, error) { return h[r.URL.Host].RoundTrip(r) }
 
 // onFleet returns a scenario against the replicas a, b and c, which report their cached tokens.
-func onFleet(routing string, options Options) (*scenario, hosts) {
+func onFleet(routing string) (*scenario, hosts) {
 	network := hosts{}
 	for _, name := range []string{"a", "b", "c"} {
 		network[name] = &imitation{quirks: documented["vllm"]}
@@ -64,7 +64,7 @@ func replicasOf(rows []traces.Row) string {
 func TestRoutingDecidesWhereRequestsGo(t *testing.T) {
 	shares := map[string]float64{}
 	for routing, want := range map[string]string{"": "ababab", "session": "ababab", "round-robin": "abcabc"} {
-		s, network := onFleet(routing, Options{})
+		s, network := onFleet(routing)
 		rows := s.succeed(t, twoSessions("")...)
 		check(t, "the replicas with "+routing, replicasOf(rows), want)
 		for name, replica := range network {
@@ -79,7 +79,7 @@ func TestRoutingDecidesWhereRequestsGo(t *testing.T) {
 }
 
 func TestLeastLoadedAvoidsABusyReplica(t *testing.T) {
-	s, network := onFleet("least-loaded", Options{})
+	s, network := onFleet("least-loaded")
 	network["a"].firstToken = func(int) time.Duration { return time.Minute }
 	check(t, "the replicas", replicasOf(s.succeed(t, twoSessions("")...)), "abcbcb")
 }
@@ -92,7 +92,7 @@ func TestAFleetIsRefusedForAnyOfItsReplicas(t *testing.T) {
 			e.pages = map[string]string{"/v1/models": `{"data":[{"id":"other","owned_by":"vllm"}]}`}
 		},
 	} {
-		s, network := onFleet("", Options{})
+		s, network := onFleet("")
 		spoil(network["c"])
 		s.play(t, twoSessions("")...)
 		s.says(t, want)
@@ -101,7 +101,7 @@ func TestAFleetIsRefusedForAnyOfItsReplicas(t *testing.T) {
 }
 
 func TestAReplicaThatDiesEndsTheTrial(t *testing.T) {
-	s, network := onFleet("round-robin", Options{})
+	s, network := onFleet("round-robin")
 	s.meanwhile = func(func()) {
 		time.Sleep(3 * time.Second)
 		network["c"].mu.Lock()
@@ -114,7 +114,7 @@ func TestAReplicaThatDiesEndsTheTrial(t *testing.T) {
 }
 
 func TestAnotherRoutingIsNotResumed(t *testing.T) {
-	s, _ := onFleet("session", Options{})
+	s, _ := onFleet("session")
 	s.succeed(t, twoSessions("")...)
 	s.plan.Resume = true
 	s.plan.Targets[0].Routing = "round-robin"

@@ -119,7 +119,7 @@ func TestReadingMetricsDoesNotHoldUpRequests(t *testing.T) {
 }
 
 func TestAFleetsMetricsAreAddedUp(t *testing.T) {
-	s, _ := onFleet("", Options{})
+	s, _ := onFleet("")
 	s.succeed(t, twoSessions("")...)
 	samples, _ := s.readings(t)
 	// Each replica shows a queue of 3, and a KV cache that is half full.

@@ -139,14 +139,9 @@ func (p *predictor) candidates() []predict.Fleet {
 	return fleets
 }
 
-// isBeyond reports whether an outcome rests on more than was measured.
-func (p *predictor) isBeyond(outcome *predict.Outcome) bool {
-	batch, context := outcome.Peak.Exceeds(p.model.Extent)
-	return batch || context
-}
 
 func (p *predictor) ranges(fleet predict.Fleet, outcome *predict.Outcome) []Range {
-	low, high := p.model.Ranges(outcome.Figures, p.isBeyond(outcome), func(factor float64) batching.Figures {
+	low, high := p.model.Ranges(outcome.Figures, p.model.Reach(outcome.Peak), func(factor float64) batching.Figures {
 		return p.source.asked.Play(fleet.Slowed(factor), predict.Watcher{}).Figures
 	})
 	ranges := []Range{}

@@ -142,7 +142,7 @@ func (s *sizer) tryCandidates(ctx context.Context, traffic *predict.Traffic) []a
 func (s *sizer) sizeOf(ctx context.Context, multiple float64, traffic *predict.Traffic, fleet predict.Fleet) Size {
 	fewest, verdict := s.Fewest(ctx, traffic, fleet)
 	fleet.Replicas = fewest
-	doubt := s.model.Doubt(s.isBeyond(&verdict.Outcome))
+	doubt := s.model.Doubt(s.model.Reach(verdict.Peak))
 	var low, high int
 	var searching sync.WaitGroup
 	searching.Go(func() { low, _ = s.Fewest(ctx, traffic, fleet.Slowed(1/doubt)) })
@@ -167,7 +167,7 @@ func (s *sizer) sizeOf(ctx context.Context, multiple float64, traffic *predict.T
 }
 
 func (s *sizer) addHeadroom(ctx context.Context, sizing *Sizing, fleet predict.Fleet, verdict *predict.Verdict) error {
-	doubt := s.model.Doubt(s.isBeyond(&verdict.Outcome))
+	doubt := s.model.Doubt(s.model.Reach(verdict.Peak))
 	value, isMore, err := s.Headroom(ctx, fleet, 1)
 	low, _, lowErr := s.Headroom(ctx, fleet.Slowed(doubt), value/doubt)
 	high, _, highErr := s.Headroom(ctx, fleet.Slowed(1/doubt), value*doubt)

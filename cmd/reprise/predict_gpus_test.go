@@ -70,9 +70,43 @@ type errorTally [4][]float64
 func (e *errorTally) String() string {
 	var medians []string
 	for _, errors := range e {
-		medians = append(medians, fmt.Sprintf("%.0f / %.0f", 100*percentile.Of(errors, 50), 100*slices.Max(errors)))
+		medians = append(medians, fmt.Sprintf("%.1f / %.0f", 100*percentile.Of(errors, 50), 100*slices.Max(errors)))
 	}
 	return strings.Join(medians, " | ")
+}
+
+// trialOfSweep is what came of predicting the other loads of a sweep from two.
+type trialOfSweep struct {
+	// nearest takes the nearer of the two loads, and line a straight line through them.
+	model, nearest, line errorTally
+	// held counts the ranges that held the truth.
+	held int
+}
+
+// predictOthers fits to the lowest load of a sweep and one more.
+func predictOthers(t *testing.T, loads []sweptLoad, second int, limits string) (trial trialOfSweep) {
+	t.Helper()
+	low, high := loads[0], loads[second]
+	ofLow, ofHigh := succeed(t, "inspect", low.truth, "--json"), succeed(t, "inspect", high.truth, "--json")
+	for _, asked := range slices.Concat(loads[1:second], loads[second+1:]) {
+		command := []string{"predict", asked.path, "--measured", low.path, "--measured", high.path, "--json"}
+		predicted := succeed(t, slices.Concat(command, asked.flags, strings.Fields(limits))...)
+		measured := succeed(t, "inspect", asked.truth, "--json")
+		along := (asked.level - low.level) / (high.level - low.level)
+		for i, f := range judgedFigures {
+			truth := gjson.Get(measured.stdout, f.key).Num
+			a, b := gjson.Get(ofLow.stdout, f.key).Num, gjson.Get(ofHigh.stdout, f.key).Num
+			errorOf := func(value float64) float64 { return math.Abs(value/truth - 1) }
+			trial.model[i] = append(trial.model[i], errorOf(gjson.Get(predicted.stdout, f.key).Num))
+			trial.nearest[i] = append(trial.nearest[i], errorOf(a+math.Round(min(max(along, 0), 1))*(b-a)))
+			trial.line[i] = append(trial.line[i], errorOf(a+along*(b-a)))
+			stated := gjson.Get(predicted.stdout, `ranges.#(id=="`+f.id+`")`)
+			if stated.Get("low").Num <= truth && truth <= stated.Get("high").Num {
+				trial.held++
+			}
+		}
+	}
+	return trial
 }
 
 // The test's log has the table of docs/predicting.md.
@@ -94,32 +128,15 @@ func TestPredictionsOfRealGPUs(t *testing.T) {
 		},
 		{"H100", "--max-batch 32", genAIBenchSweep(t)},
 	} {
-		low, middle := sweep.loads[0], sweep.loads[len(sweep.loads)/2]
-		ofLow, ofMiddle := succeed(t, "inspect", low.truth, "--json"), succeed(t, "inspect", middle.truth, "--json")
-		var model, nearest, line errorTally
-		for _, asked := range sweep.loads {
-			if asked.path == low.path || asked.path == middle.path {
-				continue
-			}
-			command := []string{"predict", asked.path, "--measured", low.path, "--measured", middle.path, "--json"}
-			predicted := succeed(t, slices.Concat(command, asked.flags, strings.Fields(sweep.limits))...)
-			measured := succeed(t, "inspect", asked.truth, "--json")
-			along := (asked.level - low.level) / (middle.level - low.level)
-			for i, f := range judgedFigures {
-				truth := gjson.Get(measured.stdout, f.key).Num
-				a, b := gjson.Get(ofLow.stdout, f.key).Num, gjson.Get(ofMiddle.stdout, f.key).Num
-				errorOf := func(value float64) float64 { return math.Abs(value/truth - 1) }
-				model[i] = append(model[i], errorOf(gjson.Get(predicted.stdout, f.key).Num))
-				all[i] = append(all[i], errorOf(gjson.Get(predicted.stdout, f.key).Num))
-				nearest[i] = append(nearest[i], errorOf(a+math.Round(min(max(along, 0), 1))*(b-a)))
-				line[i] = append(line[i], errorOf(a+along*(b-a)))
-				stated := gjson.Get(predicted.stdout, `ranges.#(id=="`+f.id+`")`)
-				if stated.Get("low").Num <= truth && truth <= stated.Get("high").Num {
-					held++
-				}
+		for _, second := range []int{len(sweep.loads) / 2, len(sweep.loads) - 1} {
+			trial := predictOthers(t, sweep.loads, second, sweep.limits)
+			t.Logf("%s, from loads 0 and %d\npredict | %v\nnearest | %v\nline | %v",
+				sweep.name, second, &trial.model, &trial.nearest, &trial.line)
+			held += trial.held
+			for i := range all {
+				all[i] = append(all[i], trial.model[i]...)
 			}
 		}
-		t.Logf("%s\npredict | %v\nnearest | %v\nline | %v", sweep.name, &model, &nearest, &line)
 	}
 	ranges := len(all) * len(all[0])
 	t.Logf("all | %v; %d of %d ranges held the truth", &all, held, ranges)

@@ -2,6 +2,7 @@ package batching
 
 import (
 	"math"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/optimize"
@@ -90,8 +91,8 @@ type solution struct {
 
 // solve searches by the method of Nelder and Mead, which needs no gradient. The loss has none, since a small change of a
 // cost can move a request into another step. The search is over logarithms, so no cost can be negative. It starts afresh
-// from its best point so many times, as its simplex can collapse.
-func (p problem) solve(starts int) solution {
+// from its best point so many times, as its simplex can collapse. stride is the first step along each cost, in spreads.
+func (p problem) solve(starts int, stride float64) solution {
 	usual := beliefs(p.targets)
 	costAt := func(x []float64) Cost {
 		var cost Cost
@@ -115,7 +116,7 @@ func (p problem) solve(starts int) solution {
 	for range starts {
 		settings := &optimize.Settings{FuncEvaluations: p.evaluations(), Converger: optimize.NeverTerminate{}}
 		// An error only says why the search ended. Its result is the best point so far all the same.
-		result, _ := optimize.Minimize(optimize.Problem{Func: lossAt}, best.X, settings, &optimize.NelderMead{SimplexSize: 1})
+		result, _ := optimize.Minimize(optimize.Problem{Func: lossAt}, best.X, settings, &optimize.NelderMead{SimplexSize: stride})
 		best = result.Location
 	}
 	return solution{structure: p.structure, cost: costAt(best.X), loss: best.F}
@@ -137,4 +138,17 @@ func (p problem) loss(cost *Cost) float64 {
 		sum += t.loss(cost, t.Stated.Or(p.assumed))
 	}
 	return sum / float64(len(p.targets))
+}
+
+// solveBothWays returns the better of two full searches, which begin with higher costs and with lower ones.
+func (p problem) solveBothWays() solution {
+	var up solution
+	var solving sync.WaitGroup
+	solving.Go(func() { up = p.solve(fullStarts, 1) })
+	down := p.solve(fullStarts, -0.7)
+	solving.Wait()
+	if down.loss < up.loss {
+		return down
+	}
+	return up
 }

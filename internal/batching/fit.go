@@ -55,7 +55,7 @@ func Fit(evidence Evidence) *Model {
 	}
 
 	m.problem.structure = m.findStructure(evidence.Hinted)
-	m.Cost = m.problem.solve(fullStarts).cost
+	m.Cost = m.problem.solveBothWays().cost
 	for _, t := range m.problem.targets {
 		m.Limits = t.Stated.Or(m.Limits) // The busiest load has the last word.
 		m.Fitted = append(m.Fitted, t.check(m.Cost, m.problem.assumed))
@@ -141,7 +141,7 @@ func (m *Model) solveEach(structures []structure) []solution {
 	for i, s := range structures {
 		p := m.problem
 		p.structure = s
-		solving.Go(func() { solutions[i] = p.solve(quickStarts) })
+		solving.Go(func() { solutions[i] = p.solve(quickStarts, 1) })
 	}
 	solving.Wait()
 	return solutions

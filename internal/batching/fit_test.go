@@ -67,7 +67,7 @@ func TestTwoLoadsGiveTheCostOfAnother(t *testing.T) {
 	wantNear(t, "a step of three", m.Cost.Step(Batch{Decoding: 3, Context: 900}), 0.013, 0.03)
 	unseen := loadOf(t, waves(12, 3))
 	check := unseen.check(m.Cost, m.Limits)
-	wantNear(t, "the TTFT of three", check.Predicted[TTFTMedian], 0.1, 0.1)
+	wantNear(t, "the longest TTFT of three", check.Predicted[TTFT99], 0.010+3*400*0.0001, 0.05)
 	if _, _, isPoor := m.WorstMisfit(); isPoor || !m.HasSeveralLoads() {
 		t.Errorf("the fit is poor or of one load: %+v", m.Fitted)
 	}

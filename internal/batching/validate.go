@@ -14,6 +14,19 @@ func (e Extent) Exceeds(seen Extent) (batch, context bool) {
 	return e.Batch > seen.Batch+max(1, seen.Batch/4), e.Context > seen.Context+seen.Context/4
 }
 
+// Reach returns how far an extent goes beyond what was measured, as the logarithm of a factor. It is 0 if it hardly does.
+func (m *Model) Reach(e Extent) float64 {
+	var reach float64
+	batch, context := e.Exceeds(m.Extent)
+	if batch {
+		reach = math.Log(float64(e.Batch) / float64(max(1, m.Extent.Batch)))
+	}
+	if context {
+		reach = max(reach, math.Log(float64(e.Context)/float64(m.Extent.Context)))
+	}
+	return reach
+}
+
 // fold is a fit to some of the requests, and the loads that it is then asked for.
 type fold struct {
 	seen, unseen []*target
@@ -59,7 +72,7 @@ func (m *Model) Validate() {
 
 func (f fold) check(p problem) []Check {
 	p.targets = f.seen
-	cost := p.solve(quickStarts).cost
+	cost := p.solve(quickStarts, 1).cost
 	var seen Extent
 	for _, t := range f.seen {
 		seen = seen.Or(t.Extent)
@@ -74,21 +87,24 @@ func (f fold) check(p problem) []Check {
 	return checks
 }
 
-// Margin returns the logarithm of the factor by which a predicted figure may be off either way. isBeyond says whether
-// the prediction goes beyond what was measured, and so must allow for the errors of the checks that did.
-func (m *Model) Margin(f Figure, isBeyond bool) float64 {
+// Margin returns the logarithm of the factor by which a predicted figure may be off either way. A prediction that has
+// a [Model.Reach] must allow for the errors of the checks that went beyond their fits too.
+func (m *Model) Margin(f Figure, reach float64) float64 {
 	// A normal error is within so many deviations as often as [Coverage] says.
 	const deviations = 1.28
 	// No few checks show an error to be below the first two of these. The last is the usual error of a fit to one load.
 	const leastError, leastOfTTFT, ofOneLoad = 0.015, 0.05, 0.2
 	// A model errs so many times more where it has seen nothing.
 	const leastBeyond, mostBeyond = 3, 8
+	// And it errs by at least this share of its reach, which is 7% for each doubling.
+	const ofReach = 0.1
 	deviation := max(leastError, typicalError(m.Checks, f, false))
 	if f <= TTFT99 {
 		deviation = max(deviation, leastOfTTFT)
 	}
-	if isBeyond {
+	if reach > 0 {
 		deviation = min(max(typicalError(m.Checks, f, true), leastBeyond*deviation), mostBeyond*deviation)
+		deviation = max(deviation, ofReach*reach)
 	}
 	if !m.HasSeveralLoads() {
 		deviation = max(deviation, ofOneLoad)
@@ -122,10 +138,10 @@ func typicalError(checks []Check, f Figure, beyond bool) float64 {
 
 // Doubt returns the factor by which the engine's speed may differ from the model's. Near an engine's limit that moves
 // the waits by far more than any check at another load shows.
-func (m *Model) Doubt(isBeyond bool) float64 {
+func (m *Model) Doubt(reach float64) float64 {
 	// Part of an error in TPOT is chance, or the effect of a queue.
 	const ofMargin, most = 0.5, 0.2
-	return math.Exp(min(most, ofMargin*m.Margin(m.speedFigure(), isBeyond)))
+	return math.Exp(min(most, ofMargin*m.Margin(m.speedFigure(), reach)))
 }
 
 // speedFigure returns the figure that shows an engine's speed most directly, of those that were measured.
@@ -137,11 +153,11 @@ func (m *Model) speedFigure() Figure {
 }
 
 // Ranges returns the ends of each figure's range. figuresAt must play the same requests with all costs multiplied.
-func (m *Model) Ranges(predicted Figures, isBeyond bool, figuresAt func(factor float64) Figures) (low, high Figures) {
-	fast := figuresAt(1 / m.Doubt(isBeyond))
-	slow := figuresAt(m.Doubt(isBeyond))
+func (m *Model) Ranges(predicted Figures, reach float64, figuresAt func(factor float64) Figures) (low, high Figures) {
+	fast := figuresAt(1 / m.Doubt(reach))
+	slow := figuresAt(m.Doubt(reach))
 	for f := range figureCount {
-		factor := math.Exp(m.Margin(f, isBeyond))
+		factor := math.Exp(m.Margin(f, reach))
 		low[f] = min(predicted[f]/factor, fast[f], slow[f])
 		high[f] = max(predicted[f]*factor, fast[f], slow[f])
 	}

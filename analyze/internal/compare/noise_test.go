@@ -72,7 +72,8 @@ func reasonsOf(t *testing.T, gate, policy string, a, b *Side) (reasons []GateRea
 	t.Helper()
 	gates := parseGates(t, gate)
 	gates.Inconclusive = policy
-	gated := parseMeasure(t, gate[:strings.Index(gate, "<=")])
+	id, _, _ := strings.Cut(gate, "<=")
+	gated := parseMeasure(t, id)
 	trial := JudgeTrial("", []*Side{a, b}, nil, Criteria{By: gated, Measures: []Measure{parseMeasure(t, "e2e.p50")}})
 	outcome := ApplyGates(gates, []string{"a", "b"}, []Trial{trial}, nil)
 	for _, failure := range outcome.Failures {

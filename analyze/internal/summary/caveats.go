@@ -85,11 +85,12 @@ func (c *caveats) addSuccess(row *traces.Row) {
 	if trials.OnlyReasoned(row) {
 		c.onlyReasoned++
 	}
-	if row.Time.SlowClient {
+	switch {
+	case row.Time.SlowClient:
 		c.slowClient++
-	} else if !row.TTFT().Valid {
+	case !row.TTFT().Valid:
 		c.unstreamed++
-	} else if row.Time.Buffered() {
+	case row.Time.Buffered():
 		c.buffered++
 	}
 }

@@ -47,10 +47,10 @@ func TestTheProcessBehindAnAddressIsFound(t *testing.T) {
 	}
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	testenv.Check(t, err)
-	defer listener.Close()
+	defer func() { testenv.Check(t, listener.Close()) }()
 	socket, err := listener.File()
 	testenv.Check(t, err)
-	defer socket.Close()
+	defer func() { testenv.Check(t, socket.Close()) }()
 	ctx, stopServer := context.WithCancel(t.Context())
 	server := exec.CommandContext(ctx, "sleep", "60")
 	server.ExtraFiles = append(server.ExtraFiles, socket)

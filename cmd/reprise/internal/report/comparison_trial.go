@@ -86,11 +86,12 @@ func (v *comparisonView) newSideBySide(runs []analyze.RunSummary) sideBySide {
 	for i := range runs {
 		r := &runs[i]
 		column := v.engineColumn(r.Name)
-		if statusOf(r) != traces.Complete {
+		switch {
+		case statusOf(r) != traces.Complete:
 			column = page.Right(r.Name + " [" + string(statusOf(r)) + "]")
-		} else if r.Predicted {
+		case r.Predicted:
 			column = page.Right(r.Name + " [predicted]")
-		} else if r.Simulated && anyReal {
+		case r.Simulated && anyReal:
 			column = page.Right(r.Name + " [simulated]")
 		}
 		table.AddColumns(column, page.Remarks())

@@ -112,13 +112,17 @@ func doubtOfPrediction(p *replay.Prediction) string {
 	if p.Fit.OneLoad {
 		doubts = append(doubts, "only one load was measured")
 	}
+	var beyond []string
 	if p.BeyondBatch {
-		doubts = append(doubts, fmt.Sprintf("it goes beyond the measured batch (%s requests against %s)",
-			human.Count(p.PeakBatch), human.Count(p.Fit.PeakBatch)))
+		beyond = append(beyond,
+			fmt.Sprintf("batch (%s requests against %s)", human.Count(p.PeakBatch), human.Count(p.Fit.PeakBatch)))
 	}
 	if p.BeyondContext {
-		doubts = append(doubts, fmt.Sprintf("it goes beyond the measured context (%s tokens against %s)",
-			human.Count(p.PeakContext), human.Count(p.Fit.PeakContext)))
+		beyond = append(beyond,
+			fmt.Sprintf("context (%s tokens against %s)", human.Count(p.PeakContext), human.Count(p.Fit.PeakContext)))
+	}
+	if len(beyond) > 0 {
+		doubts = append(doubts, "it goes beyond the measured "+listed(beyond))
 	}
 	if len(doubts) == 0 {
 		return ""
