@@ -28,7 +28,7 @@ func onFleet(routing string) (*scenario, hosts) {
 		network[name] = &imitation{quirks: documented["vllm"]}
 		network[name].reportsCached = true
 	}
-	s := &scenario{Options: options, network: network}
+	s := &scenario{Options: Options{}, network: network}
 	s.plan.Targets = []Target{{Name: "t", URL: "http://a,http://b, http://c", Routing: routing}}
 	return s, network
 }

@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 	"github.com/reprise/reprise/internal/batching"
 	"github.com/reprise/reprise/replay/internal/predict"
 	"github.com/reprise/reprise/replay/internal/routing"
-	"github.com/reprise/reprise/replay/internal/schedule"
 )
 
 // Predict fits a model to each engine's measured runs, and replays the workload against it on a virtual clock. With an SLO
@@ -139,7 +137,6 @@ func (p *predictor) candidates() []predict.Fleet {
 	return fleets
 }
 
-
 func (p *predictor) ranges(fleet predict.Fleet, outcome *predict.Outcome) []Range {
 	low, high := p.model.Ranges(outcome.Figures, p.model.Reach(outcome.Peak), func(factor float64) batching.Figures {
 		return p.source.asked.Play(fleet.Slowed(factor), predict.Watcher{}).Figures
@@ -182,38 +179,4 @@ func unlessZero[T int | int64](count T) *T {
 		return nil
 	}
 	return &count
-}
-
-// trafficSource makes traffic of a workload's trace.
-type trafficSource struct {
-	*workload
-	// read returns the turns at a level.
-	read func(schedule.Shape) schedule.Stream
-	// asked is the traffic at level, which is that of the question, and turns its turns by their serial numbers.
-	level schedule.Shape
-	asked *predict.Traffic
-	turns []*schedule.Turn
-}
-
-func newTrafficSource(ctx context.Context, given Workload) (*trafficSource, error) {
-	given.Options = given.withDefaults()
-	s := &trafficSource{workload: &workload{Workload: given}}
-	s.level = s.levels()[0]
-	s.read = func(level schedule.Shape) schedule.Stream { return s.turnsWithoutText(ctx, level) }
-	if err := cmp.Or(s.checkOneLoad(), s.surveyCuts(), s.takeCensus(ctx)); err != nil {
-		return nil, err
-	}
-	var err error
-	s.asked, err = predict.NewTraffic(s.read(s.level), s.level, s.policy(0), func(turn *schedule.Turn) {
-		s.turns = append(s.turns, turn)
-	})
-	switch {
-	case err != nil:
-		return nil, err
-	case !slices.ContainsFunc(s.turns, func(turn *schedule.Turn) bool { return !turn.Warmup }):
-		return nil, errors.New("no request is left to predict, at this --load and after this --warmup")
-	case s.asked.Unsized == s.asked.Requests():
-		return nil, errors.New("it gives the lengths of no request's prompt and reply; replay it once, and predict from that run")
-	}
-	return s, nil
 }

@@ -47,6 +47,16 @@ func TestTheSearchLengthensATrialUntilItShowsTheShare(t *testing.T) {
 	}
 }
 
+func TestATraceWithoutTimesIsSearchedInAClosedLoop(t *testing.T) {
+	rows := steady(10)
+	for i := range rows {
+		rows[i].Time = traces.Timing{}
+	}
+	s := on("openai", Options{Concurrencies: []int{1, 2}, SLO: traces.SLO{TTFT: time.Second}})
+	s.succeed(t, rows...)
+	check(t, "the capacity", s.capacities[0].Load, "concurrency=2")
+}
+
 func TestRepeatsHaveFreshSessionsAndShareNoCache(t *testing.T) {
 	rows := conversations("")
 	once := on("openai", Options{}).succeed(t, rows...)

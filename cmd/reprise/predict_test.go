@@ -130,6 +130,8 @@ func TestMistakesInAPredictionAreNamed(t *testing.T) {
 		wantText(t, exitWith(t, exitUsage, command...).stderr, want)
 	}
 	wantText(t, exitWith(t, exitFailed, "predict", trace, "--measured", trace).stderr, "a TTFT or a latency")
+	wantText(t, exitWith(t, exitFailed, "predict", trace, "--measured", measured, "--load", "999", "--repeat", "99").stderr,
+		"at most 3,000,000")
 	tooLong := succeed(t, "predict", trace, "--measured", measured, "--kv-tokens", "55")
 	wantText(t, tooLong.stderr, "200 requests do not fit")
 }

@@ -72,6 +72,8 @@ type structure struct {
 	assumed Limits
 	// longestOpening, unless 0, makes the search also find a [Cost.Opening] of up to so many tokens.
 	longestOpening int64
+	// mostKVTokens, unless 0, makes it also find the KV capacity, from half of that up.
+	mostKVTokens int64
 }
 
 // problem is the search for the costs that explain some loads.
@@ -94,32 +96,46 @@ type solution struct {
 // from its best point so many times, as its simplex can collapse. stride is the first step along each cost, in spreads.
 func (p problem) solve(starts int, stride float64) solution {
 	usual := beliefs(p.targets)
-	costAt := func(x []float64) Cost {
-		var cost Cost
-		for i, field := range cost.fields() {
-			*field = usual[i].usual * math.Exp(x[i]*usual[i].spread)
-		}
-		cost.Weights = max(cost.Weights, p.leastStep)
-		if p.longestOpening > 0 {
-			cost.Opening = int64(float64(p.longestOpening) / (1 + math.Exp(-x[len(usual)])))
-		}
-		return cost
-	}
 	lossAt := func(x []float64) float64 {
-		cost := costAt(x)
-		return p.loss(&cost) + priorWeight*floats.Dot(x, x)
+		tried := p.solutionAt(usual, x)
+		return p.loss(&tried) + priorWeight*floats.Dot(x, x)
 	}
-	best := optimize.Location{X: make([]float64, len(usual))}
-	if p.longestOpening > 0 {
-		best.X = append(best.X, 0)
+	dimensions := len(usual)
+	for _, bound := range []int64{p.longestOpening, p.mostKVTokens} {
+		if bound > 0 {
+			dimensions++
+		}
 	}
+	best := optimize.Location{X: make([]float64, dimensions)}
 	for range starts {
 		settings := &optimize.Settings{FuncEvaluations: p.evaluations(), Converger: optimize.NeverTerminate{}}
 		// An error only says why the search ended. Its result is the best point so far all the same.
 		result, _ := optimize.Minimize(optimize.Problem{Func: lossAt}, best.X, settings, &optimize.NelderMead{SimplexSize: stride})
 		best = result.Location
 	}
-	return solution{structure: p.structure, cost: costAt(best.X), loss: best.F}
+	found := p.solutionAt(usual, best.X)
+	found.loss = best.F
+	return found
+}
+
+// solutionAt returns what a point of the search stands for. It has a number for each cost, and then one for the opening
+// and one for the KV capacity, if those are searched for.
+func (p problem) solutionAt(usual []belief, x []float64) solution {
+	s := solution{structure: p.structure}
+	for i, field := range s.cost.fields() {
+		*field = usual[i].usual * math.Exp(x[i]*usual[i].spread)
+	}
+	s.cost.Weights = max(s.cost.Weights, p.leastStep)
+	partOf := func(most int64, x float64) int64 { return int64(float64(most) / (1 + math.Exp(-x))) }
+	if p.longestOpening > 0 {
+		s.cost.Opening = partOf(p.longestOpening, x[len(usual)])
+	}
+	if p.mostKVTokens > 0 {
+		// Shared prefixes let the requests have more tokens together than the cache holds.
+		s.assumed.KVTokens = p.mostKVTokens/2 + partOf(p.mostKVTokens/2, x[len(x)-1])
+		s.mostKVTokens = 0
+	}
+	return s
 }
 
 // evaluations returns how often one start plays the loads. Long ones get fewer, which bounds the time of a fit.
@@ -132,10 +148,10 @@ func (p problem) evaluations() int {
 	return min(max(requestsPlayed/size, fewest), most)
 }
 
-func (p problem) loss(cost *Cost) float64 {
+func (p problem) loss(s *solution) float64 {
 	var sum float64
 	for _, t := range p.targets {
-		sum += t.loss(cost, t.Stated.Or(p.assumed))
+		sum += t.loss(&s.cost, t.Stated.Or(s.assumed))
 	}
 	return sum / float64(len(p.targets))
 }

@@ -2,6 +2,7 @@ package batching
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"slices"
 	"sort"
@@ -20,6 +21,20 @@ type Request struct {
 	Prompt *Prefix
 	// Cached, if known, is taken for what the prefix cache holds of the prompt.
 	Cached traces.Optional[int64]
+}
+
+// maxInput and maxOutput are the longest prompt and reply that are played, since each of their steps takes some time.
+const maxInput, maxOutput = 20_000_000, 2_000_000
+
+// ErrTooLong is returned for a request that no model serves.
+var ErrTooLong = errors.New("a request has over 20,000,000 tokens in its prompt, or over 2,000,000 in its reply")
+
+// Check returns [ErrTooLong] or nil.
+func (r *Request) Check() error {
+	if r.Input > maxInput || r.Output > maxOutput {
+		return ErrTooLong
+	}
+	return nil
 }
 
 // Job is a request on its way through an engine.

@@ -163,9 +163,9 @@ func (m *Model) alternatives(hinted Limits) []alternative {
 	if clients := int64(busiest.Windows[0].Clients); stated.MaxBatch == 0 && hinted.MaxBatch == 0 && clients > 2 {
 		try("limit", 0, func(s *structure) { s.assumed.MaxBatch = clients / 2 })
 	}
-	if stated.KVTokens == 0 && hinted.KVTokens == 0 && hadQueue && !stated.KeepsPrompts {
-		tokens := max(busiest.peakTokens, 2*m.Extent.Context)
-		try("limit", 0, func(s *structure) { s.assumed.KVTokens = tokens })
+	mayHaveFilled := hinted.KVTokens == 0 || hinted.KVTokens > 3*busiest.peakTokens/2
+	if stated.KVTokens == 0 && mayHaveFilled && hadQueue && !stated.KeepsPrompts && busiest.peakTokens > 2*m.Extent.Context {
+		try("limit", hinted.KVTokens, func(s *structure) { s.mostKVTokens = 6 * busiest.peakTokens / 5 })
 	}
 	if stated.KVTokens == 0 && hinted.KVTokens > 0 && hinted.KVTokens < busiest.peakTokens {
 		try("limit", hinted.KVTokens, func(s *structure) { s.assumed.KVTokens = 0 })

@@ -132,3 +132,22 @@ func TestOverloadedRunsOfVLLMAreExplained(t *testing.T) {
 		}
 	}
 }
+
+// The engine's log gives 40,592 KV tokens, and a batch cap of 256 that was never reached.
+func TestAFullKVCacheIsFoundInTheLatencies(t *testing.T) {
+	run, err := importer.Open(testenv.Data(t, "results/guidellm-budget-4096"), importer.Options{})
+	testenv.Check(t, err)
+	var evidence Evidence
+	for _, trial := range run.Trials() {
+		load, err := Read(trial)
+		testenv.Check(t, err)
+		evidence.Loads = append(evidence.Loads, load)
+	}
+	testenv.Check(t, run.Close())
+	evidence.Hinted.BatchTokens = 4096
+	found := Fit(evidence).Limits
+	wantNear(t, "the KV capacity", float64(found.KVTokens), 40592, 0.1)
+	if found.MaxBatch != 0 {
+		t.Errorf("it took the queue for a batch cap of %d", found.MaxBatch)
+	}
+}

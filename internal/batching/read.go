@@ -33,6 +33,10 @@ func Read(trial *traces.Trace) (Load, error) {
 		if row.Predicted {
 			return Load{}, ErrPredicted
 		}
+		asked := Request{Input: row.Reply.Usage.Input.Value, Output: row.Reply.Usage.Output.Value}
+		if err := asked.Check(); err != nil {
+			return Load{}, err
+		}
 		r.add(&row)
 	}
 	kind := r.kindOf(trial)

@@ -5,6 +5,7 @@
 package predict
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -33,15 +34,17 @@ type Traffic struct {
 func NewTraffic(turns schedule.Stream, shape schedule.Shape, policy compose.Policy, keep func(*schedule.Turn)) (*Traffic, error) {
 	t := &Traffic{Shape: shape}
 	var prompts batching.Prompts
-	var err error
+	var err, tooLong error
 	t.script, err = schedule.NewScript(turns, shape, func(turn *schedule.Turn) {
-		t.requests = append(t.requests, t.requestOf(turn, policy, &prompts))
+		request := t.requestOf(turn, policy, &prompts)
+		tooLong = cmp.Or(tooLong, request.Check())
+		t.requests = append(t.requests, request)
 		t.Span = turn.At
 		if keep != nil {
 			keep(turn)
 		}
 	})
-	return t, err
+	return t, cmp.Or(err, tooLong)
 }
 
 func (t *Traffic) requestOf(turn *schedule.Turn, policy compose.Policy, prompts *batching.Prompts) batching.Request {

@@ -25,7 +25,8 @@ func TakeCensus(rows Rows) (*Census, error) {
 	census := &Census{owners: map[uint64]int32{}}
 	numbers := map[conversation]int32{}
 	var families families
-	for turn, err := range linked(rows, Shape{Speed: 1, Causal: true}) {
+	// The shape is a closed loop, since that remembers every link and needs no send times.
+	for turn, err := range linked(rows, Shape{Speed: 1, Concurrency: 1}) {
 		if err != nil {
 			return nil, err
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/reprise/reprise/cmd/reprise/internal/human"
 	"github.com/reprise/reprise/cmd/reprise/internal/report/export"
 	"github.com/reprise/reprise/cmd/reprise/internal/report/page"
+	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/replay"
 )
 
@@ -163,7 +164,11 @@ func addPredictedFleet(p *page.Page, all *export.Predictions) {
 		facts.Add("preemptions", human.Count(all.Preemptions))
 	}
 	if all.Goodput != nil {
-		facts.Add("within the SLO", optional(all.Goodput.Share, percent))
+		share := optional(all.Goodput.Share, percent)
+		if _, asked := trials.SplitRepeats(all.Load); all.Sizing.Repeats > asked {
+			share += fmt.Sprintf(" in one pass from a cold start; the replicas are sized on %d passes", all.Sizing.Repeats)
+		}
+		facts.Add("within the SLO", share)
 	}
 	p.Gap()
 	p.Table(facts)
