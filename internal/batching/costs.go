@@ -72,7 +72,7 @@ type structure struct {
 	assumed Limits
 	// longestOpening, unless 0, makes the search also find a [Cost.Opening] of up to so many tokens.
 	longestOpening int64
-	// mostKVTokens, unless 0, makes it also find the KV capacity, from half of that up.
+	// mostKVTokens, unless 0, makes it also find the KV capacity, from a third of that up.
 	mostKVTokens int64
 }
 
@@ -132,7 +132,7 @@ func (p problem) solutionAt(usual []belief, x []float64) solution {
 	}
 	if p.mostKVTokens > 0 {
 		// Shared prefixes let the requests have more tokens together than the cache holds.
-		s.assumed.KVTokens = p.mostKVTokens/2 + partOf(p.mostKVTokens/2, x[len(x)-1])
+		s.assumed.KVTokens = p.mostKVTokens/3 + partOf(2*p.mostKVTokens/3, x[len(x)-1])
 		s.mostKVTokens = 0
 	}
 	return s
