@@ -7,13 +7,16 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/reprise/reprise/cmd/reprise/internal/human"
 	"github.com/reprise/reprise/internal/testenv"
@@ -34,6 +37,10 @@ func TestReportsInABrowser(t *testing.T) {
 		{name: "the theme changes", run: changeTheme},
 		{name: "a sweep keeps names as text, and sorts", run: showSweep},
 		{name: "real files have their charts", run: showRealFiles},
+		{name: "the keyboard reaches everything", run: useKeyboard},
+		{name: "sorting keeps the parts of a ledger together", run: sortLedger},
+		{name: "a request of a session has its tooltip", run: pointAtRequest},
+		{name: "printing shows all", run: printSweep},
 		// This one comes last, because it leaves a trouble behind.
 		{name: "the page may load nothing", run: loadAnImage},
 	}
@@ -150,6 +157,84 @@ func showRealFiles(b *browser) {
 	b.expect(chartTitles, "Arrivals", "Sessions", "Reuse by the size of the cache", "Input lengths")
 	b.open("analyze", testenv.Unpacked(b.t, "nsys/mamba-decode-graph/profile.sqlite"))
 	b.expect(chartTitles, "Steps", "Where the time went")
+}
+
+func useKeyboard(b *browser) {
+	const (
+		stops   = `[...document.querySelectorAll("button:not([hidden]), summary, [tabindex]")]`
+		focused = stops + `.indexOf(document.activeElement)`
+		chosen  = `document.querySelector(".chosen b").textContent`
+	)
+	b.open("analyze", faultyRun)
+	count, err := strconv.Atoi(b.ask(stops + `.length`))
+	b.check(err)
+	for stop := range count {
+		b.do(chromedp.KeyEvent(kb.Tab))
+		if got := b.ask(focused); got != strconv.Itoa(stop) {
+			b.t.Fatalf("the tab key went to stop %s of %d, want %d", got, count, stop)
+		}
+	}
+
+	b.ask(`document.querySelector("th").focus()`)
+	b.do(chromedp.KeyEvent(" "))
+	b.expect(`document.querySelector("th").ariaSort`, "ascending")
+
+	b.clickItem("1")
+	first := b.ask(chosen)
+	b.ask(`document.querySelector(".plot").focus()`)
+	b.do(chromedp.KeyEvent(kb.ArrowDown + "++"))
+	if b.ask(chosen) == first {
+		b.t.Errorf("the down key left %s chosen", first)
+	}
+	b.await(`((x, spec) => Math.round((spec.x.max - spec.x.min) / (x.max - x.min)))(` +
+		firstPlot + `.scales.x, ` + firstSpec + `) === 4`)
+}
+
+func sortLedger(b *browser) {
+	const wholes = `((table) => {
+		let whole;
+		const rows = [...table.tBodies[0].rows].map((row) => row.cells[0]);
+		return rows.map((cell) => (cell.matches(".inner") ? whole + "/" + cell.textContent : (whole = cell.textContent))).sort();
+	})(ledger)`
+	b.open("analyze", faultyRun)
+	b.ask(`window.ledger = [...document.querySelectorAll("td")].find((cell) => cell.textContent === "idle").closest("table")`)
+	before := b.ask(wholes)
+	order := b.ask(`ledger.innerText`)
+	b.ask(`ledger.tHead.rows[0].cells[1].click()`)
+	if after := b.ask(wholes); after != before || !strings.Contains(after, "idle/") || b.ask(`ledger.innerText`) == order {
+		b.t.Errorf("sorting made %s of %s", after, before)
+	}
+}
+
+func pointAtRequest(b *browser) {
+	b.open("inspect", testenv.Testdata("inputs/llamacpp/cached"))
+	b.ask(`((figure) => {
+		const plot = figure.querySelector(".plot").plot;
+		const spec = ` + chartSpecs + `[figure.dataset.chart];
+		const [lane, , from, to] = spec.bars.at(-1);
+		const box = plot.over.getBoundingClientRect();
+		const clientX = box.left + plot.valToPos((from + to) / 2, "x");
+		plot.over.onmousemove({ clientX, clientY: box.top + (box.height * (lane + 0.5)) / spec.lanes });
+	})([...document.querySelectorAll("figure")].find((figure) => figure.innerText.startsWith("Sessions")))`)
+	b.expect(`document.getElementById("tip").textContent`, "tokens in")
+}
+
+func printSweep(b *browser) {
+	const overflowing = `[...document.querySelectorAll("table, .uplot")].filter((part) =>
+		part.getBoundingClientRect().right > document.querySelector("main").getBoundingClientRect().right + 1).length`
+	b.open("compare", testenv.Testdata("inputs/fleet"))
+	b.ask(`dispatchEvent(new Event("beforeprint"))`)
+	b.await(overflowing + ` === 0`)
+
+	b.open("compare", testenv.Testdata("inputs/sweep"))
+	b.ask(`document.querySelectorAll("details").forEach((fold) => (fold.open = false))`)
+	b.ask(`addEventListener("beforeprint", () => (window.opened = document.querySelectorAll("details[open]").length))`)
+	printed, err := chromedp.Call(b.ctx, page.PrintToPDF, page.PrintToPDFParams{})
+	b.check(err)
+	if len(printed.Data) == 0 {
+		b.t.Error("the PDF is empty")
+	}
+	b.expect(`[window.opened, document.querySelectorAll("details[open]").length]`, "2,0")
 }
 
 // loadAnImage shows that the page's policy refuses a load, and that the watch on the console notices an error.

@@ -77,7 +77,8 @@
   function barAt(u, spec, left, top) {
     const lane = (top / u.over.clientHeight) * spec.lanes, near = (slack) => {
       const from = u.posToVal(left - slack, "x"), to = u.posToVal(left + slack, "x");
-      return spec.bars.find((bar) => bar[0] <= lane && lane < bar[0] + bar[1] && bar[2] <= to && from <= bar[3]);
+      // The last bar is drawn on top.
+      return spec.bars.findLast((bar) => bar[0] <= lane && lane < bar[0] + bar[1] && bar[2] <= to && from <= bar[3]);
     };
     return near(0) ?? near(3);
   }
@@ -109,6 +110,38 @@
     const decades = Math.log10(max / min), steps = decades > 3.5 ? [1] : decades > 1.8 ? [1, 3] : decades > 0.9 ? [1, 2, 5] : decades > 0.35 ? [1, 1.5, 2, 3, 5, 7] : [1, 1.1, 1.25, 1.5, 1.75, 2, 2.5, 3, 4, 5, 6, 7, 8, 9], ticks = [];
     for (let power = Math.floor(Math.log10(min)); power <= Math.log10(max); power++) ticks.push(...steps.map((step) => step * 10 ** power));
     return ticks.filter((tick) => min <= tick && tick <= max);
+  }
+
+  // showPart zooms to a part of what a chart shows, given as shares of its width. It stays within the whole chart.
+  function showPart(u, spec, from, to) {
+    const width = u.over.clientWidth;
+    const start = u.valToPos(spec.x.min, "x");
+    const end = u.valToPos(spec.x.max, "x");
+    const span = Math.min((to - from) * width, end - start);
+    const left = Math.min(Math.max(from * width, start), end - span);
+    u.setScale("x", { min: u.posToVal(left, "x"), max: u.posToVal(left + span, "x") });
+  }
+
+  // chooseNext chooses the next item that has a breakdown, in a direction of 1 or -1. It reports whether there is one.
+  function chooseNext(u, figure, spec, direction) {
+    let next = spec.chosen + direction;
+    while (spec.items?.[next] && !spec.items[next].tables) next += direction;
+    if (!spec.items?.[next]) return false;
+    spec.chosen = next;
+    showChosen(figure, spec);
+    u.redraw(false);
+    return true;
+  }
+
+  // pressKey does what a key means for a chart, and reports whether it means anything.
+  function pressKey(key, u, figure, spec) {
+    const parts = { "+": [0.25, 0.75], "=": [0.25, 0.75], "-": [-0.5, 1.5], ArrowLeft: [-0.25, 0.75], ArrowRight: [0.25, 1.25] };
+    if (Object.hasOwn(parts, key)) {
+      showPart(u, spec, ...parts[key]);
+      return true;
+    }
+    const direction = { ArrowUp: -1, ArrowDown: 1 }[key];
+    return direction !== undefined && chooseNext(u, figure, spec, direction);
   }
 
   function plot(figure) {
@@ -156,18 +189,21 @@
         u.redraw(false);
       };
     }
+    box.addEventListener("keydown", (event) => {
+      if (event.ctrlKey || event.metaKey || event.altKey) return;
+      if (pressKey(event.key, u, figure, spec)) event.preventDefault();
+    });
     plots.push(u);
     return u;
   }
 
   // A chart is made when it first has a width, so those in a fold cost nothing until it opens.
-  const sizes = new ResizeObserver((entries) => requestAnimationFrame(() => {
-    for (const { target: box } of entries) {
-      if (!box.clientWidth || !box.checkVisibility() || box.plot?.width === box.clientWidth) continue;
-      if (box.plot) box.plot.setSize({ width: box.clientWidth, height: box.plot.height });
-      else box.plot = plot(box.parentElement);
-    }
-  }));
+  function fit(box) {
+    if (!box.clientWidth || !box.checkVisibility() || box.plot?.width === box.clientWidth) return;
+    if (box.plot) box.plot.setSize({ width: box.clientWidth, height: box.plot.height });
+    else box.plot = plot(box.parentElement);
+  }
+  const sizes = new ResizeObserver((entries) => requestAnimationFrame(() => entries.forEach((entry) => fit(entry.target))));
   const watch = (within) => within.querySelectorAll(".plot").forEach((box) => { sizes.unobserve(box); sizes.observe(box); });
   watch(document);
   document.querySelectorAll("details").forEach((fold) => (fold.ontoggle = () => watch(fold)));
@@ -178,4 +214,19 @@
     root.dataset.theme = (root.dataset.theme ?? (dark.matches ? "dark" : "light")) === "dark" ? "light" : "dark";
     dark.onchange();
   };
+
+  // No chart can be drawn while the browser prints. So the page first takes the paper's width, with every fold open.
+  let closedFolds = [];
+  addEventListener("beforeprint", () => {
+    closedFolds = [...document.querySelectorAll("details:not([open])")];
+    closedFolds.forEach((fold) => (fold.open = true));
+    root.classList.add("printing");
+    document.querySelectorAll(".plot").forEach(fit);
+    dark.onchange();
+  });
+  addEventListener("afterprint", () => {
+    closedFolds.forEach((fold) => (fold.open = false));
+    root.classList.remove("printing");
+    dark.onchange();
+  });
 })();
