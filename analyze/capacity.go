@@ -17,6 +17,8 @@ type Capacity struct {
 	Name string `json:"name"`
 	// Workload names the workload that ran at several loads.
 	Workload string `json:"workload"`
+	// SLO is what the run was held to, such as "ttft=500ms for 90% of the requests". It is empty if that is not known.
+	SLO string `json:"slo"`
 	// Load is that highest load, such as "concurrency=8". It is empty if the run sustained none.
 	Load string `json:"load"`
 	// Level is Load as one number, the product of its parts. It is 0 if Load is empty.
@@ -33,17 +35,21 @@ type Capacity struct {
 	Outcome LoadOutcome `json:"outcome"`
 	// Reason says the same in words, such as "31 of 40 requests met the SLO, where 90% must".
 	Reason string `json:"reason"`
+	// Ceiling is the lowest level above Level that clearly failed, in a trial that was not disturbed. It is 0 if none did.
+	Ceiling float64 `json:"ceiling"`
 	// Winner is set if the run clearly sustains more of the workload than every other.
 	Winner bool `json:"winner"`
 	// Caveat says why the run is no winner although its load is clearly the highest. Otherwise it is empty.
 	Caveat string `json:"caveat"`
 }
 
-// LoadOutcome is why a load does not count.
+// LoadOutcome is how a load stands against an SLO.
 type LoadOutcome string
 
-// The reasons why a load does not count.
+// The outcomes. Only a load that is sustained counts.
 const (
+	// LoadSustained means that enough requests met the SLO, that the sample shows it, and that no queue was growing.
+	LoadSustained LoadOutcome = "sustained"
 	// LoadMissed means that too few requests met the SLO, or that the engine failed.
 	LoadMissed LoadOutcome = "missed"
 	// LoadQueueGrowing means that enough did, but that a queue grew throughout the trial.
@@ -58,6 +64,7 @@ func (c *Comparison) setCapacities(capacities []compare.Capacity) {
 		c.Capacities = append(c.Capacities, Capacity{
 			Name:                  found.Name,
 			Workload:              found.Workload,
+			SLO:                   found.SLO,
 			Load:                  found.Load,
 			Level:                 found.Level,
 			OutputTokensPerSecond: found.Throughput,
@@ -66,6 +73,7 @@ func (c *Comparison) setCapacities(capacities []compare.Capacity) {
 			MissedLevel:           found.MissedLevel,
 			Outcome:               LoadOutcome(found.Outcome),
 			Reason:                found.Reason,
+			Ceiling:               found.Ceiling,
 			Winner:                found.Winner,
 			Caveat:                found.Caveat,
 		})
@@ -81,6 +89,8 @@ func (o CompareOptions) objective() traces.Objective {
 // zero value has no SLO.
 type loadCheck struct {
 	trial *capacity.Trial
+	// slo is the SLO in words. It is empty if its limits are not known.
+	slo string
 	// storedShare, unless nil, is the share that met an SLO whose limits the run does not store, and share the share
 	// that had to.
 	storedShare *float64
@@ -102,6 +112,7 @@ func newLoadCheck(trace *traces.Trace, options CompareOptions) loadCheck {
 			check.storedShare = new(slices.Min(shares))
 		}
 	}
+	check.slo = capacity.Describe(objective)
 	check.trial = capacity.NewTrial(objective, trials.IsClosedLoop(trials.Settings(trace).Load))
 	return check
 }

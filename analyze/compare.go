@@ -160,6 +160,7 @@ func readSides(runs []Run, options CompareOptions) ([]*compare.Side, []*Summary,
 		}
 		overview := overviewOf(run.Trace, summary)
 		overview.Sustained = load.judge()
+		overview.SLO = load.slo
 		side.Finish(overview)
 		sides = append(sides, side)
 		summaries = append(summaries, summary)

@@ -57,6 +57,8 @@ type RunSummary struct {
 	// Buffering says which of its figures do not measure generation, because its chunks came in bursts. It is empty if
 	// they did not.
 	Buffering string `json:"buffering"`
+	// LoadOutcome says whether the run sustained this trial's load within the SLO. It is empty without an SLO.
+	LoadOutcome LoadOutcome `json:"load_outcome"`
 	// Unpaired is set if it has no request in common with the baseline, and one of them is another load tool's. They
 	// are then compared as wholes, and equal work means the same load and lengths that are alike.
 	Unpaired bool `json:"unpaired"`
@@ -138,6 +140,7 @@ func (c *Comparison) addTrial(trial compare.Trial, runs []Run, summaries []*Summ
 			Unequal:        append([]string{}, judged.Unequal...),
 			Disturbance:    judged.Disturbance(),
 			Buffering:      judged.Buffering(),
+			LoadOutcome:    LoadOutcome(judged.LoadOutcome()),
 			Unpaired:       judged.Unpaired,
 			TemplateOffset: judged.TemplateOffset,
 			Answers:        (*Answers)(judged.Answers),

@@ -170,9 +170,9 @@ func TestNonsenseLosesWhicheverRunIsTheBaseline(t *testing.T) {
 		{sound, banana, "fast got 0 of 8 simple questions right, and slow 8 of 8"},
 		{sound, babbling("b"), "fast got 0 of 8 simple questions right, and slow 8 of 8"},
 		{sound, func(string) string { return saying("") }, "fast got 0 of 8"},
-		{babbling("a"), banana, "said a few words over and over in 8 of its replies, unlike slow"},
+		{babbling("a"), banana, "fast said a few words over and over to 8 simple questions, unlike slow"},
 		{stock, banana, "said a few words over and over"},
-		{babbling("a"), stock, "gave one reply to 8 of them, unlike slow"},
+		{babbling("a"), stock, "fast gave one reply to 8 simple questions, unlike slow"},
 		{babbling("a"), sampling("b"), "did not reply as slow did"},
 	} {
 		slow, fast := slowAndFast(t, errands(t, 1, nil), test.slow, test.fast)

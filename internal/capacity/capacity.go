@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"gonum.org/v1/gonum/stat/distuv"
@@ -125,9 +126,7 @@ func (t *Trial) Judge() Judgement {
 	}
 	for _, r := range t.requirements {
 		if !supports(r.met, t.judged, shown(r.share)) {
-			reason := fmt.Sprintf("%d of %d requests met %s, which is too small a sample to show %s",
-				r.met, t.judged, r.name, percent(shown(r.share)))
-			return Judgement{Outcome: Unproven, Reason: reason}
+			return Judgement{Outcome: Unproven, Reason: r.describeDoubt(t.judged)}
 		}
 	}
 	if span, latency := t.Length(); span < settlingLatencies*latency {
@@ -136,6 +135,21 @@ func (t *Trial) Judge() Judgement {
 		return Judgement{Outcome: Unproven, Reason: reason}
 	}
 	return Judgement{Outcome: Sustained}
+}
+
+// describeDoubt says why so many requests do not show the share, although enough of them met the limits.
+func (r requirement) describeDoubt(requests int64) string {
+	counts := fmt.Sprintf("%d of %d requests met %s", r.met, requests, r.name)
+	share := percent(shown(r.share))
+	if requests < r.fewestRequests() {
+		return fmt.Sprintf("%s, but it takes at least %d to show %s", counts, r.fewestRequests(), share)
+	}
+	return fmt.Sprintf("%s, which is too near %s for a sample of that size to tell", counts, share)
+}
+
+// fewestRequests returns how many requests it takes to show the share, if all of them meet the limits.
+func (r requirement) fewestRequests() int64 {
+	return int64(math.Ceil(math.Log(1-confidence) / math.Log(shown(r.share))))
 }
 
 // shown returns the share that a sample must support.
@@ -155,11 +169,27 @@ func supports(met, requests int64, share float64) bool {
 
 // FewestRequests returns how many requests it takes to show an objective, if all of them meet it.
 func FewestRequests(objective traces.Objective) int64 {
-	var fewest float64
+	var fewest int64
 	for _, r := range requirementsOf(objective) {
-		fewest = max(fewest, math.Ceil(math.Log(1-confidence)/math.Log(shown(r.share))))
+		fewest = max(fewest, r.fewestRequests())
 	}
-	return int64(fewest)
+	return fewest
+}
+
+// Describe returns an objective in words, such as "ttft=500ms for 90% of the requests". It is empty without limits.
+func Describe(objective traces.Objective) string {
+	var parts []string
+	for _, r := range requirementsOf(objective) {
+		var limits []string
+		for _, latency := range []traces.Latency{traces.LatencyTTFT, traces.LatencyTPOT, traces.LatencyEndToEnd} {
+			limit := *r.slo.Limit(latency)
+			if limit > 0 {
+				limits = append(limits, fmt.Sprintf("%s=%v", latency, limit))
+			}
+		}
+		parts = append(parts, fmt.Sprintf("%s for %s of the requests", strings.Join(limits, ","), percent(r.share)))
+	}
+	return strings.Join(parts, ", and ")
 }
 
 func percent(share float64) string {

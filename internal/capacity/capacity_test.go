@@ -124,3 +124,29 @@ func TestABurstShowsNoCapacity(t *testing.T) {
 		t.Errorf("100 clients are %s, want sustained", got)
 	}
 }
+
+func TestAnUnprovenLoadSaysWhatItLacks(t *testing.T) {
+	r := requirement{name: "the SLO", share: 0.99, met: 30}
+	want := "30 of 30 requests met the SLO, but it takes at least 299 to show 99%"
+	if got := r.describeDoubt(30); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+
+	r = requirement{name: "the SLO", share: 0.9, met: 416}
+	want = "416 of 456 requests met the SLO, which is too near 90% for a sample of that size to tell"
+	if got := r.describeDoubt(456); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestDescribe(t *testing.T) {
+	objective := traces.Objective{
+		SLO:         traces.SLO{TPOT: 50 * time.Millisecond, EndToEnd: 10 * time.Second},
+		Share:       0.9,
+		Percentiles: []traces.PercentileLimit{{Latency: traces.LatencyTTFT, Percent: 99, Limit: time.Second}},
+	}
+	want := "tpot=50ms,e2e=10s for 90% of the requests, and ttft=1s for 99% of the requests"
+	if got := Describe(objective); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -18,6 +18,8 @@ const minLead = 1.12
 type Capacity struct {
 	Name     string
 	Workload string
+	// SLO is what the run was held to, in words. It is empty if that is not known.
+	SLO string
 	// Load is that load, or empty if there is none. Level is the same as a number, or 0.
 	Load  string
 	Level float64
@@ -28,11 +30,15 @@ type Capacity struct {
 	Missed      string
 	MissedLevel float64
 	capacity.Judgement
+	// Ceiling is the lowest level above Level that clearly failed, in a trial that was not disturbed. It is 0 if none did.
+	Ceiling float64
 	// Winner is set if it clearly sustains more than every other run of the workload.
 	Winner bool
 	// Caveat says why it is no winner although its load is clearly the highest. Otherwise it is empty.
 	Caveat string
 
+	// possibleLevel is the highest level that was tried below Ceiling. It is above Level if a trial could not tell.
+	possibleLevel float64
 	// disturbance is that of the trial of Missed.
 	disturbance string
 	// otherWork and unsound are the first such fault of any of its trials. Each is empty if there is none.
@@ -49,6 +55,19 @@ func (c *Capacity) doubt() string {
 	default:
 		return ""
 	}
+}
+
+// otherSLO says that two runs were held to different SLOs, or returns "" if that is not known to be so.
+func (c *Capacity) otherSLO(other *Capacity) string {
+	if c.SLO == other.SLO || c.SLO == "" || other.SLO == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s and %s were held to different SLOs; give one with --slo", c.Name, other.Name)
+}
+
+// isClearlyBelow reports whether the run falls short of a level, even if it sustains each load that was left in doubt.
+func (c *Capacity) isClearlyBelow(level float64) bool {
+	return c.Ceiling > 0 && c.Ceiling <= level && minLead*c.possibleLevel <= level
 }
 
 // sweep is the replays of one workload against one engine.
@@ -143,13 +162,37 @@ func (s sweep) capacity() Capacity {
 		found.Judgement = missed.judgeLoad()
 		found.disturbance = missed.Disturbance()
 	}
+	found.findCeiling(runs[next:])
 	for _, r := range s.runs {
+		found.SLO = cmp.Or(found.SLO, r.SLO)
 		found.otherWork = cmp.Or(found.otherWork, r.otherWork)
 		if !r.sound() {
 			found.unsound = cmp.Or(found.unsound, r.faults()[0])
 		}
 	}
 	return found
+}
+
+// findCeiling goes up the runs above the capacity, to the first that clearly failed.
+func (c *Capacity) findCeiling(above []*Run) {
+	c.possibleLevel = c.Level
+	for _, r := range above {
+		outcome := r.judgeLoad().Outcome
+		failed := outcome == capacity.Missed || outcome == capacity.Growing
+		if failed && r.Disturbance() == "" {
+			c.Ceiling = r.Replay.level()
+			return
+		}
+		c.possibleLevel = r.Replay.level()
+	}
+}
+
+// LoadOutcome says whether the run sustained its load. It is empty for a capture, and for a run without an SLO.
+func (r *Run) LoadOutcome() capacity.Outcome {
+	if r.Replay == nil || r.Sustained == nil {
+		return ""
+	}
+	return r.judgeLoad().Outcome
 }
 
 // judgeLoad returns whether the run's load counts.
@@ -176,8 +219,8 @@ func (r *Run) valueOf(rate *metric) *float64 {
 	return nil
 }
 
-// leads reports whether a capacity is clearly above every other of its workload that has sound answers. If its load is, and something else
-// keeps it from winning, the caveat says what.
+// leads reports whether a capacity is clearly above every other of its workload that has sound answers. If its load is,
+// and something else keeps it from winning, the caveat says what.
 func leads(own *Capacity, all []Capacity) (wins bool, caveat string) {
 	caveat = cmp.Or(own.unsound, own.otherWork)
 	hasRival := false
@@ -194,7 +237,10 @@ func leads(own *Capacity, all []Capacity) (wins bool, caveat string) {
 			return false, ""
 		}
 		hasRival = true
-		caveat = cmp.Or(caveat, rival.otherWork, rival.doubt())
+		caveat = cmp.Or(caveat, rival.otherWork, own.otherSLO(rival))
+		if !rival.isClearlyBelow(own.Level) {
+			caveat = cmp.Or(caveat, rival.doubt())
+		}
 		if rival.Missed == "" || rival.MissedLevel > own.Level {
 			caveat = cmp.Or(caveat, fmt.Sprintf("%s was not tried at %s", rival.Name, own.Load))
 		}

@@ -25,6 +25,14 @@ func judgedAt(name, load string, outcome capacity.Outcome) *Run {
 	return run
 }
 
+// heldTo gives the runs an SLO.
+func heldTo(slo string, runs []*Run) []*Run {
+	for _, run := range runs {
+		run.SLO = slo
+	}
+	return runs
+}
+
 func TestFindCapacities(t *testing.T) {
 	crashed := replayAt("a", "load=2", 1)
 	crashed.Replay.Status = traces.Crashed
@@ -107,10 +115,39 @@ func TestWhoSustainsMore(t *testing.T) {
 		{name: "one step of a search", rival: sweep("a", yes, no, no), own: sweep("b", yes, yes, no)},
 		{name: "the rival was not tried", rival: sweep("a", yes, yes), own: sweep("b", yes, yes, yes), hasCaveat: true},
 		{name: "the rival may sustain it", rival: sweep("a", yes, yes, unproven), own: sweep("b", yes, yes, yes), hasCaveat: true},
+		{name: "a doubt far below", rival: sweep("a", yes, unproven, no), own: sweep("b", yes, yes, yes), wins: true},
+		{name: "another SLO", rival: heldTo("1s", sweep("a", yes, no)), own: heldTo("2s", sweep("b", yes, yes, yes)),
+			hasCaveat: true},
 	} {
 		found := FindCapacities([]Trial{{Runs: slices.Concat(test.rival, test.own)}})
 		if own := found[1]; found[0].Winner || own.Winner != test.wins || (own.Caveat != "") != test.hasCaveat {
 			t.Errorf("%s: got %+v", test.name, found)
+		}
+	}
+}
+
+func TestALoadInDoubtMattersOnlyNearTheGatesLimit(t *testing.T) {
+	weak := []*Run{
+		replayAt("weak", "load=1", 1), judgedAt("weak", "load=1.1", capacity.Unproven), replayAt("weak", "load=1.2", 0),
+	}
+	strong := []*Run{replayAt("strong", "load=1", 1), replayAt("strong", "load=2", 1)}
+	capacities := FindCapacities([]Trial{{Runs: slices.Concat(weak, strong)}})
+	for _, test := range []struct {
+		gate         string
+		names        []string
+		failures     int
+		inconclusive int
+	}{
+		{gate: "max_load>=-10%", names: []string{"strong", "weak"}, failures: 1},
+		{gate: "max_load>=-48%", names: []string{"strong", "weak"}, failures: 1, inconclusive: 1},
+		{gate: "max_load>=-10%", names: []string{"weak", "strong"}},
+		{gate: "max_load>=+90%", names: []string{"weak", "strong"}, inconclusive: 1},
+	} {
+		got := ApplyGates(parseGates(t, test.gate), test.names, nil, capacities)
+		// Without trials, equal work cannot be shown, which is beside the point here.
+		failures := slices.DeleteFunc(got.Failures, func(f GateFailure) bool { return f.Reason == GateUnequalWork })
+		if len(failures) != test.failures || len(got.Inconclusive) != test.inconclusive {
+			t.Errorf("%s of %v: got %+v", test.gate, test.names, got)
 		}
 	}
 }

@@ -18,7 +18,14 @@ func (k *gatekeeper) checkLoad(l limit) {
 	k.eachCapacity(l, func(baseline, own *Capacity) {
 		text := fmt.Sprintf("%s: %s sustains %s within the SLO, and %s %s",
 			l.text, own.Name, cmp.Or(own.Load, "no load"), baseline.Name, cmp.Or(baseline.Load, "no load"))
-		k.holdCapacity(l, baseline, own, own.Load == "" || l.brokenBy(own.Level, baseline.Level), text)
+		broken := own.Load == "" || l.brokenBy(own.Level, baseline.Level)
+		// A load that was left in doubt does not matter if the limit stands the same with it.
+		switch {
+		case broken && own.Ceiling > 0 && l.brokenBy(own.possibleLevel, baseline.Level):
+			k.fail(GateRegression, own.Workload, text)
+		case broken || baseline.Ceiling == 0 || l.brokenBy(own.Level, baseline.possibleLevel):
+			k.holdCapacity(l, baseline, own, broken, text)
+		}
 	})
 }
 
@@ -53,6 +60,10 @@ func (k *gatekeeper) eachCapacity(l limit, check func(baseline, own *Capacity)) 
 			own := findCapacity(k.capacities, name, baseline.Workload)
 			if own == nil {
 				k.fail(GateUnequalWork, baseline.Workload, name+" did not run it at several loads")
+				continue
+			}
+			if mismatch := own.otherSLO(baseline); mismatch != "" {
+				k.fail(GateUnequalWork, baseline.Workload, mismatch)
 				continue
 			}
 			check(baseline, own)

@@ -62,8 +62,8 @@ type monotony struct {
 }
 
 var monotonies = []monotony{
-	{shownBy: isLoop, description: "said a few words over and over in %d of its replies"},
-	{shownBy: isStockReply, description: "gave one reply to %d of them"},
+	{shownBy: isLoop, description: "said a few words over and over to %d simple questions"},
+	{shownBy: isStockReply, description: "gave one reply to %d simple questions"},
 }
 
 func isLoop(_ *traces.Quiz, reply traces.QuizReply) bool {
@@ -101,7 +101,7 @@ func checkMonotony(failed []*Side) {
 				return isVaried && len(other.run.Nonsense) == 0 && !s.mayBeCopyOf(other)
 			})
 			if i >= 0 {
-				s.run.condemn("%s and "+m.description+", unlike %s", s.score(), count, failed[i].run.Name)
+				s.run.condemn("%s "+m.description+", unlike %s", s.run.Name, count, failed[i].run.Name)
 			}
 		}
 	}

@@ -73,6 +73,8 @@ type Overview struct {
 	ChunkGaps ChunkGaps
 	// Sustained says whether the run's load counts under the SLO. It is nil if there was none.
 	Sustained *capacity.Judgement
+	// SLO is that SLO in words. It is empty if there was none, or if the run does not store its limits.
+	SLO string
 	// Conditions has those of each round that recorded them.
 	Conditions []traces.Conditions
 	// Warnings are the summary's own.

@@ -222,6 +222,7 @@ func describeCapacity(found replay.Capacity) string {
 	case found.Missed == "":
 		return "every load meets the SLO, up to " + found.Load
 	default:
-		return "the highest load that meets the SLO is " + found.Load + "; " + found.Missed + " misses it: " + found.Reason
+		return fmt.Sprintf("the highest load that meets the SLO is %s; %s does not count: %s",
+			found.Load, found.Missed, found.Reason)
 	}
 }

@@ -32,10 +32,12 @@ func (v *comparisonView) addUnchecked() {
 	}
 }
 
+func isUnsound(r *analyze.RunSummary) bool { return len(r.Unsound) > 0 }
+
 // unsoundCaveat names the runs whose answers were unsound. The sentence begins with a space, and is empty if there are
 // none.
 func unsoundCaveat(runs []analyze.RunSummary) string {
-	unsound := namesOf(runs, func(r *analyze.RunSummary) bool { return len(r.Unsound) > 0 })
+	unsound := namesOf(runs, isUnsound)
 	if len(unsound) == 0 {
 		return ""
 	}
@@ -96,6 +98,17 @@ func (v *comparisonView) addAgreementTable(runs []analyze.RunSummary) {
 		return r.Agreement.Excused
 	})
 	v.page.Table(table.Table)
+	if allFailedTheQuiz(runs) {
+		v.page.Paragraph("No run knows most of the answers, as is usual for a simulated engine or a model for tests. " +
+			"So the runs are only held to one another.")
+	}
+}
+
+// allFailedTheQuiz reports whether every run took the quiz, and none got over half of it right.
+func allFailedTheQuiz(runs []analyze.RunSummary) bool {
+	return !slices.ContainsFunc(runs, func(r analyze.RunSummary) bool {
+		return r.Quiz == nil || 2*r.Quiz.Right > r.Quiz.Asked
+	})
 }
 
 func (v *comparisonView) addDifferences(name, baseline string, differences []analyze.ReplyDifference) {

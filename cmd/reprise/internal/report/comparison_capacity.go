@@ -23,7 +23,7 @@ func (v *comparisonView) addPlanVerdict() {
 			prefix = "On " + capacities[0].Workload + ": "
 		}
 		if len(capacities) > 1 {
-			v.page.Lead(prefix + capacityVerdict(capacities) + costVerdict(capacities) + pairingCaveat(v.Runs))
+			v.page.Lead(prefix + capacityVerdict(capacities) + costVerdict(capacities, v.Runs) + pairingCaveat(v.Runs))
 		}
 		for _, capacity := range capacities {
 			if len(capacities) > 1 {
@@ -32,9 +32,24 @@ func (v *comparisonView) addPlanVerdict() {
 				v.page.Lead(prefix + capacityText(capacity))
 			}
 		}
+		v.addSLO(capacities)
 	}
 	if len(v.Setups) > 1 {
 		v.page.Paragraph("Trial by trial, whatever the SLO: " + planVerdict(v.Comparison))
+	}
+}
+
+// addSLO says what the runs of a workload were held to: once if that is the same for all, and otherwise for each.
+func (v *comparisonView) addSLO(capacities []analyze.Capacity) {
+	differs := slices.ContainsFunc(capacities, func(c analyze.Capacity) bool { return c.SLO != capacities[0].SLO })
+	if !differs && capacities[0].SLO != "" {
+		v.page.Paragraph("The SLO is " + capacities[0].SLO + ".")
+		return
+	}
+	for _, c := range capacities {
+		if c.SLO != "" {
+			v.page.Paragraph("The SLO of " + c.Name + " is " + c.SLO + ".")
+		}
 	}
 }
 
@@ -59,7 +74,7 @@ func capacityVerdict(capacities []analyze.Capacity) string {
 	})
 	best := ranked[0]
 	if i := slices.IndexFunc(ranked, func(c analyze.Capacity) bool { return c.Winner }); i >= 0 {
-		return winnerByCapacity(ranked[i], ranked[i+1])
+		return winnerByCapacity(ranked[i], runnerUp(ranked[i], ranked[i+1:]))
 	}
 	var loads []string
 	for _, c := range ranked {
@@ -70,39 +85,63 @@ func capacityVerdict(capacities []analyze.Capacity) string {
 		return "No winner: no run is shown to sustain any of the loads within the SLO."
 	case best.Caveat != "":
 		return fmt.Sprintf("No winner: the highest load within the SLO is %s, but %s.", listed(loads), best.Caveat)
+	case !slices.ContainsFunc(capacities, reachedItsLimit):
+		return fmt.Sprintf("No winner: every run sustained the highest load that it was given, %s. Try higher loads.",
+			listed(loads))
 	default:
 		return fmt.Sprintf("No clear difference in the load that is sustained within the SLO: %s.", listed(loads))
 	}
 }
 
-// winnerByCapacity sets a winner against the next best. Each capacity lies anywhere below the load that was missed, so
-// a coarse sweep gives a wide range.
+// runnerUp returns the first of the other runs that failed at or below the winner's load. One that did not was ruled
+// out by its answers.
+func runnerUp(winner analyze.Capacity, others []analyze.Capacity) analyze.Capacity {
+	for _, c := range others {
+		if c.Ceiling > 0 && c.Ceiling <= winner.Level {
+			return c
+		}
+	}
+	return others[0]
+}
+
+// reachedItsLimit reports whether a run was given a load that it did not sustain.
+func reachedItsLimit(c analyze.Capacity) bool { return c.Missed != "" }
+
+// winnerByCapacity sets a winner against the next best. Each capacity lies anywhere below the load that clearly failed,
+// so a coarse sweep gives a wide range.
 func winnerByCapacity(winner, next analyze.Capacity) string {
 	if next.Load == "" {
 		return fmt.Sprintf("%s sustains more load within the SLO: %s, where %s sustains none of those tried.",
 			winner.Name, winner.Load, next.Name)
 	}
-	least := ratioText(winner.Level / next.MissedLevel)
+	least := ratioText(winner.Level / next.Ceiling)
 	bounds := "over " + least
-	if winner.Missed != "" && winner.Outcome != analyze.LoadUnproven {
-		bounds = "between " + least + " and " + ratioText(winner.MissedLevel/next.Level)
+	if winner.Ceiling > 0 {
+		bounds = "between " + least + " and " + ratioText(winner.Ceiling/next.Level)
 	}
 	return fmt.Sprintf("%s sustains %s times the load of %s within the SLO: %s against %s. "+
 		"The loads that were tried put the true factor %s.",
 		winner.Name, ratioText(winner.Level/next.Level), next.Name, winner.Load, next.Load, bounds)
 }
 
-// costVerdict gives the costs at the sustained loads, the lowest first. The sentence begins with a space, and is empty
-// without two costs.
-func costVerdict(capacities []analyze.Capacity) string {
-	priced := slices.DeleteFunc(slices.Clone(capacities), func(c analyze.Capacity) bool { return c.Cost == nil })
-	if len(priced) < 2 {
+// costVerdict gives the costs of sound answers at the sustained loads, the lowest first. The sentence begins with a
+// space. It is empty without two such costs, and if they all follow only the load that was offered.
+func costVerdict(capacities []analyze.Capacity, runs []analyze.RunSummary) string {
+	unsound := namesOf(runs, isUnsound)
+	priced := slices.DeleteFunc(slices.Clone(capacities), func(c analyze.Capacity) bool {
+		return c.Cost == nil || slices.Contains(unsound, c.Name)
+	})
+	if len(priced) < 2 || !slices.ContainsFunc(priced, reachedItsLimit) {
 		return ""
 	}
 	slices.SortStableFunc(priced, func(a, b analyze.Capacity) int { return cmp.Compare(*a.Cost, *b.Cost) })
 	var costs []string
 	for _, c := range priced {
-		costs = append(costs, human.Number(*c.Cost)+" on "+c.Name)
+		cost := human.Number(*c.Cost) + " on " + c.Name
+		if !reachedItsLimit(c) {
+			cost += " (a higher load may cost less)"
+		}
+		costs = append(costs, cost)
 	}
 	return " At those loads a million output tokens cost " + listed(costs) + "."
 }

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/reprise/reprise/analyze"
 	"github.com/reprise/reprise/cmd/reprise/internal/report/page"
@@ -129,10 +130,17 @@ func (v *comparisonView) addSweep(workload string, runs []analyze.RunSummary) {
 			table.AddColumns(page.Right(measureName(id)))
 		}
 	}
+	hasSLO := slices.ContainsFunc(runs, func(r analyze.RunSummary) bool { return r.LoadOutcome != "" })
+	if hasSLO {
+		table.AddColumns(page.Left("outcome"))
+	}
 	for _, r := range runs {
 		values := []string{r.Replay.Settings.Load}
 		for _, id := range ids {
 			values = append(values, measureValue(r.Measure(id)))
+		}
+		if hasSLO {
+			values = append(values, strings.ReplaceAll(string(r.LoadOutcome), "_", " "))
 		}
 		table.AddLabelled(v.engineCell(r.Name), values...)
 	}

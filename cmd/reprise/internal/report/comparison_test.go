@@ -244,6 +244,74 @@ func TestCapacities(t *testing.T) {
 		"On code: new meets the SLO at every load, up to load=8.")
 }
 
+func TestASweepThatFindsNoLimitGivesNoVerdictOnLoadOrCost(t *testing.T) {
+	c := sweep()
+	c.Capacities = []analyze.Capacity{
+		{Name: "old", Workload: "chat", Load: "load=2", Level: 2, Cost: new(3.0)},
+		{Name: "new", Workload: "chat", Load: "load=2", Level: 2, Cost: new(2.0)},
+	}
+	got := markdown(t, viewOfComparison(c))
+	wantText(t, got, "No winner: every run sustained the highest load that it was given", "Try higher loads.")
+	wantNoText(t, got, "At those loads")
+
+	c.Capacities[0].Missed = "load=10"
+	wantText(t, markdown(t, viewOfComparison(c)), "cost 2.00 on new (a higher load may cost less) and 3.00 on old.")
+}
+
+func TestASweepShowsItsSLOAndHowEachLoadEnded(t *testing.T) {
+	const slo = "ttft=1s for 90% of the requests"
+	c := sweep()
+	c.Runs[0].LoadOutcome = analyze.LoadQueueGrowing
+	c.Capacities = []analyze.Capacity{
+		{Name: "old", SLO: slo, Load: "load=4", Level: 4, Missed: "load=5", Ceiling: 5, Winner: true},
+		{Name: "new", SLO: slo, Load: "load=1", Level: 1, Missed: "load=1.1", MissedLevel: 1.1, Ceiling: 2},
+	}
+	wantText(t, markdown(t, viewOfComparison(c)), "The SLO is "+slo, "| queue growing |", "between 2.00 and 5.00")
+
+	c.Capacities[1].SLO = "e2e=1s for 90% of the requests"
+	wantText(t, markdown(t, viewOfComparison(c)), "The SLO of old is ttft=1s", "The SLO of new is e2e=1s")
+}
+
+func TestTheWinnerIsSetAgainstARunThatFailed(t *testing.T) {
+	got := capacityVerdict([]analyze.Capacity{
+		{Name: "winner", Load: "load=4", Level: 4, Winner: true},
+		{Name: "unsound", Load: "load=4", Level: 4},
+		{Name: "rival", Load: "load=1", Level: 1, Missed: "load=2", Ceiling: 2},
+	})
+	wantText(t, got, "winner sustains 4.00 times the load of rival", "over 2.00")
+}
+
+func TestUnsoundAnswersAreNotTheCheapest(t *testing.T) {
+	c := sweep()
+	c.Capacities = []analyze.Capacity{
+		{Name: "old", Workload: "chat", Load: "load=1", Level: 1, Missed: "load=2", Cost: new(3.0)},
+		{Name: "new", Workload: "chat", Load: "load=2", Level: 2, Missed: "load=10", Cost: new(2.0)},
+	}
+	wantText(t, markdown(t, viewOfComparison(c)), "At those loads")
+
+	c.Runs[1].Unsound = []string{"new gave empty replies"}
+	wantNoText(t, markdown(t, viewOfComparison(c)), "At those loads")
+}
+
+func TestAQuizThatNoRunPassedIsExplained(t *testing.T) {
+	const explanation = "No run knows most of the answers"
+	c := oldAgainstNew()
+	c.Runs[0].Quiz = &analyze.QuizScore{Asked: 8, Right: 0}
+	c.Runs[1].Quiz = &analyze.QuizScore{Asked: 8, Right: 4}
+	wantText(t, markdown(t, viewOfComparison(c)), explanation)
+
+	c.Runs[1].Quiz.Right = 5
+	wantNoText(t, markdown(t, viewOfComparison(c)), explanation)
+}
+
+func TestRateLimitsAreToldFromOtherFailures(t *testing.T) {
+	c := oldAgainstNew()
+	wantNoText(t, markdown(t, viewOfComparison(c)), "rate limited")
+
+	c.Runs[1].RateLimited = 20
+	wantText(t, markdown(t, viewOfComparison(c)), "rate limited among them | 0 |  | 20 |")
+}
+
 func TestOnlyKnownSetupsDiffer(t *testing.T) {
 	c := oldAgainstNew()
 	c.Setups[0] = analyze.Setup{Name: "old", Engine: "vllm", Version: "0.9", Model: "qwen", Quantization: "FP8"}

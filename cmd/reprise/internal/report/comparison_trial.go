@@ -132,6 +132,9 @@ func (t sideBySide) addMeasure(label, id string) {
 func (t sideBySide) addWork() {
 	t.addCounts(page.Plain("requests"), func(r *analyze.RunSummary) int64 { return r.Requests })
 	t.addCounts(page.Plain("failed"), func(r *analyze.RunSummary) int64 { return r.Failed })
+	t.addCountsUnlessZero(page.Nested("rate limited among them"), func(r *analyze.RunSummary) int64 {
+		return r.RateLimited
+	})
 	t.addCountsUnlessZero(page.Plain("cancelled"), func(r *analyze.RunSummary) int64 { return r.Cancelled })
 	t.addCountsUnlessZero(page.Plain("warm-up or profiled, left out"), func(r *analyze.RunSummary) int64 {
 		return r.Unmeasured
