@@ -35,7 +35,7 @@ type Capacity struct {
 	Outcome LoadOutcome `json:"outcome"`
 	// Reason says the same in words, such as "31 of 40 requests met the SLO, where 90% must".
 	Reason string `json:"reason"`
-	// Ceiling is the lowest level above Level that clearly failed, in a trial that was not disturbed. It is 0 if none did.
+	// Ceiling is the lowest level above Level that clearly failed, in an undisturbed trial. It is 0 if none did.
 	Ceiling float64 `json:"ceiling"`
 	// Winner is set if the run clearly sustains more of the workload than every other.
 	Winner bool `json:"winner"`

@@ -30,7 +30,7 @@ type Capacity struct {
 	Missed      string
 	MissedLevel float64
 	capacity.Judgement
-	// Ceiling is the lowest level above Level that clearly failed, in a trial that was not disturbed. It is 0 if none did.
+	// Ceiling is the lowest level above Level that clearly failed, in an undisturbed trial. It is 0 if none did.
 	Ceiling float64
 	// Winner is set if it clearly sustains more than every other run of the workload.
 	Winner bool

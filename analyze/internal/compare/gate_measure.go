@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+
+	"github.com/reprise/reprise/analyze/internal/compare/stats"
 )
 
 // maxLengthening is the most times longer that a run is ever advised to be.
@@ -49,6 +51,9 @@ type standing struct {
 	// distance is from that value to the limit, and margin to the ends of its interval. Both are logarithms of factors.
 	// The margin is 0 if there is no interval.
 	distance, margin float64
+	// roundsAgree is set if the rounds alone would settle the limit. What is left of the margin then comes from how the
+	// trace's requests differ, which more rounds of them do not change.
+	roundsAgree bool
 }
 
 func (g measureGate) standingOf(baseline, r *Run) standing {
@@ -63,6 +68,7 @@ func (g measureGate) standingOf(baseline, r *Run) standing {
 		if own.ownMargin < uselessMargin && !g.measure.metric.isCount {
 			s.margin = own.ownMargin
 			s.text += own.formatOwnInterval()
+			s.roundsAgree = len(own.rounds) >= minRounds && stats.RiskOf(0).MeanMargin(own.rounds) < s.distance
 		}
 		return s
 	}
@@ -75,6 +81,8 @@ func (g measureGate) standingOf(baseline, r *Run) standing {
 	if own.Interval != nil {
 		s.distance = math.Abs(math.Log(*own.Ratio / g.bound))
 		s.margin = math.Log(own.Interval.High / *own.Ratio)
+		hasRounds := min(len(own.rounds), len(theirs.rounds)) >= minRounds
+		s.roundsAgree = hasRounds && stats.RiskOf(0).RoundMargin(theirs.rounds, own.rounds) < s.distance
 	}
 	return s
 }
@@ -104,6 +112,11 @@ func (s standing) remedy(r *Run, m Measure) string {
 		return fmt.Sprintf("it is so near the limit that %d times the requests or rounds would not settle it", maxLengthening)
 	}
 	figure := r.figure(m)
+	if s.roundsAgree {
+		perRound := float64(r.Requests) / float64(len(figure.rounds))
+		return fmt.Sprintf("the rounds already agree, so it would take a trace of about %.0f more requests to settle it",
+			math.Ceil(perRound*(times-1)))
+	}
 	requests := math.Ceil(float64(r.Requests) * (times - 1))
 	rounds := float64(max(1, len(figure.rounds)))
 	moreRounds := max(1, math.Ceil(rounds*(times-1)), minRounds-rounds)

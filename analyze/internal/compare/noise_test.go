@@ -72,7 +72,8 @@ func reasonsOf(t *testing.T, gate, policy string, a, b *Side) (reasons []GateRea
 	t.Helper()
 	gates := parseGates(t, gate)
 	gates.Inconclusive = policy
-	gated := parseMeasure(t, gate[:strings.Index(gate, "<=")])
+	id, _, _ := strings.Cut(gate, "<=")
+	gated := parseMeasure(t, id)
 	trial := JudgeTrial("", []*Side{a, b}, nil, Criteria{By: gated, Measures: []Measure{parseMeasure(t, "e2e.p50")}})
 	outcome := ApplyGates(gates, []string{"a", "b"}, []Trial{trial}, nil)
 	for _, failure := range outcome.Failures {
@@ -164,5 +165,23 @@ func TestLookingAfterEveryRoundNamesFewWinnersByChance(t *testing.T) {
 	t.Logf("%d of %d pairs named a winner", winners, pairs)
 	if winners > pairs/20 {
 		t.Errorf("%d of %d pairs named a winner, want at most 5%%", winners, pairs)
+	}
+}
+
+func TestRoundsThatAgreeAreNotAskedForAgain(t *testing.T) {
+	m := parseMeasure(t, "e2e.p50")
+	gate := parseGates(t, "e2e.p50<=+10%").onMeasures[0]
+	baseline := &Run{Figures: []Figure{{Measure: m, Value: 100, rounds: []float64{99, 100, 101}}}}
+	for want, rounds := range map[string][]float64{
+		"a trace of about": {119, 120, 121},
+		"more rounds":      {90, 120, 150},
+	} {
+		interval := &Interval{Low: 1, High: 1.44}
+		figure := Figure{Measure: m, Value: 120, Ratio: new(1.2), Interval: interval, rounds: rounds}
+		run := &Run{Requests: 90, Figures: []Figure{figure}}
+		got := gate.standingOf(baseline, run).remedy(run, m)
+		if !strings.Contains(got, want) {
+			t.Errorf("rounds of %v: got %q, want %q in it", rounds, got, want)
+		}
 	}
 }
