@@ -167,3 +167,21 @@ func TestLookingAfterEveryRoundNamesFewWinnersByChance(t *testing.T) {
 		t.Errorf("%d of %d pairs named a winner, want at most 5%%", winners, pairs)
 	}
 }
+
+func TestRoundsThatAgreeAreNotAskedForAgain(t *testing.T) {
+	m := parseMeasure(t, "e2e.p50")
+	gate := parseGates(t, "e2e.p50<=+10%").onMeasures[0]
+	baseline := &Run{Figures: []Figure{{Measure: m, Value: 100, rounds: []float64{99, 100, 101}}}}
+	for want, rounds := range map[string][]float64{
+		"a trace of about": {119, 120, 121},
+		"more rounds":      {90, 120, 150},
+	} {
+		interval := &Interval{Low: 1, High: 1.44}
+		figure := Figure{Measure: m, Value: 120, Ratio: new(1.2), Interval: interval, rounds: rounds}
+		run := &Run{Requests: 90, Figures: []Figure{figure}}
+		got := gate.standingOf(baseline, run).remedy(run, m)
+		if !strings.Contains(got, want) {
+			t.Errorf("rounds of %v: got %q, want %q in it", rounds, got, want)
+		}
+	}
+}
