@@ -12,8 +12,8 @@ type GateResult struct {
 	Passed bool `json:"passed"`
 	// Failures has each reason why not. It is empty if Passed is set.
 	Failures []GateFailure `json:"failures"`
-	// Inconclusive has a sentence for each limit that was neither shown to be kept nor broken. Whether that is a failure
-	// too is up to [CompareOptions.Inconclusive].
+	// Inconclusive has a sentence for each limit that was neither shown to be kept nor broken. Whether that is a
+	// failure too is up to [CompareOptions.Inconclusive].
 	Inconclusive []string `json:"inconclusive"`
 }
 

@@ -153,8 +153,8 @@ func peaksOfCards(cards []traces.GPU) *hardware.Peaks {
 	return &peaks
 }
 
-// LeastStep returns the time that a run's GPUs need to read its model's weights for one token. It returns 0 unless the run
-// stores both, or if the engine speculates and so can give several tokens in that time.
+// LeastStep returns the time that a run's GPUs need to read its model's weights for one token. It returns 0 unless the
+// run stores both, or if the engine speculates and so can give several tokens in that time.
 func LeastStep(run *traces.Trace) time.Duration {
 	s := served{}.with(run)
 	if s.model == nil || s.peaks == nil || s.speculative {

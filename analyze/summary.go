@@ -24,8 +24,8 @@ type Summary struct {
 
 	// Replay says how the run was made. It is nil unless the trace is a run, in the folder that replay wrote.
 	Replay *Replay `json:"replay"`
-	// Fleet says how the work was divided. It is nil unless the target had several replicas, or several workers' metrics
-	// were read.
+	// Fleet says how the work was divided. It is nil unless the target had several replicas, or several workers'
+	// metrics were read.
 	Fleet *Fleet `json:"fleet"`
 
 	// Requests counts the measured requests, whatever their outcome.
@@ -134,8 +134,8 @@ type Goodput struct {
 type SummaryOptions struct {
 	// SLO is the latency limits that goodput is counted against. The zero value means that there are none.
 	SLO traces.SLO
-	// SLOPercentiles are limits on percentiles, which a load must meet as well. A latency that SLO does not limit counts
-	// towards goodput within the loosest of them.
+	// SLOPercentiles are limits on percentiles, which a load must meet as well. A latency that SLO does not limit
+	// counts towards goodput within the loosest of them.
 	SLOPercentiles []traces.PercentileLimit
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/reprise/reprise/replay/internal/routing"
 )
 
-// Predict fits a model to each engine's measured runs, and replays the workload against it on a virtual clock. With an SLO
-// the cheapest engine comes first, or without prices the one that needs the fewest replicas.
+// Predict fits a model to each engine's measured runs, and replays the workload against it on a virtual clock. With an
+// SLO the cheapest engine comes first, or without prices the one that needs the fewest replicas.
 func Predict(ctx context.Context, q Question) ([]*Prediction, error) {
 	if err := q.Check(); err != nil {
 		return nil, err
@@ -43,8 +43,8 @@ func Predict(ctx context.Context, q Question) ([]*Prediction, error) {
 	return all, nil
 }
 
-// rank puts the engines that sustain the traffic first. It goes by their costs if all have one, and then by their replicas
-// and their headroom.
+// rank puts the engines that sustain the traffic first. It goes by their costs if all have one, and then by their
+// replicas and their headroom.
 func rank(all []*Prediction) {
 	allPriced := !slices.ContainsFunc(all, func(p *Prediction) bool { return p.CostPerHour == nil })
 	key := func(p *Prediction) []float64 {

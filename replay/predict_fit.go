@@ -175,7 +175,7 @@ func (p *predictor) unknownLimits() []string {
 			unknown = append(unknown, flag+" "+cmp.Or(strings.TrimPrefix(fmt.Sprint(value), "0"), "unlimited"))
 		}
 	}
-	describe("--kv-tokens", stated.KVTokens > 0 || len(q.KVTokens) > 0 || stated.KeepsPrompts, taken.KVTokens)
+	describe("--kv-tokens", stated.KVTokens > 0 || len(q.KVTokens) > 0 || stated.HasSlots, taken.KVTokens)
 	describe("--max-batch", stated.MaxBatch > 0 || len(q.MaxBatches) > 0, taken.MaxBatch)
 	describe("--batch-tokens", stated.BatchTokens > 0 || len(q.BatchTokens) > 0, taken.BatchTokens)
 	return unknown

@@ -115,8 +115,8 @@ func (s *sizer) trafficAt(multiple float64) (*predict.Traffic, error) {
 	return s.last, err
 }
 
-// tryCandidates returns each candidate with its fewest replicas, the best first. Of those that need as many, an earlier one
-// is best unless a later one is clearly smoother.
+// tryCandidates returns each candidate with its fewest replicas, the best first. Of those that need as many, an earlier
+// one is best unless a later one is clearly smoother.
 func (s *sizer) tryCandidates(ctx context.Context, traffic *predict.Traffic) []attemptedFleet {
 	var tried []attemptedFleet
 	guess := 1

@@ -12,7 +12,8 @@ import (
 
 // These set the length of a trial that confirms a load.
 const (
-	// longSpan is the time from which on a trial shows a queue by itself. An overload of 1% has then added over a second.
+	// longSpan is the time from which on a trial shows a queue by itself. An overload of 1% has then added over a
+	// second.
 	longSpan = 2 * time.Minute
 	// minRepeats gives each quarter of a trial the same requests, so that a slight growth shows between them.
 	minRepeats = 4

@@ -24,8 +24,8 @@ func oneAtATime(service time.Duration) func(inFlight int) time.Duration {
 }
 
 func TestTheSearchCountsNoLoadAtWhichAQueueGrows(t *testing.T) {
-	// The engine takes ten requests a second, and the trace has one. All 40 meet the SLO at a speed of 19 too, since the
-	// last has then waited for 1.9 s.
+	// The engine takes ten requests a second, and the trace has one. All 40 meet the SLO at a speed of 19 too, since
+	// the last has then waited for 1.9 s.
 	s := on("openai", Options{Speeds: []float64{1}, SLO: traces.SLO{TTFT: 2 * time.Second}})
 	s.engine.firstToken = oneAtATime(100 * time.Millisecond)
 	s.succeed(t, steady(40)...)

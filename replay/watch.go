@@ -24,7 +24,8 @@ const (
 	scrapeInterval = time.Second
 	// goneDelay is how long an engine must stay away to count as gone. A gateway can restart in less.
 	goneDelay = time.Second
-	// fallsOfSeveral is how often a counter must go down to show that several servers answer. One fall may be a restart.
+	// fallsOfSeveral is how often a counter must go down to show that several servers answer. One fall may be a
+	// restart.
 	fallsOfSeveral = 2
 )
 

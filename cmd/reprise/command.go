@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,8 @@ type command struct {
 	summary string
 	// details and examples are shown by --help.
 	details, examples string
+	// headings has, by the name of a flag, the heading under which help lists it and those after it.
+	headings map[string]string
 	// stoppable is set if the command ends by itself once a signal has ended its context.
 	stoppable bool
 	// define declares the flags, and returns what to run once they are parsed.
@@ -102,11 +105,28 @@ func (cmd command) execute(ctx context.Context, c *console, args []string) error
 func (cmd command) printHelp(w io.Writer, flags *pflag.FlagSet) error {
 	synopsis := strings.TrimSpace(cmd.name + " " + cmd.arguments)
 	body := cmd.details
-	if flags.HasFlags() {
-		body += "\n\nFlags:\n" + strings.TrimRight(flags.FlagUsagesWrapped(helpColumns), "\n")
+	for _, group := range cmd.groupFlags(flags) {
+		body += "\n\n" + group.heading + ":\n" + strings.TrimRight(group.FlagUsagesWrapped(helpColumns), "\n")
 	}
 	_, err := fmt.Fprintf(w, "Usage: reprise %s\n\n%s\n\nExamples:\n%s\n", synopsis, body, cmd.examples)
 	return err
+}
+
+// flagGroup is the flags that help lists under one heading.
+type flagGroup struct {
+	heading string
+	*pflag.FlagSet
+}
+
+func (cmd command) groupFlags(flags *pflag.FlagSet) []flagGroup {
+	var groups []flagGroup
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if heading := cmd.headings[flag.Name]; heading != "" || len(groups) == 0 {
+			groups = append(groups, flagGroup{cmp.Or(heading, "Flags"), newFlagSet()})
+		}
+		groups[len(groups)-1].AddFlag(flag)
+	})
+	return groups
 }
 
 // explainFlagError makes a usage error of a parser's. For an unknown flag it suggests the nearest known one, which

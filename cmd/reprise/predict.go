@@ -33,7 +33,8 @@ Measure at least a low load and a high one. Each figure has a range, from checks
 		examples: `  reprise predict prod/ --measured sweep/vllm --load 3 --slo ttft=500ms --price 4.50
   reprise predict prod/ --measured sweep/vllm --replicas 4 --routing round-robin -o predicted/
   reprise predict asked.csv --measured low.csv --measured high.csv --kv-tokens 491200 --max-batch 256`,
-		define: definePredict,
+		headings: map[string]string{"timing": "Traffic", "time-column": "Reading other formats"},
+		define:   definePredict,
 	}
 }
 

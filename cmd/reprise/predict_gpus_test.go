@@ -14,7 +14,8 @@ import (
 	"github.com/reprise/reprise/internal/testenv"
 )
 
-// judgedFigures are the keys by which a prediction is judged, with their ids and the most that their median error may be.
+// judgedFigures are the keys by which a prediction is judged, with their ids and the most that their median error may
+// be.
 var judgedFigures = []struct {
 	key, id string
 	target  float64

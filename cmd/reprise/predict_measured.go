@@ -153,8 +153,8 @@ func (all measuredRuns) name(isOnlyEngine bool) string {
 	}
 }
 
-// hasSameEngine reports whether two runs are loads of one engine, and not of rivals. Rivals are measured at the same load,
-// or each at several.
+// hasSameEngine reports whether two runs are loads of one engine, and not of rivals. Rivals are measured at the same
+// load, or each at several.
 func (r *measuredRun) hasSameEngine(other *measuredRun) bool {
 	if r.given != "" || other.given != "" {
 		return r.given == other.given

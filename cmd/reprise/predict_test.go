@@ -13,8 +13,8 @@ import (
 	"github.com/reprise/reprise/internal/testenv"
 )
 
-// oneAtATime returns a table of an engine that serves one request at a time, in ten steps of so many seconds. The requests
-// come in groups of a size, ten seconds apart.
+// oneAtATime returns a table of an engine that serves one request at a time, in ten steps of so many seconds. The
+// requests come in groups of a size, ten seconds apart.
 func oneAtATime(t *testing.T, name string, step float64, group int) string {
 	t.Helper()
 	table := "timestamp,input_tokens,output_tokens,ttft_s,latency_s\n"

@@ -31,6 +31,17 @@ func replayCommand() command {
 By default each request leaves at its recorded offset, its reply is pinned to the
 recorded length, and no earlier run can have warmed its cache. With a COMMAND or a
 plan, reprise launches and stops the engines itself. Ctrl-C keeps what was measured.`,
+		headings: map[string]string{
+			"target":      "Targets",
+			"env":         "Launching an engine",
+			"output":      "Runs and rounds",
+			"shard":       "Several machines, and S3",
+			"timing":      "Load",
+			"max-idle":    "Limits on time",
+			"cache":       "What is sent",
+			"profile":     "Profiling",
+			"time-column": "Reading other formats",
+		},
 		examples: exampleLines(
 			"reprise replay prod/ --target vllm=http://127.0.0.1:8000 --target sglang=http://127.0.0.1:30000 -o runs/",
 			"reprise replay prod/ --timing causal --load 1,2,4 --target vllm=http://127.0.0.1:8000 -o runs/ "+

@@ -1,8 +1,8 @@
 // Package batching models an engine that batches requests continuously, and fits that model to measured runs.
 //
-// A [Cost] gives the time of one step, and [Limits] say what a step may hold. An [Engine] plays requests through both on
-// a virtual clock, with chunked prefill, a prefix cache and preemption. [Read] takes a [Load] from a run, and [Fit] finds
-// the costs under which such loads play as they were measured. All times are in seconds.
+// A [Cost] gives the time of one step, and [Limits] say what a step may hold. An [Engine] plays requests through both
+// on a virtual clock, with chunked prefill, a prefix cache and preemption. [Read] takes a [Load] from a run, and [Fit]
+// finds the costs under which such loads play as they were measured. All times are in seconds.
 package batching
 
 import (
@@ -14,8 +14,8 @@ import (
 type Cost struct {
 	// Overhead is paid by every step, beside its computing.
 	Overhead float64
-	// Weights is the time to read the weights, which every step must do. Token is the time to compute one token. The two
-	// overlap, so a small step costs the first and a large one the second.
+	// Weights is the time to read the weights, which every step must do. Token is the time to compute one token. The
+	// two overlap, so a small step costs the first and a large one the second.
 	Weights, Token float64
 	// Stream is paid for each request that decodes, as for sampling and sending its token.
 	Stream float64
@@ -35,6 +35,8 @@ type Cost struct {
 
 	// Opening is how many tokens all prompts are taken to begin with, where nothing says what they share.
 	Opening int64
+	// Template is how many tokens every prompt finds in the cache beyond what its hashes show, as a chat template's.
+	Template int64
 }
 
 // Batch is the work of one step.
@@ -84,8 +86,9 @@ type Limits struct {
 	Ranks int64
 	// NoReuse is set if the prefix cache is off.
 	NoReuse bool
-	// KeepsPrompts is set if finished prompts are kept outside the KV cache, so that a full one evicts nothing.
-	KeepsPrompts bool
+	// HasSlots is set if running requests share no prefix with one another, and finished prompts are kept outside the KV
+	// cache, so that a full one evicts nothing.
+	HasSlots bool
 	// PrefillsAlone is set if a step that prefills decodes nothing.
 	PrefillsAlone bool
 }

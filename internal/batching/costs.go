@@ -2,6 +2,7 @@ package batching
 
 import (
 	"math"
+	"slices"
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
@@ -92,26 +93,41 @@ type solution struct {
 }
 
 // solve searches by the method of Nelder and Mead, which needs no gradient. The loss has none, since a small change of a
-// cost can move a request into another step. The search is over logarithms, so no cost can be negative. It starts afresh
-// from its best point so many times, as its simplex can collapse. stride is the first step along each cost, in spreads.
+// cost can move a request into another step. The search is over logarithms, so no cost can be negative.
+//
+// It sets out from the usual costs and from an estimate, and goes on from the better result. It starts afresh from its
+// best point so many times, as its simplex can collapse. stride is the first step along each cost, in spreads.
 func (p problem) solve(starts int, stride float64) solution {
 	usual := beliefs(p.targets)
 	lossAt := func(x []float64) float64 {
 		tried := p.solutionAt(usual, x)
 		return p.loss(&tried) + priorWeight*floats.Dot(x, x)
 	}
-	dimensions := len(usual)
-	for _, bound := range []int64{p.longestOpening, p.mostKVTokens} {
-		if bound > 0 {
-			dimensions++
-		}
-	}
-	best := optimize.Location{X: make([]float64, dimensions)}
-	for range starts {
+	searchFrom := func(x []float64) optimize.Location {
 		settings := &optimize.Settings{FuncEvaluations: p.evaluations(), Converger: optimize.NeverTerminate{}}
 		// An error only says why the search ended. Its result is the best point so far all the same.
-		result, _ := optimize.Minimize(optimize.Problem{Func: lossAt}, best.X, settings, &optimize.NelderMead{SimplexSize: stride})
-		best = result.Location
+		result, _ := optimize.Minimize(optimize.Problem{Func: lossAt}, x, settings, &optimize.NelderMead{SimplexSize: stride})
+		return result.Location
+	}
+	origin := make([]float64, len(usual))
+	for _, bound := range []int64{p.longestOpening, p.mostKVTokens} {
+		if bound > 0 {
+			origin = append(origin, 0)
+		}
+	}
+	estimate := p.estimate(p.solutionAt(usual, origin))
+	estimated := slices.Clone(origin)
+	for i, field := range estimate.fields() {
+		// A cost that the estimate does without begins a little under its usual value, where the search can still find it.
+		estimated[i] = max(-1, math.Log(*field/usual[i].usual)/usual[i].spread)
+	}
+
+	best := searchFrom(origin)
+	if other := searchFrom(estimated); other.F < best.F {
+		best = other
+	}
+	for range starts - 1 {
+		best = searchFrom(best.X)
 	}
 	found := p.solutionAt(usual, best.X)
 	found.loss = best.F
@@ -140,7 +156,7 @@ func (p problem) solutionAt(usual []belief, x []float64) solution {
 
 // evaluations returns how often one start plays the loads. Long ones get fewer, which bounds the time of a fit.
 func (p problem) evaluations() int {
-	const fewest, most, requestsPlayed = 150, 400, 350_000
+	const fewest, most, requestsPlayed = 120, 400, 220_000
 	size := 0
 	for _, t := range p.targets {
 		size += t.size()

@@ -42,7 +42,8 @@ type Job struct {
 	Request
 	// Number is the caller's own.
 	Number int
-	// Sent is when it left the client. First and End are when its first and its last token came, and are set by the engine.
+	// Sent is when it left the client. First and End are when its first and its last token came, and are set by the
+	// engine.
 	Sent, First, End float64
 	// Hit is the tokens of its prompt that it found in the cache.
 	Hit int64
@@ -66,7 +67,8 @@ type Job struct {
 func (j *Job) length() int64 { return j.Input + j.generated }
 
 // Engine is one replica. It takes requests first come, first served. Each step gives every running request a token, and
-// fills the rest of its budget with prompts. If the KV cache runs out, the newest request is preempted, and prefills again.
+// fills the rest of its budget with prompts. If the KV cache runs out, the newest request is preempted, and prefills
+// again.
 //
 // The steps between two events are all alike, so they are taken together as one stretch.
 type Engine struct {
@@ -298,6 +300,9 @@ func (e *Engine) admit(now float64) bool {
 	found, ok := e.memory.admit(j, running+1)
 	if !ok {
 		return false
+	}
+	if !e.limits.NoReuse {
+		found = max(found, e.cost.Template)
 	}
 	if j.Cached.Valid && !j.wasAdmitted && !e.limits.NoReuse {
 		found = j.Cached.Value

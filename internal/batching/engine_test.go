@@ -96,7 +96,7 @@ func TestWhatThePrefixCacheHolds(t *testing.T) {
 		"turned off":        {Limits{NoReuse: true}, []string{"abc", "abc"}, []int64{0, 0}},
 		"an end goes first": {Limits{KVTokens: 51}, []string{"abc", "xyz", "abcd"}, []int64{0, 0, 20}},
 		"the oldest goes":   {Limits{KVTokens: 63}, []string{"abc", "xyz", "abc", "mno", "abcd", "xyzw"}, []int64{0, 0, 29, 0, 30, 0}},
-		"kept outside":      {Limits{KVTokens: 51, KeepsPrompts: true}, []string{"abc", "xyz", "abcd"}, []int64{0, 0, 30}},
+		"kept outside":      {Limits{KVTokens: 51, HasSlots: true}, []string{"abc", "xyz", "abcd"}, []int64{0, 0, 30}},
 	} {
 		var prompts Prompts
 		var window Window
@@ -156,4 +156,21 @@ func TestEveryRequestGetsItsTokensInOrderAndFreesItsMemory(t *testing.T) {
 			rt.Fatalf("the memory ends as %+v, after a peak of %+v", engine.memory, engine.Peak)
 		}
 	})
+}
+
+func TestBusySlotsShareNothing(t *testing.T) {
+	var prompts Prompts
+	var window Window
+	for i, letters := range []string{"abc", "abd", "abe", "abf", "abg"} {
+		request := sentAt(1000*float64(i/2), 30, 5)
+		request.Prompt, _ = prompts.Add(hashed(letters), 30, Clone{})
+		window.Requests = append(window.Requests, request)
+	}
+	var got []int64
+	for _, job := range window.play(NewEngine(Cost{Overhead: 10, Template: 3}, Limits{HasSlots: true})) {
+		got = append(got, job.Hit)
+	}
+	if want := []int64{3, 3, 20, 20, 20}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+
+	"github.com/reprise/reprise/internal/percentile"
 )
 
 const (
@@ -56,6 +58,7 @@ func Fit(evidence Evidence) *Model {
 
 	m.problem.structure = m.findStructure(evidence.Hinted)
 	m.Cost = m.problem.solveBothWays().cost
+	m.Cost.Template = m.template()
 	for _, t := range m.problem.targets {
 		m.Limits = t.Stated.Or(m.Limits) // The busiest load has the last word.
 		m.Fitted = append(m.Fitted, t.check(m.Cost, m.problem.assumed))
@@ -164,7 +167,7 @@ func (m *Model) alternatives(hinted Limits) []alternative {
 		try("limit", 0, func(s *structure) { s.assumed.MaxBatch = clients / 2 })
 	}
 	mayHaveFilled := hinted.KVTokens == 0 || hinted.KVTokens > 3*busiest.peakTokens/2
-	if stated.KVTokens == 0 && mayHaveFilled && hadQueue && !stated.KeepsPrompts && busiest.peakTokens > 2*m.Extent.Context {
+	if stated.KVTokens == 0 && mayHaveFilled && hadQueue && !stated.HasSlots && busiest.peakTokens > 2*m.Extent.Context {
 		try("limit", hinted.KVTokens, func(s *structure) { s.mostKVTokens = 6 * busiest.peakTokens / 5 })
 	}
 	if stated.KVTokens == 0 && hinted.KVTokens > 0 && hinted.KVTokens < busiest.peakTokens {
@@ -202,4 +205,22 @@ func (m *Model) longestOpening() int64 {
 		}
 	}
 	return slices.Min(inputs)
+}
+
+// template returns the usual count of cached tokens among the requests that are not known to have had anything to reuse.
+func (m *Model) template() int64 {
+	var cached []int64
+	for _, t := range m.problem.targets {
+		for r := range t.counted {
+			if r.Cached.Valid && r.reusable.Value == 0 && (r.reusable.Valid || t.isReplay) {
+				cached = append(cached, r.Cached.Value)
+			}
+		}
+	}
+	// More than this is a cache that was warm already, and no template.
+	const longest = 256
+	if usual := percentile.Of(cached, 50); usual <= longest && len(cached) >= minRequests {
+		return usual
+	}
+	return 0
 }

@@ -29,6 +29,8 @@ type Load struct {
 	clients int
 	// kindIsKnown is set if the run says which engine it measured.
 	kindIsKnown bool
+	// isReplay is set if reprise sent the prompts, so that those without hashes shared nothing.
+	isReplay bool
 }
 
 // Window is some requests of one replica, in the order of their sending.

@@ -24,7 +24,8 @@ type entry struct {
 	// prefix is nil for a request's own tokens.
 	prefix *Prefix
 	held   int64
-	users  int
+	// users counts the running requests that have it, and copies the most that ever had it at once.
+	users, copies int
 	// place is where it is among the unused. It is nil if it is not.
 	place *list.Element
 }
@@ -69,10 +70,14 @@ func (m *memory) admit(j *Job, reserve int64) (found int64, ok bool) {
 			e = &entry{prefix: p}
 			m.shared[p] = e
 		}
-		if e.held < p.tokens() {
+		held := e.held
+		if m.limits.HasSlots && e.users >= e.copies {
+			held = 0 // Each copy is in a slot that is busy.
+		}
+		if held < p.tokens() {
 			found = 0
 		}
-		found += e.held
+		found += held
 		m.pin(e, p.tokens())
 		j.uses = append(j.uses, e)
 	}
@@ -92,6 +97,7 @@ func (m *memory) pin(e *entry, tokens int64) {
 		m.pinned += tokens
 	}
 	e.users++
+	e.copies = max(e.copies, e.users)
 }
 
 // grow gives a running job more tokens. The caller must then evict.
@@ -118,7 +124,7 @@ func (m *memory) unpin(e *entry) {
 	switch {
 	case m.limits.NoReuse:
 		e.held = 0
-	case m.limits.KVTokens > 0 && !m.limits.KeepsPrompts:
+	case m.limits.KVTokens > 0 && !m.limits.HasSlots:
 		m.idle += e.held
 		e.place = m.unused.PushBack(e)
 	}

@@ -44,6 +44,7 @@ func Read(trial *traces.Trace) (Load, error) {
 	if level, _ := trials.SplitRepeats(r.settings.Load); trials.Kind(level) == "concurrency" && !strings.Contains(level, ",") {
 		load.clients = int(trials.Level(level))
 	}
+	load.isReplay = r.settings.Cache != ""
 	r.settleCache(&load.Stated, kind)
 	for _, w := range r.inOrder {
 		if !r.hasSendTimes {
@@ -177,13 +178,13 @@ func statedLimits(trial *traces.Trace, kind *engine.Kind) Limits {
 		BatchTokens:   *cmp.Or(setup.BatchTokens, unknown),
 		Ranks:         ranks,
 		NoReuse:       setup.PrefixCaching != nil && !*setup.PrefixCaching,
-		KeepsPrompts:  kind.HasSlots,
+		HasSlots:      kind.HasSlots,
 		PrefillsAlone: kind.PrefillsAlone,
 	}
 }
 
-// settleCache forgets counts of cached tokens that mean nothing. If real ones show that nothing was reused although much
-// could have been, it takes the cache to be off.
+// settleCache forgets counts of cached tokens that mean nothing. If real ones show that nothing was reused although
+// much could have been, it takes the cache to be off.
 func (r *reader) settleCache(limits *Limits, kind *engine.Kind) {
 	var input, reusable, cached int64
 	for _, w := range r.inOrder {

@@ -88,7 +88,8 @@ type moment struct {
 	context int64
 }
 
-// tallySteps adds the gaps between tokens in which no request came, began, ended or waited. Each is one plain decode step.
+// tallySteps adds the gaps between tokens in which no request came, began, ended or waited. Each is one plain decode
+// step.
 func (w *readWindow) tallySteps(tally *StepTally) {
 	moments := w.moments()
 	for i, tokens := range w.tokenTimes {

@@ -14,7 +14,8 @@ func (e Extent) Exceeds(seen Extent) (batch, context bool) {
 	return e.Batch > seen.Batch+max(1, seen.Batch/4), e.Context > seen.Context+seen.Context/4
 }
 
-// Reach returns how far an extent goes beyond what was measured, as the logarithm of a factor. It is 0 if it hardly does.
+// Reach returns how far an extent goes beyond what was measured, as the logarithm of a factor. It is 0 if it hardly
+// does.
 func (m *Model) Reach(e Extent) float64 {
 	var reach float64
 	batch, context := e.Exceeds(m.Extent)

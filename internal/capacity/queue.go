@@ -100,7 +100,8 @@ func describeGrowth(round []passage) string {
 		return fmt.Sprintf("the wait for a reply rose from %v in the first quarter of the requests to %v in the last",
 			rounded(time.Duration(q[0].wait)), rounded(time.Duration(q[3].wait)))
 	}
-	// An engine that admits everything queues in its batch. The last quarter finishes as that drains, so it may be faster.
+	// An engine that admits everything queues in its batch. The last quarter finishes as that drains, so it may be
+	// faster.
 	decodesSlower := q[0].tpot > 0 && q[1].tpot > 1.1*q[0].tpot && q[2].tpot > 1.1*q[1].tpot
 	fillsSteadily := q[2].inFlight > 1.1*q[1].inFlight && q[3].inFlight > 1.1*q[2].inFlight
 	if decodesSlower && fillsSteadily {

@@ -97,8 +97,8 @@ func (b bursts) spoil(m *metric) bool {
 	return b.spoils != anyStream && m.needsStream >= b.spoils
 }
 
-// checkHeldBack finds the sides whose streams were held back and then sent briskly, with gaps too long for a burst. Such
-// a side seems to decode ten times faster than another, and has lost most of that time before its first token.
+// checkHeldBack finds the sides whose streams were held back and then sent briskly, with gaps too long for a burst.
+// Such a side seems to decode ten times faster than another, and has lost most of that time before its first token.
 func checkHeldBack(sides []*Side) {
 	waits := make([]float64, len(sides))
 	decodes := make([]float64, len(sides))

@@ -25,8 +25,8 @@ type Capacity struct {
 	Level float64
 	// Throughput and Cost are the figures of that load. Each is nil if it has none.
 	Throughput, Cost *float64
-	// Missed is the next higher load, which does not count for the reason in the judgement. It is empty if there is none.
-	// MissedLevel is the same as a number, or 0.
+	// Missed is the next higher load, which does not count for the reason in the judgement. It is empty if there is
+	// none. MissedLevel is the same as a number, or 0.
 	Missed      string
 	MissedLevel float64
 	capacity.Judgement

@@ -20,7 +20,8 @@ type Figure struct {
 	// Verdict is empty for the baseline, and for what is not judged.
 	Verdict Verdict
 
-	// ownMargin is the margin of Value by itself, as the logarithm of a factor. It is infinite if the samples cannot tell.
+	// ownMargin is the margin of Value by itself, as the logarithm of a factor. It is infinite if the samples cannot
+	// tell.
 	ownMargin float64
 	// rounds has the value in each round, in ascending order. It is empty if those are not known exactly.
 	rounds []float64

@@ -11,10 +11,11 @@ import (
 )
 
 const (
-	// boundToCPU is the CPU time, as a share of a trial's busy time, from which on a target's speed depends on the CPUs.
+	// boundToCPU is the CPU time, as a share of a trial's busy time, from which on a target's speed depends on the
+	// CPUs.
 	boundToCPU = 0.25
-	// maxDisplaced is the share of the busy time for which such a target may be kept from the CPUs. Its threads wait for
-	// one another at each step, so it can lose many times what one of them does.
+	// maxDisplaced is the share of the busy time for which such a target may be kept from the CPUs. Its threads wait
+	// for one another at each step, so it can lose many times what one of them does.
 	maxDisplaced = 0.15
 	// maxDrift is the factor by which a target's own speed may change. Queueing can multiply any such change.
 	maxDrift = 1.25
@@ -66,8 +67,8 @@ func machineNoise(load *traces.MachineLoad) noise {
 	return noise{doubt: math.Log1p(min(displaced, 2*used)), cause: cause}
 }
 
-// paceNoise goes by the largest change in the target's own speed. It takes the slowest request of one timing against the
-// fastest of another, so that jitter within them is no change.
+// paceNoise goes by the largest change in the target's own speed. It takes the slowest request of one timing against
+// the fastest of another, so that jitter within them is no change.
 func paceNoise(pace *traces.Pace) noise {
 	if pace == nil {
 		return noise{}
@@ -76,11 +77,14 @@ func paceNoise(pace *traces.Pace) noise {
 		when  string
 		paces []time.Duration
 	}
-	timings := []timing{{"before the trial", pace.Before}, {"after it", pace.After}, {"at first", pace.First}}
-	timings = slices.DeleteFunc(timings, func(t timing) bool { return len(t.paces) == 0 })
+	// A slow first timing says nothing of the trial, which may have come much later.
+	around := []timing{{"before the trial", pace.Before}, {"after it", pace.After}}
 	var worst noise
-	for _, fast := range timings {
-		for _, slow := range timings {
+	for _, fast := range append(around, timing{"at first", pace.First}) {
+		for _, slow := range around {
+			if len(fast.paces) == 0 || len(slow.paces) == 0 {
+				continue
+			}
 			from := slices.Max(fast.paces)
 			to := slices.Min(slow.paces)
 			if from <= 0 || to-from < leastDrift {

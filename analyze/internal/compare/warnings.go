@@ -1,6 +1,9 @@
 package compare
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // namedWarnings is the warnings on one run, or on one trial.
 type namedWarnings struct {
@@ -43,22 +46,24 @@ func (t Trial) warnings() []string {
 	return append(slices.Compact(warnings), mergeWarnings(ofRuns)...)
 }
 
+// mergeWarnings says each warning once. Unless all the lists have it, it begins with the names of those that do.
 func mergeWarnings(lists []namedWarnings) []string {
-	occurrences := map[string]int{}
+	var inOrder []string
+	names := map[string][]string{}
 	for _, list := range lists {
 		for _, warning := range list.warnings {
-			occurrences[warning]++
-		}
-	}
-	var merged []string
-	for i, list := range lists {
-		for _, warning := range list.warnings {
-			if occurrences[warning] < len(lists) {
-				merged = append(merged, list.name+": "+warning)
-			} else if i == 0 {
-				merged = append(merged, warning)
+			if names[warning] == nil {
+				inOrder = append(inOrder, warning)
+			}
+			if !slices.Contains(names[warning], list.name) {
+				names[warning] = append(names[warning], list.name)
 			}
 		}
 	}
-	return merged
+	for i, warning := range inOrder {
+		if len(names[warning]) < len(lists) {
+			inOrder[i] = strings.Join(names[warning], ", ") + ": " + warning
+		}
+	}
+	return inOrder
 }

@@ -19,7 +19,8 @@ const (
 	maxHeadroomSteps = 71
 )
 
-// Sizer finds what fleets sustain within an SLO. Only [Sizer.Headroom] calls TrafficAt, so the rest may run concurrently.
+// Sizer finds what fleets sustain within an SLO. Only [Sizer.Headroom] calls TrafficAt, so the rest may run
+// concurrently.
 type Sizer struct {
 	Objective traces.Objective
 	// TrafficAt returns a multiple of the traffic, which is long enough for a queue to show. It returns nil if that
@@ -74,8 +75,8 @@ func (s *Sizer) Fewest(ctx context.Context, traffic *Traffic, fleet Fleet) (int,
 	return replicas, verdicts[replicas]
 }
 
-// Headroom returns the highest multiple of the traffic that a fleet sustains, which is under 1 if it does not sustain the
-// traffic itself. It begins to look at a guess. isMore is set if the search ended before the fleet failed.
+// Headroom returns the highest multiple of the traffic that a fleet sustains, which is under 1 if it does not sustain
+// the traffic itself. It begins to look at a guess. isMore is set if the search ended before the fleet failed.
 func (s *Sizer) Headroom(ctx context.Context, fleet Fleet, guess float64) (multiple float64, isMore bool, err error) {
 	multipleOf := func(step int) float64 { return math.Pow(headroomStep, float64(step)) }
 	tooMuch := maxHeadroomSteps + 1

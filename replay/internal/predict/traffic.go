@@ -107,7 +107,8 @@ type Outcome struct {
 	batching.Figures
 	// Peak is the most that any replica had to do at once.
 	Peak batching.Extent
-	// PeakInFlight is the most requests that were in flight, and PeakPlaces the most places of a closed loop that were taken.
+	// PeakInFlight is the most requests that were in flight, and PeakPlaces the most places of a closed loop that were
+	// taken.
 	PeakInFlight, PeakPlaces int
 	Preemptions, TooLong     int64
 }

@@ -33,8 +33,8 @@ func NewScript(turns Stream, shape Shape, visit func(*Turn)) (*Script, error) {
 	return s, nil
 }
 
-// Rehearsal is one playing of a script. Its caller keeps the clock: it takes each departure when that is due, and tells of
-// each end, both in the order of their times.
+// Rehearsal is one playing of a script. Its caller keeps the clock: it takes each departure when that is due, and tells
+// of each end, both in the order of their times.
 type Rehearsal struct {
 	*Script
 	// Peak is the most places of a closed loop that were taken at once.

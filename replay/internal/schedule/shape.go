@@ -19,8 +19,8 @@ type Shape struct {
 	Concurrency int
 	// Causal makes each turn leave its think time after those that it depends on.
 	Causal bool
-	// Repeats is how many times the trace is played in a row, each time with fresh sessions. It multiplies Duration too.
-	// Zero means 1.
+	// Repeats is how many times the trace is played in a row, each time with fresh sessions. It multiplies Duration
+	// too. Zero means 1.
 	Repeats int
 
 	// MaxIdle shortens every longer pause to this length. Zero keeps the pauses.

@@ -1,8 +1,9 @@
 // Package stats says how far the ratio of two runs' statistics could be chance.
 //
 // Requests are not independent: the turns of a session are alike, and so are requests that queued together. So
-// [Risk.GroupMargin] resamples whole groups of them, the same ones on both sides, and [Risk.RoundMargin] goes by rounds.
-// A margin is half the width of the 95% interval of the ratio's logarithm. It is infinite if the data cannot tell.
+// [Risk.GroupMargin] resamples whole groups of them, the same ones on both sides, and [Risk.RoundMargin] goes by
+// rounds. A margin is half the width of the 95% interval of the ratio's logarithm. It is infinite if the data cannot
+// tell.
 package stats
 
 import (

@@ -28,7 +28,8 @@ func (f TargetFlags) applyRoutings(targets []replay.Target, entries entryNames) 
 	return flag.apply(targets, entries)
 }
 
-// applyHeaders adds the flags' headers after the plan's, and those for one target last, since the last of a name counts.
+// applyHeaders adds the flags' headers after the plan's, and those for one target last, since the last of a name
+// counts.
 func (f TargetFlags) applyHeaders(targets []replay.Target, entries entryNames) error {
 	given, err := valuesByTarget("header", f.Headers, targets, entries)
 	for i := range targets {

@@ -18,6 +18,7 @@ func Comparison(w io.Writer, c *analyze.Comparison, style page.Style) error {
 		v.addGate()
 	}
 	if len(c.Setups) > 1 {
+		v.addUnlikeSetups()
 		v.addEqualWork()
 		if !hasRounds(c.Runs) {
 			v.page.Paragraph("This is one round, so the intervals cannot show what differs from one launch or hour " +

@@ -9,8 +9,8 @@ import (
 	"github.com/reprise/reprise/cmd/reprise/internal/human"
 )
 
-// addPlanVerdict adds the answer for several trials. Under an SLO that is who sustains more load, since being quicker at
-// light loads says nothing of that.
+// addPlanVerdict adds the answer for several trials. Under an SLO that is who sustains more load, since being quicker
+// at light loads says nothing of that.
 func (v *comparisonView) addPlanVerdict() {
 	workloads := capacitiesByWorkload(v.Capacities)
 	if len(workloads) == 0 {

@@ -101,15 +101,15 @@ func TestATrialPutsEachFigureUnderItsRun(t *testing.T) {
 		"| output tokens | 17 |  | about 27 |  |",
 		"| replayer lateness p99 | 313 ms |  | - |  |",
 		"| TTFT p50 | 100 ms |  | 105 ms | 1.05x (0.95–1.25) no clear difference |",
-		"| TTFT p99 | 200 ms |  | 600 ms | 3.00x (2.90–3.20) worse |",
-		"| end-to-end p50 | 800 ms |  | 400 ms | 0.50x (0.40–0.70) better |",
+		"| TTFT p99 | 200 ms |  | 600 ms | 3.00 times slower (2.90–3.20) |",
+		"| end-to-end p50 | 800 ms |  | 400 ms | 2.00 times faster (1.43–2.50) |",
 		"| cache hits | 25.0% |  | - |  |")
 }
 
 func TestAVerdictColoursItsCell(t *testing.T) {
 	wantText(t, visibleHTML(t, viewOfComparison(oldAgainstNew())),
-		`<td class="l good">0.50x (0.40–0.70) better</td>`,
-		`<td class="l bad">3.00x (2.90–3.20) worse</td>`,
+		`<td class="l good">2.00 times faster (1.43–2.50)</td>`,
+		`<td class="l bad">3.00 times slower (2.90–3.20)</td>`,
 		`<td class="l aside">1.05x (0.95–1.25) no clear difference</td>`,
 		`<i class="chip engine0"></i>old`, `<i class="chip engine1"></i>new`)
 }
@@ -206,7 +206,7 @@ func TestSeveralTrialsMakeAMatrix(t *testing.T) {
 		"<details><summary>chat at load=2</summary>\n\n**new is faster: its end-to-end p50 is 200 ms")
 	wantTable(t, got, "|  | old |  | new |  |",
 		"| chat at load=10 | 900 ms |  | crashed | CUDA out of memory; exit 1 |",
-		"| chat at load=2 | 400 ms |  | 200 ms | 0.50x better |",
+		"| chat at load=2 | 400 ms |  | 200 ms | 2.00 times faster |",
 		"| chat at load=1 | 100 ms |  | 101 ms | 1.01x no clear difference |")
 	wantTable(t, got, "|  | load | output tokens/s |",
 		"| old | load=1 | 111 |",
@@ -328,6 +328,11 @@ func TestOnlyKnownSetupsDiffer(t *testing.T) {
 		"| GPUs | unknown | A10 |  |",
 		"| text | recorded | synthetic | differs |")
 	wantText(t, got, "new $ serve")
+	if strings.Contains(got, "Caution: the runs") {
+		t.Errorf("nothing is known to differ but the engines:\n%s", got)
+	}
+	c.Setups[1].Model = "llama"
+	wantText(t, markdown(t, viewOfComparison(c)), "Caution: the runs name different models, so")
 }
 
 func TestEqualWork(t *testing.T) {

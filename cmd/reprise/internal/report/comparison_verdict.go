@@ -2,7 +2,9 @@ package report
 
 import (
 	"fmt"
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/reprise/reprise/analyze"
 	"github.com/reprise/reprise/traces"
@@ -187,13 +189,7 @@ func factorText(runs []analyze.RunSummary, by string) string {
 	if m == nil || m.Low == nil {
 		return ""
 	}
-	factor := *m.Ratio
-	interval := intervalText(*m.Low, *m.High)
-	if factor < 1 {
-		factor = 1 / factor
-		interval = intervalText(1/(*m.High), 1/(*m.Low))
-	}
-	return fmt.Sprintf(" (a factor of %s; 95%% interval %s)", ratioText(factor), interval)
+	return fmt.Sprintf(" (a factor of %s; 95%% interval %s)", ratioText(max(*m.Ratio, 1 / *m.Ratio)), factorInterval(m))
 }
 
 // tally counts how the trials of a comparison ended.
@@ -204,10 +200,12 @@ type tally struct {
 	disturbed int
 	// wins and crashes are by the run's name.
 	wins, crashes map[string]int
+	// leads has, for each trial that a run won, the factor by which it beat the next best.
+	leads map[string][]float64
 }
 
 func tallyOf(c *analyze.Comparison) tally {
-	t := tally{wins: map[string]int{}, crashes: map[string]int{}}
+	t := tally{wins: map[string]int{}, crashes: map[string]int{}, leads: map[string][]float64{}}
 	for runs := range c.Trials() {
 		if len(runs) < min(2, len(c.Setups)) {
 			continue
@@ -222,12 +220,36 @@ func tallyOf(c *analyze.Comparison) tally {
 		for _, r := range runs {
 			if r.Winner {
 				t.wins[r.Name]++
+				t.leads[r.Name] = append(t.leads[r.Name], leadOf(&r, runs, c.By))
 			} else if statusOf(&r) == traces.Crashed {
 				t.crashes[r.Name]++
 			}
 		}
 	}
 	return t
+}
+
+// leadOf returns the factor by which a winner beat the next best run. It is infinite if that is not known.
+func leadOf(winner *analyze.RunSummary, runs []analyze.RunSummary, by string) float64 {
+	own := winner.Measure(by).Value
+	lead := math.Inf(1)
+	for i := range runs {
+		m := runs[i].Measure(by)
+		if !runs[i].Winner && m != nil && m.Verdict != analyze.UnequalWork && len(runs[i].Unsound) == 0 {
+			lead = min(lead, max(m.Value/own, own/m.Value))
+		}
+	}
+	return lead
+}
+
+// leadText says by how much a run won its trials, in a sentence that begins with a space. It is empty if that is not
+// known.
+func leadText(name, by string, leads []float64) string {
+	if math.IsInf(slices.Max(leads), 1) {
+		return ""
+	}
+	factors := slices.Compact([]string{ratioText(slices.Min(leads)), ratioText(slices.Max(leads))})
+	return fmt.Sprintf(" Where it wins, %s is %s times %s.", name, strings.Join(factors, " to "), comparative(by))
 }
 
 // planVerdict returns the answer for several trials: how many each run won, and in how many it crashed.
@@ -259,6 +281,9 @@ func (t tally) winsText(by string) string {
 		clauses = append(clauses, fmt.Sprintf("%s is %s in %d of %d", name, comparative(by), t.wins[name], t.trials))
 	}
 	text := fmt.Sprintf("%s trials, by %s.", listed(clauses), measureName(by))
+	for _, name := range largestFirst(t.wins) {
+		text += leadText(name, by, t.leads[name])
+	}
 	if t.undecided > 0 {
 		text += fmt.Sprintf(" There is no winner in the other %d.", t.undecided)
 	}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -128,22 +129,45 @@ func (v *comparisonView) promptText(s analyze.Setup) string {
 // setupRow returns one property of each setup, with a remark if the values that are known differ.
 func (v *comparisonView) setupRow(label string, property func(analyze.Setup) string) page.Row {
 	row := page.Row{page.Plain(label)}
-	distinct := map[string]bool{}
 	for _, setup := range v.Setups {
-		value := property(setup)
-		if value == "" {
-			row = append(row, page.Plain("unknown"))
-			continue
-		}
-		row = append(row, page.Plain(shorten(value, 48)))
-		// A value may end with how it was learnt, as in "Q4_K_M (by its command)". That is no difference.
-		essence, _, _ := strings.Cut(strings.ToLower(value), " (by ")
-		distinct[essence] = true
+		row = append(row, page.Plain(shorten(cmp.Or(property(setup), "unknown"), 48)))
 	}
-	if len(distinct) > 1 {
+	if v.setupsDiffer(property) {
 		row = append(row, page.Cell{Text: "differs", Tone: page.Bad})
 	}
 	return row
+}
+
+// setupsDiffer reports whether the known values of a property do.
+func (v *comparisonView) setupsDiffer(property func(analyze.Setup) string) bool {
+	distinct := map[string]bool{}
+	for _, setup := range v.Setups {
+		// A value may end with how it was learnt, as in "Q4_K_M (by its command)". That is no difference.
+		essence, _, _ := strings.Cut(strings.ToLower(property(setup)), " (by ")
+		distinct[essence] = true
+	}
+	delete(distinct, "")
+	return len(distinct) > 1
+}
+
+// addUnlikeSetups says near the verdict if more than the engines differed.
+func (v *comparisonView) addUnlikeSetups() {
+	var unlike []string
+	for _, property := range []struct {
+		name string
+		of   func(analyze.Setup) string
+	}{
+		{"name different models", func(s analyze.Setup) string { return s.Model }},
+		{"have different quantizations", func(s analyze.Setup) string { return s.Quantization }},
+		{"ran on different GPUs", func(s analyze.Setup) string { return s.GPUs }},
+	} {
+		if v.setupsDiffer(property.of) {
+			unlike = append(unlike, property.name)
+		}
+	}
+	if len(unlike) > 0 {
+		v.page.Paragraph("Caution: the runs " + listed(unlike) + ", so a difference may not be the engines' own.")
+	}
 }
 
 // toolOf names the load tool that measured a run, or returns "" if that was reprise.

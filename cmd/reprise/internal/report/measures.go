@@ -79,26 +79,48 @@ func intervalText(low, high float64) string {
 	return ratioText(low) + "–" + ratioText(high)
 }
 
-// judgement returns a measure's ratio to the baseline, its interval and its verdict, such as
-// "1.50x (1.40–1.60) worse". The cell is empty for a measure that has no ratio.
-func judgement(m *analyze.Measure) page.Cell {
-	if !hasInterval(m) {
-		return briefJudgement(m)
-	}
-	return judgementWith(m, " ("+intervalText(*m.Low, *m.High)+")")
-}
+// judgement says how a measure stands against the baseline's, as in "1.50 times slower (1.40–1.60)". The cell is empty
+// for a measure that has no ratio.
+func judgement(m *analyze.Measure) page.Cell { return judgementWith(m, hasInterval(m)) }
 
 // briefJudgement is judgement without the interval.
-func briefJudgement(m *analyze.Measure) page.Cell {
-	return judgementWith(m, "")
-}
+func briefJudgement(m *analyze.Measure) page.Cell { return judgementWith(m, false) }
 
-func judgementWith(m *analyze.Measure, interval string) page.Cell {
+func judgementWith(m *analyze.Measure, withInterval bool) page.Cell {
 	if m == nil || m.Ratio == nil {
 		return page.Cell{}
 	}
-	text := ratioText(*m.Ratio) + "x" + interval + " " + inWords(m.Verdict)
-	return page.Cell{Text: strings.TrimSpace(text), Tone: verdictTone(m.Verdict)}
+	cell := page.Cell{Tone: verdictTone(m.Verdict)}
+	if cell.Tone == page.Neutral {
+		cell.Text = ratioText(*m.Ratio) + "x"
+		if withInterval {
+			cell.Text += " (" + intervalText(*m.Low, *m.High) + ")"
+		}
+		cell.Text = strings.TrimSpace(cell.Text + " " + inWords(m.Verdict))
+		return cell
+	}
+	cell.Text = comparative(m.ID)
+	if m.Verdict == analyze.Worse {
+		cell.Text = opposites[cell.Text]
+	}
+	if *m.Ratio > 0 {
+		cell.Text = ratioText(max(*m.Ratio, 1 / *m.Ratio)) + " times " + cell.Text
+	}
+	if withInterval {
+		cell.Text += " (" + factorInterval(m) + ")"
+	}
+	return cell
+}
+
+// opposites has the opposite of each word that [comparative] gives.
+var opposites = map[string]string{"faster": "slower", "cheaper": "dearer", "better": "worse"}
+
+// factorInterval gives the interval of the larger of a measure and its baseline's over the smaller.
+func factorInterval(m *analyze.Measure) string {
+	if *m.Ratio < 1 {
+		return intervalText(1 / *m.High, 1 / *m.Low)
+	}
+	return intervalText(*m.Low, *m.High)
 }
 
 func verdictTone(verdict analyze.Verdict) page.Tone {
