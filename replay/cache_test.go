@@ -131,7 +131,10 @@ func TestLiveRepliesReachEveryLaterTurn(t *testing.T) {
 		s := on("openai", Options{Timing: TimingCausal, LiveReplies: true})
 		run := s.succeed(t, rows...)
 		// Probes follow the trial, and have one message each.
-		turns := slices.DeleteFunc(s.engine.received, func(r received) bool { return r.body.Get("messages.#").Int() < 3 })
+		turns := slices.DeleteFunc(
+			s.engine.received,
+			func(r received) bool { return r.body.Get("messages.#").Int() < 3 },
+		)
 		last := turns[len(turns)-1].body
 		live := strings.Repeat("live ", 7)
 		if got := last.Get(`messages.#(role=="assistant")#.content`).Raw; got != `["`+live+`","`+live+`"]` {

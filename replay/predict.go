@@ -128,8 +128,15 @@ func (p *predictor) candidates() []predict.Fleet {
 			for _, limits.BatchTokens = range valuesOr(q.BatchTokens, p.model.Limits.BatchTokens) {
 				for _, name := range routings {
 					policy, _ := routing.Parse(name) // The question has passed its check.
-					fleets = append(fleets,
-						predict.Fleet{Cost: p.model.Cost, Limits: limits, Replicas: max(1, q.Replicas), Routing: policy})
+					fleets = append(
+						fleets,
+						predict.Fleet{
+							Cost:     p.model.Cost,
+							Limits:   limits,
+							Replicas: max(1, q.Replicas),
+							Routing:  policy,
+						},
+					)
 				}
 			}
 		}
@@ -144,7 +151,10 @@ func (p *predictor) ranges(fleet predict.Fleet, outcome *predict.Outcome) []Rang
 	ranges := []Range{}
 	for i, value := range outcome.Figures {
 		if f := batching.Figure(i); value > 0 {
-			ranges = append(ranges, Range{ID: f.ID(), Value: inUnit(f, value), Low: inUnit(f, low[f]), High: inUnit(f, high[f])})
+			ranges = append(
+				ranges,
+				Range{ID: f.ID(), Value: inUnit(f, value), Low: inUnit(f, low[f]), High: inUnit(f, high[f])},
+			)
 		}
 	}
 	return ranges

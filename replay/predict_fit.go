@@ -22,7 +22,11 @@ func (p *predictor) fit() error {
 	}
 	q := p.question
 	evidence := batching.Evidence{
-		Hinted: batching.Limits{KVTokens: only(q.KVTokens), MaxBatch: only(q.MaxBatches), BatchTokens: only(q.BatchTokens)},
+		Hinted: batching.Limits{
+			KVTokens:    only(q.KVTokens),
+			MaxBatch:    only(q.MaxBatches),
+			BatchTokens: only(q.BatchTokens),
+		},
 	}
 	for _, run := range p.engine.Runs {
 		loads, err := p.readLoads(run)
@@ -82,15 +86,17 @@ func (p *predictor) describeFit() Fit {
 	duration := func(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
 	_, _, isPoor := m.WorstMisfit()
 	return Fit{
-		Loads:        describeChecks(m.Fitted),
-		Checks:       describeChecks(m.Checks),
-		Limits:       describeLimits(m.Limits),
-		DecodeStep:   duration(m.Cost.Step(batching.Batch{Decoding: 1})),
-		PrefillToken: duration(m.Cost.Step(batching.Batch{Prefill: longChunk, Attended: longChunk * longChunk / 2}) / longChunk),
-		PeakBatch:    m.Extent.Batch,
-		PeakContext:  m.Extent.Context,
-		OneLoad:      !m.HasSeveralLoads(),
-		Poor:         isPoor,
+		Loads:      describeChecks(m.Fitted),
+		Checks:     describeChecks(m.Checks),
+		Limits:     describeLimits(m.Limits),
+		DecodeStep: duration(m.Cost.Step(batching.Batch{Decoding: 1})),
+		PrefillToken: duration(
+			m.Cost.Step(batching.Batch{Prefill: longChunk, Attended: longChunk * longChunk / 2}) / longChunk,
+		),
+		PeakBatch:   m.Extent.Batch,
+		PeakContext: m.Extent.Context,
+		OneLoad:     !m.HasSeveralLoads(),
+		Poor:        isPoor,
 	}
 }
 
@@ -101,8 +107,14 @@ func describeChecks(checks []batching.Check) []FitCheck {
 		for i := range check.Measured {
 			f := batching.Figure(i)
 			if _, ok := check.Error(f); ok {
-				c.Figures = append(c.Figures,
-					CheckedFigure{ID: f.ID(), Measured: inUnit(f, check.Measured[f]), Predicted: inUnit(f, check.Predicted[f])})
+				c.Figures = append(
+					c.Figures,
+					CheckedFigure{
+						ID:        f.ID(),
+						Measured:  inUnit(f, check.Measured[f]),
+						Predicted: inUnit(f, check.Predicted[f]),
+					},
+				)
 			}
 		}
 		described = append(described, c)
@@ -153,8 +165,12 @@ func (p *predictor) caveats(prediction *Prediction, outcome *predict.Outcome) []
 
 	traffic := p.source.asked
 	isBare := traffic.Hashed+traffic.Counted < traffic.Requests() && p.question.Cache != CacheNone
-	say(isBare && m.Cost.Opening > 0, "the measured latencies fit far better if all prompts begin with the same %d tokens, "+
-		"so the prediction takes that too; --cache none takes no sharing", m.Cost.Opening)
+	say(
+		isBare && m.Cost.Opening > 0,
+		"the measured latencies fit far better if all prompts begin with the same %d tokens, "+
+			"so the prediction takes that too; --cache none takes no sharing",
+		m.Cost.Opening,
+	)
 	say(traffic.Counted > 0 && !m.Limits.NoReuse, "%d requests have no prefix hashes, so they keep the cached tokens "+
 		"that were recorded, whatever the routing and the size of the cache", traffic.Counted)
 	say(m.Limits.NoReuse && traffic.Hashed > 0, "the engine's prefix cache was off, and is taken to stay so")

@@ -21,7 +21,11 @@ type predictedRun struct {
 }
 
 func newPredictedRun(p *predictor, fleet predict.Fleet) *predictedRun {
-	r := &predictedRun{predictor: p, fleet: fleet, spec: newTrialSpec(p.engine.Name, p.source.workload, p.source.level, 1)}
+	r := &predictedRun{
+		predictor: p,
+		fleet:     fleet,
+		spec:      newTrialSpec(p.engine.Name, p.source.workload, p.source.level, 1),
+	}
 	for i := 0; i < fleet.Replicas && fleet.Replicas > 1; i++ {
 		r.replicas = append(r.replicas, "replica "+strconv.Itoa(i+1))
 	}

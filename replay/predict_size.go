@@ -51,14 +51,22 @@ func (p *predictor) size(ctx context.Context) (*Sizing, predict.Fleet, error) {
 	best := tried[0]
 	sizing := &Sizing{Repeats: max(1, s.level.Repeats), Curve: []Size{}}
 	for _, t := range tried {
-		candidate := Candidate{Routing: string(t.Routing), Limits: describeLimits(t.Limits), Fewest: unlessZero(t.Replicas)}
+		candidate := Candidate{
+			Routing: string(t.Routing),
+			Limits:  describeLimits(t.Limits),
+			Fewest:  unlessZero(t.Replicas),
+		}
 		sizing.Tried = append(sizing.Tried, candidate)
 	}
 	sizing.Size = s.sizeOf(ctx, 1, traffic, best.Fleet)
 
 	// If no fleet will do, the one that is shown has enough replicas that the engine alone is to blame.
 	fleet := best.Fleet
-	fleet.Replicas = cmp.Or(p.question.Replicas, best.Replicas, min(max(1, best.verdict.PeakInFlight), predict.MaxReplicas))
+	fleet.Replicas = cmp.Or(
+		p.question.Replicas,
+		best.Replicas,
+		min(max(1, best.verdict.PeakInFlight), predict.MaxReplicas),
+	)
 	verdict := s.Judge(traffic, fleet)
 	sizing.Sustained = verdict.Sustained
 	if !verdict.Sustained {
@@ -78,7 +86,11 @@ func (p *predictor) steadyLevel() schedule.Shape {
 	if level.Repeats > 0 || isOpenLoop && traffic.Span == 0 {
 		return level
 	}
-	wanted := max(steadyRequests, sampleReserve*capacity.FewestRequests(p.source.objective()), 8*int64(level.Concurrency))
+	wanted := max(
+		steadyRequests,
+		sampleReserve*capacity.FewestRequests(p.source.objective()),
+		8*int64(level.Concurrency),
+	)
 	times := float64(wanted) / float64(traffic.Requests())
 	if isOpenLoop {
 		// With a replica for each request, their latency is the least that it can be.

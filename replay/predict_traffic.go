@@ -43,7 +43,9 @@ func newTrafficSource(ctx context.Context, given Workload) (*trafficSource, erro
 	case !slices.ContainsFunc(s.turns, func(turn *schedule.Turn) bool { return !turn.Warmup }):
 		return nil, errors.New("no request is left to predict, at this --load and after this --warmup")
 	case s.asked.Unsized == s.asked.Requests():
-		return nil, errors.New("it gives the lengths of no request's prompt and reply; replay it once, and predict from that run")
+		return nil, errors.New(
+			"it gives the lengths of no request's prompt and reply; replay it once, and predict from that run",
+		)
 	}
 	return s, nil
 }
@@ -57,7 +59,10 @@ func (s *trafficSource) checkSize() error {
 		requests *= min(1, float64(s.level.Warmup+s.level.Duration)/float64(s.level.Scaled(span)))
 	}
 	if requests > most {
-		return fmt.Errorf("that is about %.0f requests, and a prediction takes at most 3,000,000; give a shorter --duration", requests)
+		return fmt.Errorf(
+			"that is about %.0f requests, and a prediction takes at most 3,000,000; give a shorter --duration",
+			requests,
+		)
 	}
 	return nil
 }

@@ -43,7 +43,11 @@ func TestTheSearchLengthensATrialUntilItShowsTheShare(t *testing.T) {
 	check(t, "the capacity", s.capacities[0].Load, "concurrency=2")
 	longest := slices.MaxFunc(s.results, func(a, b Result) int { return int(a.Sent - b.Sent) })
 	if longest.Sent < 299 || !strings.HasPrefix(longest.Load, "concurrency=2,repeat=") {
-		t.Errorf("the longest trial is %s with %d requests, want 299 or more at concurrency=2", longest.Load, longest.Sent)
+		t.Errorf(
+			"the longest trial is %s with %d requests, want 299 or more at concurrency=2",
+			longest.Load,
+			longest.Sent,
+		)
 	}
 }
 

@@ -105,7 +105,9 @@ func (o Objective) Check() error {
 	for _, p := range o.Percentiles {
 		isPercentile := p.Percent > 0 && p.Percent < 100
 		if o.SLO.Limit(p.Latency) == nil || !isPercentile || p.Limit <= 0 {
-			return errors.New("--slo takes a percentile of ttft, tpot or e2e, and a time above zero, as in ttft.p99=500ms")
+			return errors.New(
+				"--slo takes a percentile of ttft, tpot or e2e, and a time above zero, as in ttft.p99=500ms",
+			)
 		}
 	}
 	return nil

@@ -340,7 +340,12 @@ func TestDifferencesAreShownOnlyFromTextThatWasKept(t *testing.T) {
 	slow, fast = slowAndFast(t, trace, rome, oslo, "--no-pin", "--keep-text")
 	for _, baseline := range []string{slow, trace} {
 		shown := succeed(t, "compare", baseline, fast).stdout
-		wantText(t, shown, `weather({"task":"errand 0","city":"Rome"})`, `fast: weather({"task":"errand 0","city":"Oslo`)
+		wantText(
+			t,
+			shown,
+			`weather({"task":"errand 0","city":"Rome"})`,
+			`fast: weather({"task":"errand 0","city":"Oslo`,
+		)
 		wantNoText(t, shown, key, "errand 3")
 	}
 }

@@ -197,11 +197,16 @@ func sortLedger(b *browser) {
 		return rows.map((cell) => (cell.matches(".inner") ? whole + "/" + cell.textContent : (whole = cell.textContent))).sort();
 	})(ledger)`
 	b.open("analyze", faultyRun)
-	b.ask(`window.ledger = [...document.querySelectorAll("td")].find((cell) => cell.textContent === "idle").closest("table")`)
+	b.ask(
+		`window.ledger = [...document.querySelectorAll("td")].find((cell) => cell.textContent === "idle").closest("table")`,
+	)
 	before := b.ask(wholes)
 	order := b.ask(`ledger.innerText`)
 	b.ask(`ledger.tHead.rows[0].cells[1].click()`)
-	if after := b.ask(wholes); after != before || !strings.Contains(after, "idle/") || b.ask(`ledger.innerText`) == order {
+	if after := b.ask(
+		wholes,
+	); after != before || !strings.Contains(after, "idle/") ||
+		b.ask(`ledger.innerText`) == order {
 		b.t.Errorf("sorting made %s of %s", after, before)
 	}
 }

@@ -97,7 +97,10 @@ func sweptRun(t *testing.T, dir string, ttft time.Duration, outputTokens int64) 
 			row.Time.FirstToken = traces.Some(first)
 			row.Time.Chunks = nil
 			for token := range outputTokens {
-				row.Time.Chunks = append(row.Time.Chunks, first+time.Duration(token)*time.Second/time.Duration(outputTokens-1))
+				row.Time.Chunks = append(
+					row.Time.Chunks,
+					first+time.Duration(token)*time.Second/time.Duration(outputTokens-1),
+				)
 			}
 			row.Time.End = traces.Some(first + time.Second)
 			row.Reply.Usage = traces.Usage{Input: traces.Some(int64(100 + i)), Output: traces.Some(outputTokens)}

@@ -51,7 +51,12 @@ func defineMoment(flags *pflag.FlagSet, name, usage string, into **time.Duration
 }
 
 // defineList declares a flag for numbers between commas.
-func defineList[T int | int64 | float64](flags *pflag.FlagSet, name, usage string, into *[]T, parse func(string) (T, error)) {
+func defineList[T int | int64 | float64](
+	flags *pflag.FlagSet,
+	name, usage string,
+	into *[]T,
+	parse func(string) (T, error),
+) {
 	flags.Func(name, usage, flagvalue.SetList(into, parse))
 }
 

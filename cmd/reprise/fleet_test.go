@@ -90,7 +90,19 @@ func TestAReplayKeepsTheCacheHitsOfAFleet(t *testing.T) {
 	wantNoText(t, succeed(t, "compare", prod, routed, "--json").stdout, "was cached", "input cached")
 
 	// With one request at a time, each turn of a session goes to another replica.
-	succeed(t, "replay", prod, "--concurrency", "1", "--target", "scattered="+all, "--routing", "round-robin", "-o", runs)
+	succeed(
+		t,
+		"replay",
+		prod,
+		"--concurrency",
+		"1",
+		"--target",
+		"scattered="+all,
+		"--routing",
+		"round-robin",
+		"-o",
+		runs,
+	)
 	scattered := succeed(t, "compare", prod, filepath.Join(runs, "scattered"), "--json")
 	wantEqual(t, "equal work", scattered.query("equal_work"), "false")
 	wantText(t, scattered.query("runs.1.unequal_work"), "of their input cached")

@@ -57,9 +57,19 @@ func defineInspect(flags *pflag.FlagSet) action {
 	defineJSON(flags, &f.asJSON)
 	defineSLO(flags, &f.SummaryOptions)
 	flags.BoolVar(&f.list, "requests", false, "list requests instead, the slowest first")
-	flags.BoolVar(&f.sessions, "sessions", false, "list sessions instead, the longest first, with where their time went")
+	flags.BoolVar(
+		&f.sessions,
+		"sessions",
+		false,
+		"list sessions instead, the longest first, with where their time went",
+	)
 	flags.IntVar(&f.top, "top", 0, "how many to list (default 20, or all with --json)")
-	flags.BoolVar(&f.asCSV, "csv", false, "list every request as CSV, in arrival order, or every session with --sessions")
+	flags.BoolVar(
+		&f.asCSV,
+		"csv",
+		false,
+		"list every request as CSV, in arrival order, or every session with --sessions",
+	)
 	flags.StringVar(&f.request, "request", "", "show the request with this `id` whole, with its text")
 	f.reports.define(flags)
 	defineTrial(flags, &f.trial.Workload, &f.trial.Load)

@@ -55,11 +55,21 @@ func definePredict(flags *pflag.FlagSet) action {
 	flags.StringArrayVar(&f.measured, "measured", nil,
 		"a measured `[NAME=]RUN`, or a folder of them (required); repeat it for more loads or engines")
 	flags.Func("replicas", "the `number` of replicas (default 1, or the fewest that meet --slo)", f.setReplicas)
-	flags.StringSliceVar(&f.Routings, "routing", nil,
-		"how requests reach them; the `policy`: session (the default), round-robin or least-loaded. --slo tries all three")
+	flags.StringSliceVar(
+		&f.Routings,
+		"routing",
+		nil,
+		"how requests reach them; the `policy`: session (the default), round-robin or least-loaded. --slo tries all three",
+	)
 	defineList(flags, "kv-tokens", "the `tokens` that a replica's KV cache holds; --slo tries each of a list",
 		&f.KVTokens, parseWhole[int64])
-	defineList(flags, "max-batch", "the most `requests` that a replica runs at once; likewise", &f.MaxBatches, parseWhole[int64])
+	defineList(
+		flags,
+		"max-batch",
+		"the most `requests` that a replica runs at once; likewise",
+		&f.MaxBatches,
+		parseWhole[int64],
+	)
 	defineList(flags, "batch-tokens", "the most `tokens` in a step; likewise", &f.BatchTokens, parseWhole[int64])
 	flags.Func("price", "what an hour of one replica costs, as `[NAME=]PRICE`", setPrice(f.prices))
 	flags.BoolVar(&f.confirm, "confirm", false, "also print the real replay that would check the answer")

@@ -24,7 +24,11 @@ func (f *predictFlags) measuringCommand(tracePath string, p *replay.Prediction) 
 	words := f.replayWords(tracePath, "timing", "max-idle", "duration", "repeat", "warmup")
 	words = append(words, "--concurrency", strings.Join(levels, ","), "--duration", "2m")
 	if requests, _ := f.Trace.Extent(); requests < requestsEach*int64(slices.Max(p.Fit.Wanted)) {
-		words = append(words, "--repeat", strconv.FormatInt(requestsEach*int64(slices.Max(p.Fit.Wanted))/requests+1, 10))
+		words = append(
+			words,
+			"--repeat",
+			strconv.FormatInt(requestsEach*int64(slices.Max(p.Fit.Wanted))/requests+1, 10),
+		)
 	}
 	words = append(words, "--target", targetName(p)+"=URL", "-o", "measured")
 	return new(shell.Join(words...))

@@ -45,8 +45,14 @@ func guideLLMSweep(t *testing.T, name string, loads ...string) []sweptLoad {
 		rows := testenv.Rows(t, truth)
 		table := "timestamp,input_tokens,output_tokens,ttft_s,latency_s\n"
 		for _, row := range rows {
-			table += fmt.Sprintf("%.6f,%d,%d,%.6f,%.6f\n", float64(row.Time.Sent)/1e9,
-				row.Reply.Usage.Input.Value, row.Reply.Usage.Output.Value, row.TTFT().Value.Seconds(), row.EndToEnd().Value.Seconds())
+			table += fmt.Sprintf(
+				"%.6f,%d,%d,%.6f,%.6f\n",
+				float64(row.Time.Sent)/1e9,
+				row.Reply.Usage.Input.Value,
+				row.Reply.Usage.Output.Value,
+				row.TTFT().Value.Seconds(),
+				row.EndToEnd().Value.Seconds(),
+			)
 		}
 		span := float64(rows[len(rows)-1].Time.Sent-rows[0].Time.Sent) / 1e9
 		path = testenv.Write(t, load+".csv", []byte(table))

@@ -70,7 +70,8 @@ func describeMeasured(ctx context.Context, c *console, given string, trace *trac
 			run.target = manifest.Settings.Target
 		}
 		run.engine = manifest.Engine
-		if load := manifest.Settings.Load; load != "" && load != trials.UnknownLoad && !slices.Contains(run.loads, load) {
+		if load := manifest.Settings.Load; load != "" && load != trials.UnknownLoad &&
+			!slices.Contains(run.loads, load) {
 			run.loads = append(run.loads, load)
 		}
 	}
@@ -161,7 +162,8 @@ func (r *measuredRun) hasSameEngine(other *measuredRun) bool {
 	}
 	a, b := &r.engine, &other.engine
 	differ := func(one, another string) bool { return one != "" && another != "" && !strings.EqualFold(one, another) }
-	if differ(a.Name, b.Name) || differ(a.Version, b.Version) || differ(a.Model, b.Model) || differ(a.Quantization, b.Quantization) {
+	if differ(a.Name, b.Name) || differ(a.Version, b.Version) || differ(a.Model, b.Model) ||
+		differ(a.Quantization, b.Quantization) {
 		return false
 	}
 	if r.target != "" && r.target == other.target {

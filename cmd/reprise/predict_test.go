@@ -29,7 +29,10 @@ func oneAtATime(t *testing.T, name string, step float64, group int) string {
 func measuredSerial(t *testing.T, name string, step float64) []string {
 	t.Helper()
 	return []string{
-		"--measured", name + "=" + oneAtATime(t, "low", step, 1), "--measured", name + "=" + oneAtATime(t, "high", step, 4),
+		"--measured",
+		name + "=" + oneAtATime(t, "low", step, 1),
+		"--measured",
+		name + "=" + oneAtATime(t, "high", step, 4),
 	}
 }
 
@@ -42,10 +45,18 @@ func evenRequests(t *testing.T) string {
 func TestTheFewestReplicasAndTheCheapestEngine(t *testing.T) {
 	t.Parallel()
 	// A replica of quick takes 10 requests a second, and one of slow under 6.
-	command := slices.Concat([]string{"predict", evenRequests(t), "--slo", "ttft=1s", "--price", "quick=3.6", "--price", "2"},
-		measuredSerial(t, "quick", 0.01), measuredSerial(t, "slow", 0.018))
+	command := slices.Concat(
+		[]string{"predict", evenRequests(t), "--slo", "ttft=1s", "--price", "quick=3.6", "--price", "2"},
+		measuredSerial(t, "quick", 0.01),
+		measuredSerial(t, "slow", 0.018),
+	)
 	got := succeed(t, append(command, "--json")...)
-	wantEqual(t, "the ranking", got.query("engines.#.[engine,replicas,cost_per_hour]"), `[["slow",5,10],["quick",3,10.8]]`)
+	wantEqual(
+		t,
+		"the ranking",
+		got.query("engines.#.[engine,replicas,cost_per_hour]"),
+		`[["slow",5,10],["quick",3,10.8]]`,
+	)
 	wantEqual(t, "the first", got.query("[predicted,replicas,requests,fit.limits.max_batch]"), "[true,5,200,1]")
 	wantEqual(t, "the replicas at other loads", got.query("engines.1.sizing.curve.#(multiple==3).fewest_replicas"), "8")
 	wantAbout := func(key string, want float64) {
@@ -58,7 +69,16 @@ func TestTheFewestReplicasAndTheCheapestEngine(t *testing.T) {
 	wantAbout("engines.1.cost_per_million_tokens", 10.8/3600/250*1e6)
 
 	tooFew := succeed(t, slices.Concat(
-		[]string{"predict", evenRequests(t), "--slo", "ttft=1s", "--replicas", "2"}, measuredSerial(t, "quick", 0.01))...)
+		[]string{
+			"predict",
+			evenRequests(t),
+			"--slo",
+			"ttft=1s",
+			"--replicas",
+			"2",
+		},
+		measuredSerial(t, "quick", 0.01),
+	)...)
 	wantText(t, tooFew.stdout, "2 replicas of quick would miss the SLO", "it takes 3")
 	tooStrict := succeed(t, slices.Concat(
 		[]string{"predict", evenRequests(t), "--slo", "tpot=5ms"}, measuredSerial(t, "quick", 0.01))...)
@@ -69,8 +89,12 @@ func TestAWiderBatchIsAWhatIfBeyondWhatWasMeasured(t *testing.T) {
 	t.Parallel()
 	command := slices.Concat([]string{"predict", evenRequests(t), "--slo", "ttft=1s"}, measuredSerial(t, "quick", 0.01))
 	got := succeed(t, append(command, "--max-batch", "1,16", "--confirm", "--json")...)
-	wantEqual(t, "the best setting", got.query("[replicas,limits.max_batch,fit.limits.max_batch,beyond_measured_batch]"),
-		"[1,16,1,true]")
+	wantEqual(
+		t,
+		"the best setting",
+		got.query("[replicas,limits.max_batch,fit.limits.max_batch,beyond_measured_batch]"),
+		"[1,16,1,true]",
+	)
 	wantText(t, got.query("measure"), "reprise replay ", " --concurrency ")
 	// Both commands are ones that replay takes.
 	for _, key := range []string{"measure", "confirm"} {
@@ -98,12 +122,27 @@ func TestAPredictedRunIsMarkedEverywhereAndPassesNoGate(t *testing.T) {
 		wantText(t, string(testenv.Read(t, html)), "<mark>predicted</mark>")
 		wantText(t, succeed(t, append(line, "--json")...).stdout, `"predicted": true`)
 	}
-	gate := exitWith(t, exitGate, "compare", first, second, "--gate", "e2e.p50<=+50%", "--inconclusive", "pass", "--json")
+	gate := exitWith(
+		t,
+		exitGate,
+		"compare",
+		first,
+		second,
+		"--gate",
+		"e2e.p50<=+50%",
+		"--inconclusive",
+		"pass",
+		"--json",
+	)
 	wantEqual(t, "the reason", gate.query("gate.failures.0.reason"), `"predicted"`)
 
 	asTable := testenv.Write(t, "run.csv", []byte(succeed(t, "inspect", first, "--csv").stdout))
 	for _, copied := range []string{first, asTable, converted(t, ".parquet", first)} {
-		wantText(t, exitWith(t, exitFailed, "predict", evenRequests(t), "--measured", copied).stderr, "it is a prediction")
+		wantText(
+			t,
+			exitWith(t, exitFailed, "predict", evenRequests(t), "--measured", copied).stderr,
+			"it is a prediction",
+		)
 	}
 	wantText(t, exitWith(t, exitFailed, append(command, "-o", first)...).stderr, "exists")
 }
@@ -130,8 +169,11 @@ func TestMistakesInAPredictionAreNamed(t *testing.T) {
 		wantText(t, exitWith(t, exitUsage, command...).stderr, want)
 	}
 	wantText(t, exitWith(t, exitFailed, "predict", trace, "--measured", trace).stderr, "a TTFT or a latency")
-	wantText(t, exitWith(t, exitFailed, "predict", trace, "--measured", measured, "--load", "999", "--repeat", "99").stderr,
-		"at most 3,000,000")
+	wantText(
+		t,
+		exitWith(t, exitFailed, "predict", trace, "--measured", measured, "--load", "999", "--repeat", "99").stderr,
+		"at most 3,000,000",
+	)
 	tooLong := succeed(t, "predict", trace, "--measured", measured, "--kv-tokens", "55")
 	wantText(t, tooLong.stderr, "200 requests do not fit")
 }
@@ -153,7 +195,9 @@ func TestPredictedCacheHitsAreThoseOfFourSimulatedEngines(t *testing.T) {
 		succeed(t, "replay", trace, "--target", "fleet="+strings.Join(engines, ","), "--routing", routing, "-o", runs)
 		run := filepath.Join(runs, "fleet")
 		measured := share(succeed(t, "inspect", run, "--json"))
-		predicted := share(succeed(t, "predict", trace, "--measured", run, "--replicas", "4", "--routing", routing, "--json"))
+		predicted := share(
+			succeed(t, "predict", trace, "--measured", run, "--replicas", "4", "--routing", routing, "--json"),
+		)
 		t.Logf("%s: %.1f%% measured, %.1f%% predicted", routing, 100*measured, 100*predicted)
 		if math.Abs(predicted-measured) > 0.03 {
 			t.Errorf("with %s routing %.3f was predicted, and %.3f measured", routing, predicted, measured)

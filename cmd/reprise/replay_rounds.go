@@ -16,9 +16,11 @@ import (
 
 // defineRounds declares the flags that say how often everything is repeated.
 func (f *replayFlags) defineRounds(flags *pflag.FlagSet) {
-	flags.Func("rounds",
+	flags.Func(
+		"rounds",
 		"repeat everything this many `times`, with the targets in alternating order; auto goes on until the verdict is clear",
-		f.Rounds.Set)
+		f.Rounds.Set,
+	)
 	flags.IntVar(&f.MaxRounds, "max-rounds", 0, "with --rounds auto, the most `rounds` to run (default 10)")
 	flags.Var((*flagvalue.Duration)(&f.maxTime), "max-time",
 		"with --rounds auto, begin no round after the third that would end later than this `time` from the start")

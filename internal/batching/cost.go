@@ -86,8 +86,8 @@ type Limits struct {
 	Ranks int64
 	// NoReuse is set if the prefix cache is off.
 	NoReuse bool
-	// HasSlots is set if running requests share no prefix with one another, and finished prompts are kept outside the KV
-	// cache, so that a full one evicts nothing.
+	// HasSlots is set if running requests share no prefix with one another, and finished prompts are kept outside the
+	// KV cache, so that a full one evicts nothing.
 	HasSlots bool
 	// PrefillsAlone is set if a step that prefills decodes nothing.
 	PrefillsAlone bool

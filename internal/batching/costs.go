@@ -92,8 +92,8 @@ type solution struct {
 	loss float64
 }
 
-// solve searches by the method of Nelder and Mead, which needs no gradient. The loss has none, since a small change of a
-// cost can move a request into another step. The search is over logarithms, so no cost can be negative.
+// solve searches by the method of Nelder and Mead, which needs no gradient. The loss has none, since a small change of
+// a cost can move a request into another step. The search is over logarithms, so no cost can be negative.
 //
 // It sets out from the usual costs and from an estimate, and goes on from the better result. It starts afresh from its
 // best point so many times, as its simplex can collapse. stride is the first step along each cost, in spreads.
@@ -106,7 +106,12 @@ func (p problem) solve(starts int, stride float64) solution {
 	searchFrom := func(x []float64) optimize.Location {
 		settings := &optimize.Settings{FuncEvaluations: p.evaluations(), Converger: optimize.NeverTerminate{}}
 		// An error only says why the search ended. Its result is the best point so far all the same.
-		result, _ := optimize.Minimize(optimize.Problem{Func: lossAt}, x, settings, &optimize.NelderMead{SimplexSize: stride})
+		result, _ := optimize.Minimize(
+			optimize.Problem{Func: lossAt},
+			x,
+			settings,
+			&optimize.NelderMead{SimplexSize: stride},
+		)
 		return result.Location
 	}
 	origin := make([]float64, len(usual))
@@ -118,7 +123,8 @@ func (p problem) solve(starts int, stride float64) solution {
 	estimate := p.estimate(p.solutionAt(usual, origin))
 	estimated := slices.Clone(origin)
 	for i, field := range estimate.fields() {
-		// A cost that the estimate does without begins a little under its usual value, where the search can still find it.
+		// A cost that the estimate does without begins a little under its usual value, where the search can still find
+		// it.
 		estimated[i] = max(-1, math.Log(*field/usual[i].usual)/usual[i].spread)
 	}
 

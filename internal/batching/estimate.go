@@ -7,9 +7,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
-// estimate returns rough costs from which a search can set out. On a CPU a cost can be a thousand times what is usual, and
-// a search over logarithms may never notice one that begins too small to matter. But latencies are nearly linear in the
-// costs themselves, so a few steps of Gauss and Newton's method get close.
+// estimate returns rough costs from which a search can set out. On a CPU a cost can be a thousand times what is usual,
+// and a search over logarithms may never notice one that begins too small to matter. But latencies are nearly linear in
+// the costs themselves, so a few steps of Gauss and Newton's method get close.
 func (p problem) estimate(from solution) Cost {
 	const steps = 8
 	units := p.costUnits()
@@ -69,7 +69,8 @@ func (p problem) residuals(s *solution) (residuals, weights []float64) {
 	return residuals, weights
 }
 
-// newtonStep returns the change of each cost, in its unit, that would be best if the residuals were linear in the costs.
+// newtonStep returns the change of each cost, in its unit, that would be best if the residuals were linear in the
+// costs.
 func (p problem) newtonStep(from solution, units []float64) []float64 {
 	// damping keeps a cost near where it is unless the residuals ask for more.
 	const sweeps, damping = 200, 1e-3

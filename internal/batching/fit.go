@@ -167,7 +167,8 @@ func (m *Model) alternatives(hinted Limits) []alternative {
 		try("limit", 0, func(s *structure) { s.assumed.MaxBatch = clients / 2 })
 	}
 	mayHaveFilled := hinted.KVTokens == 0 || hinted.KVTokens > 3*busiest.peakTokens/2
-	if stated.KVTokens == 0 && mayHaveFilled && hadQueue && !stated.HasSlots && busiest.peakTokens > 2*m.Extent.Context {
+	if stated.KVTokens == 0 && mayHaveFilled && hadQueue && !stated.HasSlots &&
+		busiest.peakTokens > 2*m.Extent.Context {
 		try("limit", hinted.KVTokens, func(s *structure) { s.mostKVTokens = 6 * busiest.peakTokens / 5 })
 	}
 	if stated.KVTokens == 0 && hinted.KVTokens > 0 && hinted.KVTokens < busiest.peakTokens {
@@ -207,7 +208,8 @@ func (m *Model) longestOpening() int64 {
 	return slices.Min(inputs)
 }
 
-// template returns the usual count of cached tokens among the requests that are not known to have had anything to reuse.
+// template returns the usual count of cached tokens among the requests that are not known to have had anything to
+// reuse.
 func (m *Model) template() int64 {
 	var cached []int64
 	for _, t := range m.problem.targets {

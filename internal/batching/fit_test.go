@@ -97,7 +97,10 @@ func TestOneLoadIsHeldToTheHardwareAndToAProfile(t *testing.T) {
 	// The profiler doubles every step, and shows that each request adds a millisecond.
 	for width := range int64(8) {
 		batch := Batch{Decoding: width + 1, Context: 320 * (width + 1)}
-		load.Steps = append(load.Steps, SeenStep{Batch: batch, Seconds: 2 * (0.011 + 0.001*float64(width)), Profiled: true})
+		load.Steps = append(
+			load.Steps,
+			SeenStep{Batch: batch, Seconds: 2 * (0.011 + 0.001*float64(width)), Profiled: true},
+		)
 	}
 	m = Fit(Evidence{Loads: []Load{load}})
 	wantNear(t, "a step of eight", m.Cost.Step(Batch{Decoding: 8, Context: 2560}), 0.018, 0.08)

@@ -63,7 +63,11 @@ func (t *Prompts) Add(row *traces.Row, tokens int64, clone Clone) (whole *Prefix
 	for matched < len(blocks) {
 		next := t.children[branch{at, blocks[matched]}]
 		if next == nil {
-			added := &Prefix{parent: at, blocks: slices.Clone(blocks[matched:]), end: max(at.end, tokensIn(len(blocks)))}
+			added := &Prefix{
+				parent: at,
+				blocks: slices.Clone(blocks[matched:]),
+				end:    max(at.end, tokensIn(len(blocks))),
+			}
 			t.children[branch{at, blocks[matched]}] = added
 			return added, min(at.end, tokens)
 		}

@@ -20,7 +20,9 @@ const minRequests = 4
 var (
 	ErrPredicted   = errors.New("it is a prediction, and not a measurement")
 	ErrNoLatencies = errors.New("it has under 4 successful requests with their lengths and a TTFT or a latency")
-	ErrNoSendTimes = errors.New("it has neither send times nor a number of clients, so nothing shows which requests met")
+	ErrNoSendTimes = errors.New(
+		"it has neither send times nor a number of clients, so nothing shows which requests met",
+	)
 )
 
 // Read returns what one trial of a run, or a whole capture or table, shows of its engine.
@@ -41,7 +43,10 @@ func Read(trial *traces.Trace) (Load, error) {
 	}
 	kind := r.kindOf(trial)
 	load := Load{Stated: statedLimits(trial, kind), Simulated: r.simulated, kindIsKnown: kind != engine.Unknown}
-	if level, _ := trials.SplitRepeats(r.settings.Load); trials.Kind(level) == "concurrency" && !strings.Contains(level, ",") {
+	if level, _ := trials.SplitRepeats(
+		r.settings.Load,
+	); trials.Kind(level) == "concurrency" &&
+		!strings.Contains(level, ",") {
 		load.clients = int(trials.Level(level))
 	}
 	load.isReplay = r.settings.Cache != ""

@@ -130,8 +130,11 @@ func (t *Trial) Judge() Judgement {
 		}
 	}
 	if span, latency := t.Length(); span < settlingLatencies*latency {
-		reason := fmt.Sprintf("its requests were sent within %v and took %v each, which is too short for a queue to show",
-			rounded(span), rounded(latency))
+		reason := fmt.Sprintf(
+			"its requests were sent within %v and took %v each, which is too short for a queue to show",
+			rounded(span),
+			rounded(latency),
+		)
 		return Judgement{Outcome: Unproven, Reason: reason}
 	}
 	return Judgement{Outcome: Sustained}

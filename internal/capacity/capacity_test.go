@@ -58,7 +58,14 @@ func TestTheSampleMustSupportTheShare(t *testing.T) {
 		{p99, 299, 3, Missed},
 	} {
 		if got := judgeCounts(test.objective, test.requests, test.slow); got != test.want {
-			t.Errorf("%d slow of %d under %+v: got %s, want %s", test.slow, test.requests, test.objective, got, test.want)
+			t.Errorf(
+				"%d slow of %d under %+v: got %s, want %s",
+				test.slow,
+				test.requests,
+				test.objective,
+				got,
+				test.want,
+			)
 		}
 	}
 	if got := FewestRequests(p99); got != 299 {

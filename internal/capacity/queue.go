@@ -95,7 +95,8 @@ func describeGrowth(round []passage) string {
 	if q[3].inFlight < q[0].inFlight+1 || q[3].inFlight <= q[1].inFlight {
 		return ""
 	}
-	waitsLonger := q[2].wait > q[0].wait && q[3].wait > q[2].wait && q[3].wait > 1.2*q[1].wait && q[3].wait > 1.5*q[0].wait
+	waitsLonger := q[2].wait > q[0].wait && q[3].wait > q[2].wait && q[3].wait > 1.2*q[1].wait &&
+		q[3].wait > 1.5*q[0].wait
 	if waitsLonger && q[3].wait-q[0].wait > minSlope*(q[3].sent-q[0].sent) {
 		return fmt.Sprintf("the wait for a reply rose from %v in the first quarter of the requests to %v in the last",
 			rounded(time.Duration(q[0].wait)), rounded(time.Duration(q[3].wait)))
@@ -105,7 +106,11 @@ func describeGrowth(round []passage) string {
 	decodesSlower := q[0].tpot > 0 && q[1].tpot > 1.1*q[0].tpot && q[2].tpot > 1.1*q[1].tpot
 	fillsSteadily := q[2].inFlight > 1.1*q[1].inFlight && q[3].inFlight > 1.1*q[2].inFlight
 	if decodesSlower && fillsSteadily {
-		return fmt.Sprintf("the requests in flight rose from %.0f to %.0f, and TPOT with them", q[0].inFlight, q[3].inFlight)
+		return fmt.Sprintf(
+			"the requests in flight rose from %.0f to %.0f, and TPOT with them",
+			q[0].inFlight,
+			q[3].inFlight,
+		)
 	}
 	return ""
 }

@@ -96,7 +96,11 @@ func rehash(row *traces.Row) {
 	request := &row.Request
 	scope := request.Prefix.Scope
 	blockBytes := int(max(1, request.Prefix.BlockSize))
-	prompt := link.HashPrompt(link.PublicKey(), wire.ParseRequest(request.Dialect, request.Path, request.Body), blockBytes)
+	prompt := link.HashPrompt(
+		link.PublicKey(),
+		wire.ParseRequest(request.Dialect, request.Path, request.Body),
+		blockBytes,
+	)
 	prompt.Describe(row)
 	request.Prefix.Scope = scope
 	row.Order.ReplyHash = prompt.ReplyHash(row.Reply.Message)

@@ -93,11 +93,19 @@ var LlamaCpp = register(&Kind{
 		"fp32_products":   always("Use a GGUF file of type F16, BF16 or Q8_0."),
 		"heavy_head":      always("Quantize the output head too, with llama-quantize --output-tensor-type q6_k."),
 		"slow_attention": func(d Deployment) string {
-			return sentences(d.unless(`(-fa|--flash-attn)[ =](on|1)`, "Turn on -fa on."), "Give -ctk and -ctv one type.")
+			return sentences(
+				d.unless(`(-fa|--flash-attn)[ =](on|1)`, "Turn on -fa on."),
+				"Give -ctk and -ctv one type.",
+			)
 		},
 		"small_batch": func(d Deployment) string {
-			return sentences("Send it more requests at once, and raise -np if they queue.",
-				d.unless(`-md\b|--model-draft|--spec-`, "For one stream, a draft model (-md) makes several tokens in a step."))
+			return sentences(
+				"Send it more requests at once, and raise -np if they queue.",
+				d.unless(
+					`-md\b|--model-draft|--spec-`,
+					"For one stream, a draft model (-md) makes several tokens in a step.",
+				),
+			)
 		},
 		"graphs_lost": func(d Deployment) string {
 			return sentences("Update llama.cpp: older builds give up graphs for good after four updates in a row.",
@@ -120,7 +128,8 @@ var LlamaCpp = register(&Kind{
 		"weight_streaming": func(d Deployment) string {
 			return sentences(
 				"Hold more on the GPU (-ngl, a lower --n-cpu-moe), and raise -ub so that each upload serves more tokens.",
-				d.unless(`--no-mmap|--load-mode[ =]none`, "Pin the rest with "+loadMode(d, "none", "--no-mmap")+"."))
+				d.unless(`--no-mmap|--load-mode[ =]none`, "Pin the rest with "+loadMode(d, "none", "--no-mmap")+"."),
+			)
 		},
 	},
 })
@@ -149,7 +158,11 @@ func readLlamaCppLaunch(w Words) traces.Setup {
 		PrefixCaching: cmp.Or(
 			w.toggle("--cache-prompt", "--no-cache-prompt"), boolean(w.value("LLAMA_ARG_CACHE_PROMPT"))),
 		KVType: cacheTypes(
-			w.value("-ctk --cache-type-k LLAMA_ARG_CACHE_TYPE_K"), w.value("-ctv --cache-type-v LLAMA_ARG_CACHE_TYPE_V")),
+			w.value(
+				"-ctk --cache-type-k LLAMA_ARG_CACHE_TYPE_K",
+			),
+			w.value("-ctv --cache-type-v LLAMA_ARG_CACHE_TYPE_V"),
+		),
 		Attention:   ggmlAttention(w.value("-fa --flash-attn LLAMA_ARG_FLASH_ATTN")),
 		Speculation: speculationMethod(w.value("--spec-type")),
 	}

@@ -117,8 +117,13 @@ var ollamaLines = []logLine{
 	newLogLine("model weights", `msg="model weights" (?:device|buffer)=(\S+) size="([\d.]+) (\w+)"`, readOllamaWeights),
 	markLine(" started in ", `msg="llama.(?:runner|server) started in`, finishLoading),
 
-	slowLine("prompt_truncated", "truncating input prompt", `msg="truncating input prompt" limit=(\d+) prompt=(\d+)`,
-		"A prompt of $2 tokens was cut to $1, which also spoils the reuse of its prefix.", "Raise OLLAMA_CONTEXT_LENGTH."),
+	slowLine(
+		"prompt_truncated",
+		"truncating input prompt",
+		`msg="truncating input prompt" limit=(\d+) prompt=(\d+)`,
+		"A prompt of $2 tokens was cut to $1, which also spoils the reuse of its prefix.",
+		"Raise OLLAMA_CONTEXT_LENGTH.",
+	),
 	slowLine("one_at_a_time", "parallel requests", `does not currently support parallel requests`,
 		"Ollama runs this architecture one request at a time, whatever OLLAMA_NUM_PARALLEL says.",
 		"Use another engine for concurrent requests."),

@@ -117,8 +117,13 @@ var _ = register(&Kind{
 		"fp32_products":  always("Start with --dtype bfloat16, or float16 on a GPU older than Ampere."),
 		"slow_attention": always("Compare another --attention-backend; the log names the one in use."),
 		"small_batch": func(d Deployment) string {
-			return sentences("Give each replica more requests, and raise --max-running-requests if they queue.",
-				d.unless(`--speculative-algo`, "For one stream, --speculative-algorithm makes several tokens in a step."))
+			return sentences(
+				"Give each replica more requests, and raise --max-running-requests if they queue.",
+				d.unless(
+					`--speculative-algo`,
+					"For one stream, --speculative-algorithm makes several tokens in a step.",
+				),
+			)
 		},
 		"graph_not_captured": func(d Deployment) string {
 			return "Raise " + sglangGraphFlags(d).maxBatch + " to the largest batch."
@@ -284,9 +289,13 @@ var sglangLines = []logLine{
 	markLine(" batch", `(?:Prefill|Decode) batch\b.* #(?:new-seq|running-req): `, (*Log).serve),
 	markLine("SIGTERM", `SIGTERM received`, (*Log).stop),
 
-	slowLine("untuned_kernels", "Using default ", `Using default ([\w ]{1,30}) config\. Performance might be sub-optimal`,
+	slowLine(
+		"untuned_kernels",
+		"Using default ",
+		`Using default ([\w ]{1,30}) config\. Performance might be sub-optimal`,
 		"The $1 has no tuned configuration for this GPU and shape, and runs with the default one.",
-		"Tune one with the scripts in SGLang's benchmark/kernels."),
+		"Tune one with the scripts in SGLang's benchmark/kernels.",
+	),
 	slowLine("kv_full", "Retract", `KV cache pool is full\. Retract requests|Decode out of memory happened`,
 		"Requests were preempted for lack of KV cache.", "Raise --mem-fraction-static or --schedule-conservativeness."),
 	slowLine("jit_compile", "DeepGEMM", `Entering DeepGEMM JIT Pre-Compile session`,

@@ -70,7 +70,9 @@ var vllm = register(&Kind{
 		Kernels: regexp.MustCompile(`^vllm::`),
 		Labels: []LabelForm{
 			{
-				Name: regexp.MustCompile(`^execute_(?:\d+_)?context_` + vllmPhaseCounts + `_generation_` + vllmPhaseCounts),
+				Name: regexp.MustCompile(
+					`^execute_(?:\d+_)?context_` + vllmPhaseCounts + `_generation_` + vllmPhaseCounts,
+				),
 				Read: readVLLMLabel,
 			},
 			{Name: regexp.MustCompile(`^execute_new_(\d+)_cached_(\d+)`), Read: readOlderVLLMLabel, Version: "0.12"},
@@ -118,7 +120,10 @@ var vllm = register(&Kind{
 				d.unless(`VLLM_USE_FLASHINFER_SAMPLER=1|forward_cuda$`,
 					"FlashInfer samples without sorting: install it, and set VLLM_USE_FLASHINFER_SAMPLER=1."),
 				"Requests without top_p, top_k, a seed or penalties are cheaper. "+
-					d.unless(`--generation.config[ =]vllm`, "--generation-config vllm keeps the model from adding its own."))
+					d.unless(
+						`--generation.config[ =]vllm`,
+						"--generation-config vllm keeps the model from adding its own.",
+					))
 		},
 		"slow_attention": func(d Deployment) string {
 			if d.before(0, 13) {
@@ -134,8 +139,13 @@ var vllm = register(&Kind{
 			return "Compare other kernels. vLLM 0.32 chooses them with --linear-backend and, for experts, --moe-backend."
 		},
 		"small_batch": func(d Deployment) string {
-			return sentences("Give each replica more requests, and raise --max-num-seqs if they queue.",
-				d.unless(`--speculative.config`, "For one stream, --speculative-config makes several tokens in a step."))
+			return sentences(
+				"Give each replica more requests, and raise --max-num-seqs if they queue.",
+				d.unless(
+					`--speculative.config`,
+					"For one stream, --speculative-config makes several tokens in a step.",
+				),
+			)
 		},
 		"tiny_kernels": func(d Deployment) string {
 			if d.shows(vllmEager) {

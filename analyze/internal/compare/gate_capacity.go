@@ -84,6 +84,10 @@ func (k *gatekeeper) holdCapacity(l limit, baseline, own *Capacity, broken bool,
 	case broken:
 		k.fail(GateRegression, own.Workload, text)
 	case l.relative && baseline.doubt() != "":
-		k.doubt(own.Workload, text+", but "+baseline.doubt(), baseline.Outcome != capacity.Unproven || baseline.Load == "")
+		k.doubt(
+			own.Workload,
+			text+", but "+baseline.doubt(),
+			baseline.Outcome != capacity.Unproven || baseline.Load == "",
+		)
 	}
 }

@@ -109,13 +109,18 @@ func (g measureGate) disturbance(s standing, baseline, r *Run) string {
 func (s standing) remedy(r *Run, m Measure) string {
 	times := (s.margin / s.distance) * (s.margin / s.distance)
 	if times > maxLengthening {
-		return fmt.Sprintf("it is so near the limit that %d times the requests or rounds would not settle it", maxLengthening)
+		return fmt.Sprintf(
+			"it is so near the limit that %d times the requests or rounds would not settle it",
+			maxLengthening,
+		)
 	}
 	figure := r.figure(m)
 	if s.roundsAgree {
 		perRound := float64(r.Requests) / float64(len(figure.rounds))
-		return fmt.Sprintf("the rounds already agree, so it would take a trace of about %.0f more requests to settle it",
-			math.Ceil(perRound*(times-1)))
+		return fmt.Sprintf(
+			"the rounds already agree, so it would take a trace of about %.0f more requests to settle it",
+			math.Ceil(perRound*(times-1)),
+		)
 	}
 	requests := math.Ceil(float64(r.Requests) * (times - 1))
 	rounds := float64(max(1, len(figure.rounds)))

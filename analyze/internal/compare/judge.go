@@ -181,7 +181,10 @@ func (j *judge) margin(a, b *estimate) float64 {
 		applies := by == byTime || !a.measure.metric.overTime
 		groups := min(j.groups[by], a.grouped[by].groups, b.grouped[by].groups)
 		if applies && groups >= minGroups {
-			margins = append(margins, j.risk.GroupMargin(a.grouped[by].statistic, b.grouped[by].statistic, j.groups[by]))
+			margins = append(
+				margins,
+				j.risk.GroupMargin(a.grouped[by].statistic, b.grouped[by].statistic, j.groups[by]),
+			)
 		}
 	}
 	if len(a.rounds)+len(b.rounds) > 2 {

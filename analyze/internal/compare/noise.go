@@ -57,8 +57,12 @@ func machineNoise(load *traces.MachineLoad) noise {
 	}
 	perBusy := func(d time.Duration) float64 { return float64(d) / float64(load.Busy) }
 	displaced := perBusy(load.Target.Displaced)
-	cause := fmt.Sprintf("other programs used %.1f of the machine's %d CPUs, and kept it waiting for one %.0f%% of the time",
-		perBusy(load.Others), load.CPUs, 100*min(1, displaced))
+	cause := fmt.Sprintf(
+		"other programs used %.1f of the machine's %d CPUs, and kept it waiting for one %.0f%% of the time",
+		perBusy(load.Others),
+		load.CPUs,
+		100*min(1, displaced),
+	)
 	used := perBusy(load.Target.CPU)
 	if used >= boundToCPU && displaced > maxDisplaced {
 		return noise{doubt: math.Inf(1), cause: cause}

@@ -24,7 +24,9 @@ func sideUnder(name string, rows []traces.Row, rounds ...traces.Conditions) *Sid
 // busyMachine returns the conditions of a trial of a second beside a program that used a whole CPU.
 func busyMachine(targetCPU, displaced time.Duration) traces.Conditions {
 	target := &traces.TargetLoad{CPU: targetCPU, Displaced: displaced}
-	return traces.Conditions{Machine: &traces.MachineLoad{CPUs: 2, Busy: time.Second, Others: time.Second, Target: target}}
+	return traces.Conditions{
+		Machine: &traces.MachineLoad{CPUs: 2, Busy: time.Second, Others: time.Second, Target: target},
+	}
 }
 
 func paced(before []time.Duration, after ...time.Duration) traces.Conditions {
@@ -54,7 +56,12 @@ func TestADisturbedTrialNamesNoWinner(t *testing.T) {
 		"one bad round of three":  {rounds: []traces.Conditions{{}, crowded, {}}},
 		"two bad rounds of three": {[]traces.Conditions{crowded, crowded, {}}, "other programs used 1.0"},
 	} {
-		runs := judgeBy(t, "e2e", makeSide("a", makeRows(40)), sideUnder("b", makeRows(40, slower(3)), test.rounds...)).Runs
+		runs := judgeBy(
+			t,
+			"e2e",
+			makeSide("a", makeRows(40)),
+			sideUnder("b", makeRows(40, slower(3)), test.rounds...),
+		).Runs
 		why := runs[1].Disturbance()
 		if runs[0].Winner != (test.why == "") || !strings.Contains(why, test.why) || (why == "") != (test.why == "") {
 			t.Errorf("%s: the winner is %v because %q, want %q", name, runs[0].Winner, why, test.why)

@@ -53,8 +53,11 @@ func (s *Side) atAnyLoad(check func()) {
 // checkCuts wants no prompt cut. Counts that agree prove nothing if both engines cut to the same length.
 func (s *Side) checkCuts() {
 	if s.cut.Cut > 0 {
-		s.differ(allMeasures, fmt.Sprintf("%s cut %d of %d prompts to %d tokens or fewer, and so did less than was asked",
-			s.run.Name, s.cut.Cut, s.cut.Counted, s.cut.Ceiling))
+		s.differ(
+			allMeasures,
+			fmt.Sprintf("%s cut %d of %d prompts to %d tokens or fewer, and so did less than was asked",
+				s.run.Name, s.cut.Cut, s.cut.Counted, s.cut.Ceiling),
+		)
 	}
 }
 

@@ -75,7 +75,10 @@ func (j *judge) evictionTest(hits []int64) (isEvicted func(*Request) bool, held 
 	case j.Kind.CachesOnlyInSlots(j.Deployment):
 		return cameAfterOthers, "The engine keeps only one prompt in each slot."
 	case capacity > 0:
-		return func(r *Request) bool { return r.outgrew(capacity) }, fmt.Sprintf("The KV cache holds %d tokens.", capacity)
+		return func(r *Request) bool { return r.outgrew(capacity) }, fmt.Sprintf(
+			"The KV cache holds %d tokens.",
+			capacity,
+		)
 	case len(hits) >= minRepeats:
 		// What fits also depends on the replies and on the requests in flight, so a few hits reach further.
 		reach := percentile.Of(hits, 75)

@@ -26,7 +26,11 @@ func findKVFull(j *judge) *Finding {
 	}
 	need := engine.Need{Current: capacity, Wanted: j.kvThatWouldDo(capacity)}
 	if capacity > 0 {
-		f.Evidence += fmt.Sprintf(" It holds %d tokens, and the requests in flight need about %d.", capacity, need.Wanted)
+		f.Evidence += fmt.Sprintf(
+			" It holds %d tokens, and the requests in flight need about %d.",
+			capacity,
+			need.Wanted,
+		)
 	}
 	f.Title = "The KV cache is too small for the requests in flight"
 	f.Changes = j.changes("kv_full", need)

@@ -44,9 +44,15 @@ func findPrefillStalls(j *judge) *Finding {
 	wanted := max(512, int64(1)<<(bits.Len64(uint64(step/4))-1))
 	f := &Finding{
 		Title: "Streams pause while long prompts are prefilled",
-		Evidence: fmt.Sprintf("%d prompts were prefilled in steps of about %d tokens. The gap between chunks is usually "+
-			"%v, but %v at p99, and the pauses took %.0f%% of the decode time.",
-			len(steps), step, roughly(usual), roughly(tail), percentOf(stalled, decoding)),
+		Evidence: fmt.Sprintf(
+			"%d prompts were prefilled in steps of about %d tokens. The gap between chunks is usually "+
+				"%v, but %v at p99, and the pauses took %.0f%% of the decode time.",
+			len(steps),
+			step,
+			roughly(usual),
+			roughly(tail),
+			percentOf(stalled, decoding),
+		),
 		Cost:   stalled,
 		GainOf: TailChunkGap,
 		// A chunk early in a prompt attends to less, so it may take as little as half of its share.

@@ -36,7 +36,14 @@ func TestWhatOtherProgramsTookFromTheTarget(t *testing.T) {
 		load := traces.MachineLoad{Target: &traces.TargetLoad{}}
 		test.period.addTo(&load)
 		if load.Others != test.others || load.Target.Displaced != test.displaced {
-			t.Errorf("%s: got %v and %v, want %v and %v", name, load.Others, load.Target.Displaced, test.others, test.displaced)
+			t.Errorf(
+				"%s: got %v and %v, want %v and %v",
+				name,
+				load.Others,
+				load.Target.Displaced,
+				test.others,
+				test.displaced,
+			)
 		}
 	}
 }

@@ -62,7 +62,9 @@ func (m *Monitor) readTargetProcess(id int, r *reading) {
 	threads, _ := m.proc.AllThreads(id)
 	for _, thread := range threads {
 		if stat, err := thread.Schedstat(); err == nil {
-			r.targetWait[thread.PID] = time.Duration(stat.WaitingNanoseconds).Seconds() //nolint:gosec // It is under 292 years.
+			r.targetWait[thread.PID] = time.Duration(
+				stat.WaitingNanoseconds,
+			).Seconds() //nolint:gosec // It is under 292 years.
 		}
 	}
 }

@@ -49,7 +49,11 @@ func (s *Sizer) Judge(traffic *Traffic, fleet Fleet) Verdict {
 	judgement := trial.Judge()
 	// Requests that all come at once cannot be made to last longer, and have no queue that could grow.
 	isBurst := traffic.Span == 0 && traffic.Shape.Concurrency == 0 && judgement.Outcome == capacity.Unproven
-	return Verdict{Outcome: outcome, Sustained: judgement.Outcome == capacity.Sustained || isBurst, Reason: judgement.Reason}
+	return Verdict{
+		Outcome:   outcome,
+		Sustained: judgement.Outcome == capacity.Sustained || isBurst,
+		Reason:    judgement.Reason,
+	}
 }
 
 // Fewest returns the fewest replicas of a fleet that sustain some traffic, with their verdict. It begins to look at the

@@ -31,7 +31,12 @@ type Traffic struct {
 }
 
 // NewTraffic reads the turns, whose lengths the policy gives. keep, unless nil, is shown each with its source.
-func NewTraffic(turns schedule.Stream, shape schedule.Shape, policy compose.Policy, keep func(*schedule.Turn)) (*Traffic, error) {
+func NewTraffic(
+	turns schedule.Stream,
+	shape schedule.Shape,
+	policy compose.Policy,
+	keep func(*schedule.Turn),
+) (*Traffic, error) {
 	t := &Traffic{Shape: shape}
 	var prompts batching.Prompts
 	var err, tooLong error

@@ -28,7 +28,9 @@ const (
 
 var (
 	errRouterPage     = errors.New("it is a router's page, and reading that holds up requests; give each worker's")
-	errNoKnownMetrics = errors.New("it shows no engine's metrics; give a worker's page, such as http://HOST:8000/metrics")
+	errNoKnownMetrics = errors.New(
+		"it shows no engine's metrics; give a worker's page, such as http://HOST:8000/metrics",
+	)
 )
 
 // Meter reads one server's metrics, and finds out whether that disturbs the server. It must not be used concurrently.

@@ -109,7 +109,17 @@ func TestLimitsAddUp(t *testing.T) {
 	if !slices.Equal(got.Percentiles, percentiles) {
 		t.Errorf("got %+v, want %+v", got.Percentiles, percentiles)
 	}
-	bad := []string{"", "ttft", "ttft=500", "ttft=0s", "ttft>=1s", "speed=1s", "ttft.p100=1s", "ttft.mean=1s", "ttft.pnan=1s"}
+	bad := []string{
+		"",
+		"ttft",
+		"ttft=500",
+		"ttft=0s",
+		"ttft>=1s",
+		"speed=1s",
+		"ttft.p100=1s",
+		"ttft.mean=1s",
+		"ttft.pnan=1s",
+	}
 	for _, text := range bad {
 		if err := flag.Set(text); err == nil {
 			t.Errorf("%q was accepted", text)

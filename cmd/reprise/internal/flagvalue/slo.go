@@ -50,7 +50,10 @@ func (s SLO) setLimit(item string) bool {
 	others := slices.DeleteFunc(slices.Clone(*s.Percentiles), func(p traces.PercentileLimit) bool {
 		return p.Latency == latency && p.Percent == percent
 	})
-	*s.Percentiles = slices.Concat(others, []traces.PercentileLimit{{Latency: latency, Percent: percent, Limit: duration}})
+	*s.Percentiles = slices.Concat(
+		others,
+		[]traces.PercentileLimit{{Latency: latency, Percent: percent, Limit: duration}},
+	)
 	return true
 }
 

@@ -68,7 +68,10 @@ func (v *comparisonView) engineColumn(name string) page.Column {
 // addVerdict adds the title and the answer.
 func (v *comparisonView) addVerdict() {
 	if len(v.trials) > 1 {
-		v.page.Title("Comparison against "+v.Setups[0].Name, page.Origin{Simulated: v.Simulated, Predicted: v.Predicted})
+		v.page.Title(
+			"Comparison against "+v.Setups[0].Name,
+			page.Origin{Simulated: v.Simulated, Predicted: v.Predicted},
+		)
 		v.addPlanVerdict()
 	} else {
 		title := "Comparison against " + baselineOf(v.Runs).Name

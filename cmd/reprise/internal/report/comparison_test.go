@@ -3,6 +3,7 @@ package report
 import (
 	"io"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/reprise/reprise/analyze"
@@ -233,7 +234,15 @@ func TestRoundsShowTheMedianAndThenTheBest(t *testing.T) {
 func TestCapacities(t *testing.T) {
 	c := sweep()
 	c.Capacities = []analyze.Capacity{
-		{Name: "old", Workload: "chat", Load: "load=2", Level: 2, Missed: "load=10", Reason: "it crashed", Winner: true},
+		{
+			Name:     "old",
+			Workload: "chat",
+			Load:     "load=2",
+			Level:    2,
+			Missed:   "load=10",
+			Reason:   "it crashed",
+			Winner:   true,
+		},
 		{Name: "new", Workload: "chat", Missed: "load=1", Reason: "the queue was growing"},
 		{Name: "new", Workload: "code", Load: "load=8"},
 	}

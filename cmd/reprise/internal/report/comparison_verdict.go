@@ -123,7 +123,10 @@ func firstCaveat(runs []analyze.RunSummary, caveatOf func(*analyze.RunSummary) s
 
 // lacksFigureForBursts reports whether a run whose streams were buffered has no value of a measure.
 func lacksFigureForBursts(runs []analyze.RunSummary, id string) bool {
-	return slices.ContainsFunc(runs, func(r analyze.RunSummary) bool { return r.Buffering != "" && r.Measure(id) == nil })
+	return slices.ContainsFunc(
+		runs,
+		func(r analyze.RunSummary) bool { return r.Buffering != "" && r.Measure(id) == nil },
+	)
 }
 
 // exclusions names the runs that could not win. Each sentence begins with a space.

@@ -61,7 +61,12 @@ func findingVerdict(f analyze.Finding) string {
 		return fmt.Sprintf("%s. Fixing it is predicted to cut %s by about %.0f%%.",
 			f.Title, gainMeasureText(f.GainOf), 100**f.PredictedGain)
 	}
-	return fmt.Sprintf("%s. Fixing it would cut %s by up to %s.", f.Title, gainMeasureText(f.GainOf), percent(f.MaxGain))
+	return fmt.Sprintf(
+		"%s. Fixing it would cut %s by up to %s.",
+		f.Title,
+		gainMeasureText(f.GainOf),
+		percent(f.MaxGain),
+	)
 }
 
 func gainMeasureText(measure analyze.GainMeasure) string {

@@ -59,7 +59,10 @@ func addFleet(p *page.Page, heading string, fleet *analyze.Fleet) {
 	table := page.NewTable(page.Left("replica"))
 	var shown []replicaColumn
 	for _, column := range replicaColumns {
-		if slices.ContainsFunc(fleet.Replicas, func(r analyze.FleetReplica) bool { return column.text(&r) != unknown }) {
+		if slices.ContainsFunc(
+			fleet.Replicas,
+			func(r analyze.FleetReplica) bool { return column.text(&r) != unknown },
+		) {
 			shown = append(shown, column)
 			table.AddColumns(page.Right(column.header))
 		}

@@ -93,7 +93,11 @@ func costClause(p *replay.Prediction) string {
 	if p.CostPerMillion == nil {
 		return ""
 	}
-	return fmt.Sprintf(", at %s an hour or %s for a million output tokens", money(*p.CostPerHour), money(*p.CostPerMillion))
+	return fmt.Sprintf(
+		", at %s an hour or %s for a million output tokens",
+		money(*p.CostPerHour),
+		money(*p.CostPerMillion),
+	)
 }
 
 // money writes an amount with two decimals, or with three digits if it is under a tenth.
@@ -166,7 +170,10 @@ func addPredictedFleet(p *page.Page, all *export.Predictions) {
 	if all.Goodput != nil {
 		share := optional(all.Goodput.Share, percent)
 		if _, asked := trials.SplitRepeats(all.Load); all.Sizing.Repeats > asked {
-			share += fmt.Sprintf(" in one pass from a cold start; the replicas are sized on %d passes", all.Sizing.Repeats)
+			share += fmt.Sprintf(
+				" in one pass from a cold start; the replicas are sized on %d passes",
+				all.Sizing.Repeats,
+			)
 		}
 		facts.Add("within the SLO", share)
 	}
@@ -184,15 +191,28 @@ func addPredictedFigures(p *page.Page, prediction *replay.Prediction) {
 		table.Add(latency.label, at(".p50"), at(".p90"), at(".p99"))
 	}
 	table.Add("output tokens/s", withRange(figureOf(prediction, "throughput")))
-	p.Heading(fmt.Sprintf("Predicted figures, with ranges that should hold the truth %.0f%% of the time", 100*prediction.Coverage))
+	p.Heading(
+		fmt.Sprintf(
+			"Predicted figures, with ranges that should hold the truth %.0f%% of the time",
+			100*prediction.Coverage,
+		),
+	)
 	p.Table(table)
 }
 
 // addFitChecks shows how far the model was from measurements that it had not seen.
 func addFitChecks(p *page.Page, fit *replay.Fit) {
 	ids := []string{"ttft.p50", "ttft.p90", "tpot.p50", "e2e.p50", "e2e.p90", "throughput"}
-	table := page.NewTable(page.Left("left out of the fit"), page.Right("requests"), page.Right("TTFT p50"), page.Right("p90"),
-		page.Right("TPOT p50"), page.Right("end-to-end p50"), page.Right("p90"), page.Right("tokens/s"))
+	table := page.NewTable(
+		page.Left("left out of the fit"),
+		page.Right("requests"),
+		page.Right("TTFT p50"),
+		page.Right("p90"),
+		page.Right("TPOT p50"),
+		page.Right("end-to-end p50"),
+		page.Right("p90"),
+		page.Right("tokens/s"),
+	)
 	for i, check := range fit.Checks {
 		isAlike := func(other replay.FitCheck) bool { return other.Load == check.Load && other.Half == check.Half }
 		if slices.ContainsFunc(fit.Checks[:i], isAlike) {
@@ -220,8 +240,10 @@ func addFitChecks(p *page.Page, fit *replay.Fit) {
 	}
 	p.Heading("The model's largest errors on requests that it had not seen")
 	p.Table(table)
-	p.Paragraph(fmt.Sprintf("It was fitted to %s. A step with one request takes %s, and each token of a long prompt %s.",
-		listed(loads), human.Duration(fit.DecodeStep), human.Duration(fit.PrefillToken)))
+	p.Paragraph(
+		fmt.Sprintf("It was fitted to %s. A step with one request takes %s, and each token of a long prompt %s.",
+			listed(loads), human.Duration(fit.DecodeStep), human.Duration(fit.PrefillToken)),
+	)
 }
 
 // worstErrorText gives the largest error of a figure, or a dash if it was not measured.

@@ -36,7 +36,13 @@ func sizingVerdict(p *replay.Prediction, hasRivals bool) string {
 	if spread := spreadText(&s.Size); spread != "" {
 		needed += " (" + spread + ")"
 	}
-	return fmt.Sprintf("%s needs %s to serve this traffic within the SLO%s%s.", subject, needed, costClause(p), headroomClause(s))
+	return fmt.Sprintf(
+		"%s needs %s to serve this traffic within the SLO%s%s.",
+		subject,
+		needed,
+		costClause(p),
+		headroomClause(s),
+	)
 }
 
 // headroomClause says how much more traffic a fleet that sustains its own would take, after a comma.
@@ -165,7 +171,12 @@ func addSizing(p *page.Page, all []*replay.Prediction) {
 }
 
 // sizingChart draws a line for each engine, through the sizes at which some number of replicas will do.
-func sizingChart(title string, y chart.Quantity, all []*replay.Prediction, valueOf func(*replay.Size) *float64) *chart.Chart {
+func sizingChart(
+	title string,
+	y chart.Quantity,
+	all []*replay.Prediction,
+	valueOf func(*replay.Size) *float64,
+) *chart.Chart {
 	var lines []chart.Series
 	for i, e := range all {
 		line := chart.Series{Name: e.Engine, Colour: page.Engine(i + 1).Colour(), Mark: chart.Path}

@@ -33,7 +33,9 @@ func Preview(w io.Writer, plan replay.Plan, forecasts []replay.Forecast, style p
 	}
 	searches := func(w replay.Workload) bool { return w.SLO != traces.SLO{} || len(w.SLOPercentiles) > 0 }
 	if slices.ContainsFunc(plan.Workloads, searches) {
-		p.Line("The search for the SLO adds about five trials to each target's round, and longer ones to confirm a load.")
+		p.Line(
+			"The search for the SLO adds about five trials to each target's round, and longer ones to confirm a load.",
+		)
 	}
 	return p.Write(w)
 }
