@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/reprise/reprise/internal/batching"
+	"github.com/reprise/reprise/internal/capacity"
 	"github.com/reprise/reprise/replay/internal/predict"
 	"github.com/reprise/reprise/replay/internal/routing"
 )
@@ -106,6 +107,11 @@ func (p *predictor) predict(ctx context.Context) (*Prediction, error) {
 		Fit:         p.describeFit(),
 	}
 	prediction.BeyondBatch, prediction.BeyondContext = outcome.Peak.Exceeds(p.model.Extent)
+	prediction.BeyondBudget = p.model.IsNewBudget(fleet.Limits.BatchTokens)
+	prediction.QueueGrowing = run.load.Judge().Outcome == capacity.Growing
+	if sizing != nil && sizing.Fewest == nil && p.question.Replicas == 0 {
+		prediction.CostPerHour = nil // Nobody should rent the fleet that shows the miss.
+	}
 	prediction.Fit.Wanted = wantedConcurrencies(prediction)
 	if throughput := outcome.Figures[batching.Throughput]; prediction.CostPerHour != nil && throughput > 0 {
 		prediction.CostPerMillion = new(*prediction.CostPerHour / 3600 / throughput * 1e6)
@@ -144,17 +150,33 @@ func (p *predictor) candidates() []predict.Fleet {
 	return fleets
 }
 
+// reach returns how far a fleet's outcome goes beyond what was measured. Other limits, guessed limits and a log that
+// was cut count as a doubling.
+func (p *predictor) reach(fleet predict.Fleet, outcome *predict.Outcome) float64 {
+	reach := p.model.Reach(outcome.Peak)
+	if fleet.Limits != p.model.Limits || p.model.Guessed != (batching.Limits{}) || p.model.WasCut {
+		reach = max(reach, math.Ln2)
+	}
+	return reach
+}
+
+// extremes returns a fleet with the fastest and the slowest costs that the measurements allow.
+func (p *predictor) extremes(fleet predict.Fleet, outcome *predict.Outcome) (fast, slow predict.Fleet) {
+	fast, slow = fleet, fleet
+	fast.Cost, slow.Cost = p.model.Extremes(p.reach(fleet, outcome), fleet.Limits.BatchTokens)
+	return fast, slow
+}
+
 func (p *predictor) ranges(fleet predict.Fleet, outcome *predict.Outcome) []Range {
-	low, high := p.model.Ranges(outcome.Figures, p.model.Reach(outcome.Peak), func(factor float64) batching.Figures {
-		return p.source.asked.Play(fleet.Slowed(factor), predict.Watcher{}).Figures
-	})
+	fast, slow := p.extremes(fleet, outcome)
+	figuresOf := func(f predict.Fleet) batching.Figures { return p.source.asked.Play(f, predict.Watcher{}).Figures }
+	low, high := p.model.Ranges(outcome.Figures, figuresOf(fast), figuresOf(slow), p.reach(fleet, outcome))
 	ranges := []Range{}
 	for i, value := range outcome.Figures {
-		if f := batching.Figure(i); value > 0 {
-			ranges = append(
-				ranges,
-				Range{ID: f.ID(), Value: inUnit(f, value), Low: inUnit(f, low[f]), High: inUnit(f, high[f])},
-			)
+		f := batching.Figure(i)
+		if value > 0 {
+			figure := Range{ID: f.ID(), Value: inUnit(f, value), Low: inUnit(f, low[f]), High: inUnit(f, high[f])}
+			ranges = append(ranges, figure)
 		}
 	}
 	return ranges

@@ -62,6 +62,9 @@ func (p *predictor) readLoads(run MeasuredRun) ([]batching.Load, error) {
 			p.notes = append(p.notes, fmt.Sprintf("the fit leaves out %s, as %v", name, err))
 			continue
 		}
+		if load.Failed > 0 {
+			p.notes = append(p.notes, fmt.Sprintf("%d requests of %s failed, which the model never does", load.Failed, name))
+		}
 		load.Name = name
 		p.isSimulated = p.isSimulated || load.Simulated
 		loads = append(loads, load)
@@ -89,6 +92,7 @@ func (p *predictor) describeFit() Fit {
 		Loads:      describeChecks(m.Fitted),
 		Checks:     describeChecks(m.Checks),
 		Limits:     describeLimits(m.Limits),
+		Guessed:    describeLimits(m.Guessed),
 		DecodeStep: duration(m.Cost.Step(batching.Batch{Decoding: 1})),
 		PrefillToken: duration(
 			m.Cost.Step(batching.Batch{Prefill: longChunk, Attended: longChunk * longChunk / 2}) / longChunk,
@@ -129,7 +133,7 @@ func wantedConcurrencies(p *Prediction) []int {
 	switch {
 	case p.Fit.Poor:
 		return []int{1, high / 3, high}
-	case p.Fit.OneLoad || p.BeyondContext:
+	case p.Fit.OneLoad || p.BeyondContext || p.BeyondBudget:
 		return []int{1, high}
 	case p.BeyondBatch:
 		return []int{int(p.PeakBatch)}
@@ -157,6 +161,9 @@ func (p *predictor) caveats(prediction *Prediction, outcome *predict.Outcome) []
 		outcome.Peak.Batch, m.Extent.Batch)
 	say(prediction.BeyondContext, "requests would grow to %d tokens, and the longest that was measured had %d",
 		outcome.Peak.Context, m.Extent.Context)
+	say(prediction.BeyondBudget, "the runs were measured with %d tokens a step, and show little of another budget",
+		m.Limits.BatchTokens)
+	say(m.WasCut, "the measured requests seem to be cut from a longer log, so the fit leaves out those that outlast it")
 	say(outcome.TooLong > 0, "%d requests do not fit into a replica's KV cache, and are taken to fail", outcome.TooLong)
 
 	unknown := p.unknownLimits()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strconv"
 
+	"github.com/reprise/reprise/internal/capacity"
 	"github.com/reprise/reprise/internal/describe"
 	"github.com/reprise/reprise/replay/internal/predict"
 	"github.com/reprise/reprise/traces"
@@ -16,6 +17,8 @@ type predictedRun struct {
 	fleet   predict.Fleet
 	spec    trialSpec
 	builder traces.Builder
+	// load follows the measured rows under no SLO, to show whether a queue grows.
+	load *capacity.Trial
 	// replicas names them. It is empty if there is one.
 	replicas []string
 }
@@ -26,6 +29,7 @@ func newPredictedRun(p *predictor, fleet predict.Fleet) *predictedRun {
 		fleet:     fleet,
 		spec:      newTrialSpec(p.engine.Name, p.source.workload, p.source.level, 1),
 	}
+	r.load = capacity.NewTrial(traces.Objective{}, p.source.level.Concurrency > 0)
 	for i := 0; i < fleet.Replicas && fleet.Replicas > 1; i++ {
 		r.replicas = append(r.replicas, "replica "+strconv.Itoa(i+1))
 	}
@@ -37,6 +41,9 @@ func (r *predictedRun) play() (predict.Outcome, error) {
 	var err error
 	outcome := r.source.asked.Play(r.fleet, predict.Watcher{WantsTokens: true, OnReply: func(reply *predict.Reply) {
 		row := r.rowOf(reply)
+		if !reply.IsWarmup {
+			r.load.Add(&row)
+		}
 		err = cmp.Or(err, r.builder.Add(&row))
 	}})
 	if err != nil {

@@ -154,11 +154,11 @@ func (s *sizer) tryCandidates(ctx context.Context, traffic *predict.Traffic) []a
 func (s *sizer) sizeOf(ctx context.Context, multiple float64, traffic *predict.Traffic, fleet predict.Fleet) Size {
 	fewest, verdict := s.Fewest(ctx, traffic, fleet)
 	fleet.Replicas = fewest
-	doubt := s.model.Doubt(s.model.Reach(verdict.Peak))
+	fast, slow := s.extremes(fleet, &verdict.Outcome)
 	var low, high int
 	var searching sync.WaitGroup
-	searching.Go(func() { low, _ = s.Fewest(ctx, traffic, fleet.Slowed(1/doubt)) })
-	searching.Go(func() { high, _ = s.Fewest(ctx, traffic, fleet.Slowed(doubt)) })
+	searching.Go(func() { low, _ = s.Fewest(ctx, traffic, fast) })
+	searching.Go(func() { high, _ = s.Fewest(ctx, traffic, slow) })
 	searching.Wait()
 	if fewest > 0 {
 		low = min(cmp.Or(low, fewest), fewest)
@@ -179,10 +179,10 @@ func (s *sizer) sizeOf(ctx context.Context, multiple float64, traffic *predict.T
 }
 
 func (s *sizer) addHeadroom(ctx context.Context, sizing *Sizing, fleet predict.Fleet, verdict *predict.Verdict) error {
-	doubt := s.model.Doubt(s.model.Reach(verdict.Peak))
+	fast, slow := s.extremes(fleet, &verdict.Outcome)
 	value, isMore, err := s.Headroom(ctx, fleet, 1)
-	low, _, lowErr := s.Headroom(ctx, fleet.Slowed(doubt), value/doubt)
-	high, _, highErr := s.Headroom(ctx, fleet.Slowed(1/doubt), value*doubt)
+	low, _, lowErr := s.Headroom(ctx, slow, value)
+	high, _, highErr := s.Headroom(ctx, fast, value)
 	sizing.Headroom = &Range{ID: "headroom", Value: value, Low: min(low, value), High: max(high, value)}
 	sizing.HeadroomIsMore = isMore
 	return cmp.Or(err, lowErr, highErr)

@@ -26,6 +26,10 @@ type Prediction struct {
 	// BeyondBatch and BeyondContext are set if those are clearly more than were measured.
 	BeyondBatch   bool `json:"beyond_measured_batch"`
 	BeyondContext bool `json:"beyond_measured_context"`
+	// BeyondBudget is set if the token budget is at most half or at least twice the measured one.
+	BeyondBudget bool `json:"beyond_measured_budget"`
+	// QueueGrowing is set if the fleet is overloaded, so that a longer trace would wait longer.
+	QueueGrowing bool `json:"queue_growing"`
 	// Preemptions counts the requests that lose their room in a KV cache.
 	Preemptions int64 `json:"preemptions"`
 	// CostPerHour is that of all the replicas, and CostPerMillion that of a million output tokens. Both are nil
@@ -108,6 +112,8 @@ type Fit struct {
 	Checks []FitCheck `json:"checks"`
 	// Limits are those under which the loads are taken to have run.
 	Limits Limits `json:"limits"`
+	// Guessed has those of them that nothing stated, and that the fit took from the latencies.
+	Guessed Limits `json:"guessed_limits"`
 	// DecodeStep is the time of a step with one short request, and PrefillToken that of each token of a long chunk.
 	DecodeStep   time.Duration `json:"decode_step_ns"`
 	PrefillToken time.Duration `json:"prefill_token_ns"`

@@ -158,7 +158,7 @@ func TestNamesStayTextInEveryFormat(t *testing.T) {
 	records, err := csv.NewReader(strings.NewReader(succeed(t, "compare", runs, "--csv").stdout)).ReadAll()
 	testenv.Check(t, err)
 	wantEqual(t, "the start of the first cell", records[1][0][:5], "'=1+1")
-	wantEqual(t, "the first measure", records[1][7:11], []string{"ttft.p50", "ns", "100009000", "20"})
+	wantEqual(t, "the first measure", records[1][7:11], []string{"ttft.p50", "ns", "100019000", "40"})
 
 	html := runProgram(t, testenv.Python(t, "markdown_it"), "-c", renderMarkdown, markdown)
 	wantText(t, html, "<td>=1+1|[x](http://e) &lt;/script&gt;")

@@ -92,6 +92,11 @@ func newManualSetting(t *testing.T) manualSetting {
 		testenv.Check(t, os.WriteFile(name, testenv.Read(t, testenv.Testdata("inputs/imports/"+stored)), 0o600))
 	}
 	testenv.Check(t, os.CopyFS("guidellm", os.DirFS(testenv.Testdata("inputs/imports/guidellm"))))
+	testenv.Check(t, os.CopyFS("sweep/vllm", os.DirFS(testenv.Testdata("inputs/sweep/quick"))))
+	testenv.Check(t, os.CopyFS("search", os.DirFS(testenv.Testdata("inputs/sweep"))))
+	for name, group := range map[string]int{"low": 1, "high": 4, "asked": 2} {
+		testenv.Check(t, os.WriteFile(name+".csv", testenv.Read(t, oneAtATime(t, name, 0.01, group)), 0o600))
+	}
 	succeed(t, "generate", "chat", "--sessions", "3", "-o", "mooncake.jsonl")
 	requestID := profiledRows(t, "runs/vllm")[0].ID
 	return manualSetting{engine: engine, replica: launchSim(t), files: files, requestID: requestID}
@@ -121,7 +126,7 @@ func TestTheManualsCommandsRun(t *testing.T) {
 func (s manualSetting) run(t *testing.T, line string) {
 	dir := t.TempDir()
 	testenv.Check(t, os.CopyFS(dir, os.DirFS(s.files)))
-	for _, output := range []string{"runs/", "tried/"} {
+	for _, output := range []string{"runs/", "tried/", "sweep/", "search/"} {
 		if strings.Contains(line, "-o "+output) {
 			testenv.Check(t, os.RemoveAll(filepath.Join(dir, output)))
 		}

@@ -171,6 +171,14 @@ func (f *predictFlags) show(c *console, tracePath string, predictions []*replay.
 		return err
 	}
 	summary.Warnings = appendNew(summary.Warnings, f.Trace.Warnings())
+	for _, engine := range f.Engines {
+		for _, run := range engine.Runs {
+			// A table's warnings say how its columns were read.
+			if len(run.Trace.Manifests()) == 0 {
+				summary.Warnings = appendNew(summary.Warnings, run.Trace.Warnings())
+			}
+		}
+	}
 	for _, other := range predictions[1:] {
 		for _, warning := range other.Run.Warnings() {
 			if !slices.Contains(summary.Warnings, warning) {

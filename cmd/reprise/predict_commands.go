@@ -43,9 +43,8 @@ func (f *predictFlags) confirmingCommand(tracePath string, p *replay.Prediction)
 			words = append(words, "--"+flag, value)
 		}
 	}
-	if p.Sizing != nil && f.Repeats == 0 {
-		// A real trial needs a few passes to show a queue, and no more.
-		repeats = min(p.Sizing.Repeats, max(4, p.Sizing.Repeats/4))
+	if p.Sizing != nil {
+		repeats = p.Sizing.Repeats
 	}
 	if repeats > 1 {
 		words = append(words, "--repeat", strconv.Itoa(repeats))

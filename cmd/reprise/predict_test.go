@@ -147,6 +147,16 @@ func TestAPredictedRunIsMarkedEverywhereAndPassesNoGate(t *testing.T) {
 	wantText(t, exitWith(t, exitFailed, append(command, "-o", first)...).stderr, "exists")
 }
 
+func TestGuessesNewBudgetsAndOverloadsAreSaid(t *testing.T) {
+	t.Parallel()
+	got := succeed(t, slices.Concat(
+		[]string{"predict", evenRequests(t), "--batch-tokens", "16,64", "--slo", "ttft=1s"}, measuredSerial(t, "quick", 0.01))...)
+	wantText(t, strings.Join(strings.Fields(got.stdout), " "),
+		"beyond the measured token budget", "one replica restarted with", "the fit guessed a batch of up to 1")
+	overloaded := succeed(t, slices.Concat([]string{"predict", evenRequests(t)}, measuredSerial(t, "quick", 0.01))...)
+	wantText(t, overloaded.stdout, "That is an overload")
+}
+
 func TestOneLoadIsSaidToBeTooLittle(t *testing.T) {
 	t.Parallel()
 	got := succeed(t, "predict", evenRequests(t), "--measured", oneAtATime(t, "low", 0.01, 1))
@@ -168,7 +178,7 @@ func TestMistakesInAPredictionAreNamed(t *testing.T) {
 		command := append([]string{"predict", trace, "--measured", measured}, strings.Fields(flags)...)
 		wantText(t, exitWith(t, exitUsage, command...).stderr, want)
 	}
-	wantText(t, exitWith(t, exitFailed, "predict", trace, "--measured", trace).stderr, "a TTFT or a latency")
+	wantText(t, exitWith(t, exitFailed, "predict", trace, "--measured", trace).stderr, "their whole latency")
 	wantText(
 		t,
 		exitWith(t, exitFailed, "predict", trace, "--measured", measured, "--load", "999", "--repeat", "99").stderr,

@@ -24,10 +24,12 @@ type Model struct {
 	Cost Cost
 	// Limits are those under which the loads ran, whether they stated them or the fit found them.
 	Limits Limits
-	// Stated has those of them that the busiest load stated.
-	Stated Limits
+	// Stated has those of them that the busiest load stated, and Guessed those that the fit took from the latencies.
+	Stated, Guessed Limits
 	// Extent is the most that the engine was seen to do at once.
 	Extent Extent
+	// WasCut is set if the loads seem to be pieces of longer logs, so that their last requests were left out.
+	WasCut bool
 	// Fitted has the model's figures for each load that it was fitted to.
 	Fitted []Check
 	// Checks has those of fits that had not seen the requests. It is empty until [Model.Validate] is called.
@@ -56,7 +58,9 @@ func Fit(evidence Evidence) *Model {
 		m.problem.targets = append(m.problem.targets, newTarget(&trimmed))
 	}
 
-	m.problem.structure = m.findStructure(evidence.Hinted)
+	m.problem.assumed = m.plausible(evidence.Hinted).Or(Limits{BatchTokens: usualBatchTokens})
+	m.problem.structure = m.findStructure(m.plausible(evidence.Hinted))
+	m.mendCuts()
 	m.Cost = m.problem.solveBothWays().cost
 	m.Cost.Template = m.template()
 	for _, t := range m.problem.targets {
@@ -65,6 +69,18 @@ func Fit(evidence Evidence) *Model {
 	}
 	m.Limits = m.Limits.Or(m.problem.assumed)
 	m.Stated = m.busiest().Stated
+	known := m.Stated.Or(evidence.Hinted).Or(Limits{BatchTokens: usualBatchTokens})
+	guess := func(found, known int64) int64 {
+		if found == known {
+			return 0
+		}
+		return found
+	}
+	m.Guessed = Limits{
+		KVTokens:    guess(m.Limits.KVTokens, known.KVTokens),
+		MaxBatch:    guess(m.Limits.MaxBatch, known.MaxBatch),
+		BatchTokens: guess(m.Limits.BatchTokens, known.BatchTokens),
+	}
 	return m
 }
 
@@ -94,15 +110,20 @@ type alternative struct {
 	overrulesHint bool
 }
 
+// plausible returns the hints without a batch cap that the engine was seen to pass. That is a setting to try.
+func (m *Model) plausible(hinted Limits) Limits {
+	if hinted.MaxBatch < m.Extent.Batch*9/10 && m.busiest().isPaired {
+		hinted.MaxBatch = 0
+	}
+	return hinted
+}
+
 // findStructure settles what the loads do not state. It begins with the hints and with what is usual, and takes an
 // alternative only if that explains the loads far better.
 func (m *Model) findStructure(hinted Limits) structure {
 	// These are the shares of the loss that an alternative must get under.
 	const toReplaceUsual, toOverruleHint = 0.65, 0.5
-	if hinted.MaxBatch < m.Extent.Batch*9/10 && m.busiest().isPaired {
-		hinted.MaxBatch = 0 // The engine ran more than that, so it is a setting to try.
-	}
-	best := solution{structure: structure{assumed: hinted.Or(Limits{BatchTokens: usualBatchTokens})}}
+	best := solution{structure: m.problem.structure}
 	alternatives := m.alternatives(hinted)
 	for pass := 0; pass < 2 && len(alternatives) > 0; pass++ {
 		var structures []structure
@@ -175,7 +196,7 @@ func (m *Model) alternatives(hinted Limits) []alternative {
 		try("limit", hinted.KVTokens, func(s *structure) { s.assumed.KVTokens = 0 })
 	}
 	if stated.BatchTokens == 0 {
-		budgets := []int64{512, 8192}
+		budgets := []int64{128, 256, 512, 8192}
 		if hinted.BatchTokens > 0 {
 			budgets = []int64{usualBatchTokens}
 		}

@@ -154,3 +154,24 @@ func TestAFullKVCacheIsFoundInTheLatencies(t *testing.T) {
 		t.Errorf("it took the queue for a batch cap of %d", found.MaxBatch)
 	}
 }
+
+func TestALogThatWasCutIsFittedWithoutItsLastRequests(t *testing.T) {
+	rows := waves(12, 1)
+	// The last four are followed by 20 others that the table lacks, which add 20 ms to each of their steps.
+	for _, row := range waves(1, 4) {
+		row.ID += "-last"
+		row.Time = traces.Timing{Clock: traces.RelativeClock, Sent: int64(time.Minute), FirstToken: row.Time.FirstToken}
+		row.Time.End = traces.Some(row.Time.FirstToken.Value + 39*34*ms)
+		rows = append(rows, row)
+	}
+	whole := Fit(Evidence{Loads: []Load{loadOf(t, waves(12, 1)), loadOf(t, waves(12, 4))}})
+	busy := append(waves(3, 4), rows[12:]...)
+	for i := range busy {
+		busy[i].Time.Chunks = nil
+	}
+	cut := Fit(Evidence{Loads: []Load{loadOf(t, rows[:12]), loadOf(t, busy)}})
+	if whole.WasCut {
+		t.Error("whole runs are taken to be cut")
+	}
+	wantNear(t, "a step of four", cut.Cost.Step(Batch{Decoding: 4, Context: 1200}), 0.014, 0.05)
+}

@@ -14,6 +14,8 @@ type Load struct {
 	Name string
 	// Simulated is set if the simulated engine gave any of the replies.
 	Simulated bool
+	// Failed counts the requests that failed, to which the fit is not held.
+	Failed int
 	// Stated has the limits that the run's setup gives. A count of 0 is not known.
 	Stated Limits
 	// Windows are the stretches of time that stand for the load. The engine is taken to be idle before each.
@@ -31,6 +33,8 @@ type Load struct {
 	kindIsKnown bool
 	// isReplay is set if reprise sent the prompts, so that those without hashes shared nothing.
 	isReplay bool
+	// mayBeCut is set if the requests may be a piece of a longer log.
+	mayBeCut bool
 }
 
 // Window is some requests of one replica, in the order of their sending.

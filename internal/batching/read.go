@@ -19,7 +19,8 @@ const minRequests = 4
 // These say why a trial cannot be fitted to.
 var (
 	ErrPredicted   = errors.New("it is a prediction, and not a measurement")
-	ErrNoLatencies = errors.New("it has under 4 successful requests with their lengths and a TTFT or a latency")
+	ErrNoLatencies = errors.New("it has under 4 successful requests with their lengths and their whole latency")
+	ErrReversed    = errors.New("its TTFTs are longer than its whole latencies; check the units of those columns")
 	ErrNoSendTimes = errors.New(
 		"it has neither send times nor a number of clients, so nothing shows which requests met",
 	)
@@ -49,6 +50,7 @@ func Read(trial *traces.Trace) (Load, error) {
 		!strings.Contains(level, ",") {
 		load.clients = int(trials.Level(level))
 	}
+	load.mayBeCut = r.settings.Load == "" && r.hasSendTimes
 	load.isReplay = r.settings.Cache != ""
 	r.settleCache(&load.Stated, kind)
 	for _, w := range r.inOrder {
@@ -63,6 +65,10 @@ func Read(trial *traces.Trace) (Load, error) {
 	if load.Requests() < minRequests {
 		return Load{}, ErrNoLatencies
 	}
+	if r.reversed > load.Requests()/10 {
+		return Load{}, ErrReversed
+	}
+	load.Failed = r.failed
 	load.Steps = r.steps()
 	return load, nil
 }
@@ -78,6 +84,8 @@ type reader struct {
 	inOrder      []*readWindow
 	hasSendTimes bool
 	simulated    bool
+	// reversed counts the requests that ended before their first token, and failed those that did not succeed.
+	reversed, failed int
 	// chunks counts the chunk times that have been kept.
 	chunks int
 }
@@ -100,6 +108,9 @@ func (r *reader) add(row *traces.Row) {
 	const maxChunks = 2_000_000
 	usage := &row.Reply.Usage
 	output := cmp.Or(usage.Output.Value, int64(len(row.Time.Chunks)))
+	if row.Reply.Outcome == traces.Failed {
+		r.failed++
+	}
 	if row.Trial.Phase == traces.PhaseProfiled || usage.Input.Value <= 0 || output <= 0 {
 		return
 	}
@@ -113,7 +124,10 @@ func (r *reader) add(row *traces.Row) {
 		Sent:    time.Duration(row.Time.Sent - w.origin).Seconds(),
 		Times:   latenciesOf(row, output),
 	}
-	request.Counts = row.Succeeded() && row.Trial.Phase != traces.PhaseWarmup && request.Times != Times{}
+	if request.TTFT > request.EndToEnd && request.EndToEnd > 0 {
+		r.reversed++
+	}
+	request.Counts = row.Succeeded() && row.Trial.Phase != traces.PhaseWarmup && request.EndToEnd > 0
 	if r.settings.Cache != "none" {
 		row.Request.Prefix = r.chains.Prefix(row)
 		// Each round has cache marks of its own.

@@ -99,6 +99,8 @@ func (m *Model) Margin(f Figure, reach float64) float64 {
 	const leastBeyond, mostBeyond = 3, 8
 	// And it errs by at least this share of its reach, which is 7% for each doubling.
 	const ofReach = 0.1
+	// A latency that the runs do not have rests on what is usual.
+	const ofUnmeasured = 0.5
 	deviation := max(leastError, typicalError(m.Checks, f, false))
 	if f <= TTFT99 {
 		deviation = max(deviation, leastOfTTFT)
@@ -109,6 +111,9 @@ func (m *Model) Margin(f Figure, reach float64) float64 {
 	}
 	if !m.HasSeveralLoads() {
 		deviation = max(deviation, ofOneLoad)
+	}
+	if f != Throughput && m.Fitted[0].Measured[f] == 0 {
+		deviation = max(deviation, ofUnmeasured)
 	}
 	return deviations * deviation
 }
@@ -137,9 +142,9 @@ func typicalError(checks []Check, f Figure, beyond bool) float64 {
 	return math.Sqrt(squares / max(1, count))
 }
 
-// Doubt returns the factor by which the engine's speed may differ from the model's. Near an engine's limit that moves
+// doubt returns the factor by which the engine's speed may differ from the model's. Near an engine's limit that moves
 // the waits by far more than any check at another load shows.
-func (m *Model) Doubt(reach float64) float64 {
+func (m *Model) doubt(reach float64) float64 {
 	// Part of an error in TPOT is chance, or the effect of a queue.
 	const ofMargin, most = 0.5, 0.2
 	return math.Exp(min(most, ofMargin*m.Margin(m.speedFigure(), reach)))
@@ -153,10 +158,27 @@ func (m *Model) speedFigure() Figure {
 	return EndToEndMedian
 }
 
-// Ranges returns the ends of each figure's range. figuresAt must play the same requests with all costs multiplied.
-func (m *Model) Ranges(predicted Figures, reach float64, figuresAt func(factor float64) Figures) (low, high Figures) {
-	fast := figuresAt(1 / m.Doubt(reach))
-	slow := figuresAt(m.Doubt(reach))
+// Extremes returns the costs of the fastest and the slowest engine that the measurements allow. With a token budget
+// that was not measured, they cannot tell how much of a small chunk's computing hides behind reading the weights.
+func (m *Model) Extremes(reach float64, budget int64) (fast, slow Cost) {
+	fast = m.Cost.Scaled(1 / m.doubt(reach))
+	slow = m.Cost.Scaled(m.doubt(reach))
+	if m.IsNewBudget(budget) {
+		fast.Weights += fast.Overhead
+		fast.Overhead = 0
+		slow.Overhead += slow.Weights
+		slow.Weights = 0
+	}
+	return fast, slow
+}
+
+// IsNewBudget reports whether a token budget is at most half or at least twice the measured one.
+func (m *Model) IsNewBudget(budget int64) bool {
+	return 2*min(budget, m.Limits.BatchTokens) <= max(budget, m.Limits.BatchTokens)
+}
+
+// Ranges returns the ends of each figure's range, given the figures of the [Model.Extremes].
+func (m *Model) Ranges(predicted, fast, slow Figures, reach float64) (low, high Figures) {
 	for f := range figureCount {
 		factor := math.Exp(m.Margin(f, reach))
 		low[f] = min(predicted[f]/factor, fast[f], slow[f])

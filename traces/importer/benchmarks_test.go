@@ -70,9 +70,9 @@ func TestPublicBenchmarksGiveTheirMedians(t *testing.T) {
 }
 
 func TestGuideLLMsOlderLayoutGivesItsOwnSummary(t *testing.T) {
-	const name = "results/guidellm-older-layout/benchmarks.json.xz"
+	const name = "results/guidellm-older-layout/benchmarks.json"
 	own := gjson.GetBytes(testenv.Read(t, testenv.Unpacked(t, name)), "benchmarks.0.metrics")
-	rows := loadsOf(t, testenv.Data(t, name))["rate=10"]
+	rows := loadsOf(t, testenv.Data(t, name+".xz"))["rate=10"]
 	checkLatencies(t, rows, mean, 0.001, [3]float64{
 		own.Get("time_to_first_token_ms.successful.mean").Num,
 		own.Get("inter_token_latency_ms.successful.mean").Num,

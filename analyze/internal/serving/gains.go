@@ -19,7 +19,7 @@ var modelledMeasures = map[Measure]batching.Measure{
 func (j *judge) predictGains(found []Finding) {
 	isModelled := func(f Finding) bool { return f.fix != batching.Change{} && modelledMeasures[f.GainOf] != nil }
 	// The model is of one engine with one model, and counts only the requests that succeed.
-	if !slices.ContainsFunc(found, isModelled) || j.Run.SeveralModels ||
+	if j.Run.Trace == nil || !slices.ContainsFunc(found, isModelled) || j.Run.SeveralModels ||
 		10*j.Run.countSucceeded() < 9*len(j.Run.Requests) {
 		return
 	}

@@ -92,12 +92,6 @@ type Fleet struct {
 	Routing  routing.Policy
 }
 
-// Slowed returns the fleet with all its costs multiplied.
-func (f Fleet) Slowed(factor float64) Fleet {
-	f.Cost = f.Cost.Scaled(factor)
-	return f
-}
-
 // Reply is how one request fared.
 type Reply struct {
 	batching.Job

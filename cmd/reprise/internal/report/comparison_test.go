@@ -203,7 +203,8 @@ func sweep() *analyze.Comparison {
 func TestSeveralTrialsMakeAMatrix(t *testing.T) {
 	got := markdown(t, viewOfComparison(sweep()))
 	wantText(t, got,
-		"new is faster in 1 of 3 trials, by end-to-end p50. There is no winner in the other 2. new crashed in 1.",
+		"new is faster in 1 of 3 trials, by end-to-end p50. Where it wins, new is 2.00 times faster. "+
+			"There is no winner in the other 2. new crashed in 1.",
 		"<details><summary>chat at load=2</summary>\n\n**new is faster: its end-to-end p50 is 200 ms")
 	wantTable(t, got, "|  | old |  | new |  |",
 		"| chat at load=10 | 900 ms |  | crashed | CUDA out of memory; exit 1 |",

@@ -26,8 +26,16 @@ func Predictions(w io.Writer, workload string, all *export.Predictions, style pa
 		p.Lead(sizingVerdict(best, len(all.Engines) > 1))
 	}
 	if doubt := doubtOfPrediction(best); doubt != "" {
-		p.Alarm(doubt + " This replay, with URL as one replica's address, would supply what is missing:")
+		p.Alarm(doubt + " This replay would supply what is missing, with URL as the address of one replica " +
+			setUpText(best) + ":")
 		addCommand(p, *all.Measure)
+	}
+	if guessed := limitsText(best.Fit.Guessed); guessed != "" {
+		p.Alarm("The runs do not state the engine's limits, and the fit guessed " + guessed + " from their latencies. " +
+			"Another limit can look alike, so give the true ones before you change any.")
+	}
+	if best.QueueGrowing && best.Sizing == nil {
+		p.Alarm("That is an overload: the queue keeps growing, so a longer trace would wait longer.")
 	}
 	addRanking(p, all.Engines)
 	addPredictedFleet(p, all)
@@ -38,7 +46,7 @@ func Predictions(w io.Writer, workload string, all *export.Predictions, style pa
 	addFitChecks(p, &best.Fit)
 	if all.Confirm != nil {
 		p.Heading("To confirm it")
-		p.Paragraph("Start the replicas with " + limitsText(best.Limits) + ", put in their addresses, and run:")
+		p.Paragraph("Put in the address of each replica, " + setUpText(best) + ", and run:")
 		addCommand(p, *all.Confirm)
 	}
 	return finish(w, p, all.Warnings)
@@ -126,6 +134,9 @@ func doubtOfPrediction(p *replay.Prediction) string {
 		beyond = append(beyond,
 			fmt.Sprintf("context (%s tokens against %s)", human.Count(p.PeakContext), human.Count(p.Fit.PeakContext)))
 	}
+	if p.BeyondBudget {
+		beyond = append(beyond, "token budget")
+	}
 	if len(beyond) > 0 {
 		doubts = append(doubts, "it goes beyond the measured "+listed(beyond))
 	}
@@ -133,6 +144,25 @@ func doubtOfPrediction(p *replay.Prediction) string {
 		return ""
 	}
 	return "Do not rely on this yet: " + listed(doubts) + "."
+}
+
+// setUpText says how to start a replica for a prediction. It names only the limits that are to change.
+func setUpText(p *replay.Prediction) string {
+	changed := func(own, measured *int64) *int64 {
+		if own != nil && measured != nil && *own == *measured {
+			return nil
+		}
+		return own
+	}
+	changes := limitsText(replay.Limits{
+		KVTokens:    changed(p.Limits.KVTokens, p.Fit.Limits.KVTokens),
+		MaxBatch:    changed(p.Limits.MaxBatch, p.Fit.Limits.MaxBatch),
+		BatchTokens: changed(p.Limits.BatchTokens, p.Fit.Limits.BatchTokens),
+	})
+	if changes == "" {
+		return "set up as it was measured"
+	}
+	return "restarted with " + changes
 }
 
 func limitsText(limits replay.Limits) string {
@@ -171,7 +201,7 @@ func addPredictedFleet(p *page.Page, all *export.Predictions) {
 		share := optional(all.Goodput.Share, percent)
 		if _, asked := trials.SplitRepeats(all.Load); all.Sizing.Repeats > asked {
 			share += fmt.Sprintf(
-				" in one pass from a cold start; the replicas are sized on %d passes",
+				" in one pass; the sizing is for %d in a row",
 				all.Sizing.Repeats,
 			)
 		}

@@ -20,7 +20,7 @@ func sizingVerdict(p *replay.Prediction, hasRivals bool) string {
 	case !s.Sustained && s.Fewest == nil:
 		return fmt.Sprintf("No number of replicas of %s meets the SLO: even on %d, %s.", p.Engine, p.Replicas, s.Reason)
 	case !s.Sustained:
-		return fmt.Sprintf("%s of %s would miss the SLO, as %s; it takes %s.",
+		return fmt.Sprintf("%s of %s would miss the SLO if this traffic kept coming, as %s; it takes %s.",
 			replicasText(p.Replicas), p.Engine, s.Reason, fewestText(&s.Size))
 	case s.Fewest != nil && *s.Fewest < p.Replicas:
 		return fmt.Sprintf("%s of %s would meet the SLO%s%s; %s would do.",
@@ -37,7 +37,7 @@ func sizingVerdict(p *replay.Prediction, hasRivals bool) string {
 		needed += " (" + spread + ")"
 	}
 	return fmt.Sprintf(
-		"%s needs %s to serve this traffic within the SLO%s%s.",
+		"%s needs %s to meet the SLO for as long as this traffic keeps coming%s%s.",
 		subject,
 		needed,
 		costClause(p),
