@@ -7,12 +7,16 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strconv"
 
 	"github.com/prometheus/procfs"
 )
 
 // listening is the state of a listening socket in /proc/net/tcp.
 const listening = 0x0a
+
+// usualPorts has the port of an address that names none, by its scheme.
+var usualPorts = map[string]string{"http": "80", "https": "443"}
 
 // findListeners returns the processes of this machine that accept connections at any of the addresses. It cannot see
 // those of other users, and leaves out the replayer itself.
@@ -37,9 +41,9 @@ func findListeners(proc procfs.FS, addresses []*url.URL) []int {
 func listeningSockets(proc procfs.FS, addresses []*url.URL) []string {
 	var ports []uint64
 	for _, address := range addresses {
-		port, err := net.LookupPort("tcp", cmp.Or(address.Port(), address.Scheme))
+		port, err := strconv.ParseUint(cmp.Or(address.Port(), usualPorts[address.Scheme]), 10, 16)
 		if err == nil && isLocal(address.Hostname()) {
-			ports = append(ports, uint64(port)) //nolint:gosec // A port is not negative.
+			ports = append(ports, port)
 		}
 	}
 	if len(ports) == 0 {
