@@ -44,10 +44,11 @@ func Predict(ctx context.Context, q Question) ([]*Prediction, error) {
 	return all, nil
 }
 
-// rank puts the engines that sustain the traffic first. It goes by their costs if all have one, and then by their
-// replicas and their headroom.
+// rank puts the engines that sustain the traffic first. It goes by their costs if all of those have one, and then
+// by their replicas and their headroom.
 func rank(all []*Prediction) {
-	allPriced := !slices.ContainsFunc(all, func(p *Prediction) bool { return p.CostPerHour == nil })
+	lacksPrice := func(p *Prediction) bool { return p.Sizing.Sustained && p.CostPerHour == nil }
+	allPriced := !slices.ContainsFunc(all, lacksPrice)
 	key := func(p *Prediction) []float64 {
 		if !p.Sizing.Sustained {
 			return []float64{math.Inf(1)}

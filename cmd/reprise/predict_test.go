@@ -85,6 +85,16 @@ func TestTheFewestReplicasAndTheCheapestEngine(t *testing.T) {
 	wantText(t, tooStrict.stdout, "No number of replicas of quick meets the SLO")
 }
 
+func TestAnEngineThatCannotMeetTheSLODoesNotSpoilTheRanking(t *testing.T) {
+	t.Parallel()
+	flags := []string{"predict", evenRequests(t), "--slo", "tpot=20ms,ttft=1s", "--price", "quick=9", "--price", "1"}
+	engines := slices.Concat(
+		measuredSerial(t, "quick", 0.01), measuredSerial(t, "slow", 0.018), measuredSerial(t, "hopeless", 0.03))
+	got := succeed(t, slices.Concat(flags, engines, []string{"--json"})...)
+	const want = `[["slow",5],["quick",27],["hopeless",null]]`
+	wantEqual(t, "the ranking", got.query("engines.#.[engine,cost_per_hour]"), want)
+}
+
 func TestAWiderBatchIsAWhatIfBeyondWhatWasMeasured(t *testing.T) {
 	t.Parallel()
 	command := slices.Concat([]string{"predict", evenRequests(t), "--slo", "ttft=1s"}, measuredSerial(t, "quick", 0.01))
