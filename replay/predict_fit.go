@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -194,8 +193,12 @@ func (p *predictor) unknownLimits() []string {
 	stated, taken, q := p.model.Stated, p.model.Limits, p.question
 	var unknown []string
 	describe := func(flag string, isKnown bool, value int64) {
-		if !isKnown {
-			unknown = append(unknown, flag+" "+cmp.Or(strings.TrimPrefix(fmt.Sprint(value), "0"), "unlimited"))
+		switch {
+		case isKnown:
+		case value == 0:
+			unknown = append(unknown, flag+" unlimited")
+		default:
+			unknown = append(unknown, fmt.Sprintf("%s %d", flag, value))
 		}
 	}
 	describe("--kv-tokens", stated.KVTokens > 0 || len(q.KVTokens) > 0 || stated.HasSlots, taken.KVTokens)

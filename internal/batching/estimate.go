@@ -22,8 +22,9 @@ func (p problem) estimate(from solution) Cost {
 			for i, field := range tried.cost.fields() {
 				*field = max(0, *field+share*change[i]*units[i])
 			}
+			tried.loss = p.loss(&tried)
 			// A loss that is not a number is never less.
-			if tried.loss = p.loss(&tried); tried.loss < next.loss {
+			if tried.loss < next.loss {
 				next = tried
 			}
 		}

@@ -44,10 +44,8 @@ func Read(trial *traces.Trace) (Load, error) {
 	}
 	kind := r.kindOf(trial)
 	load := Load{Stated: statedLimits(trial, kind), Simulated: r.simulated, kindIsKnown: kind != engine.Unknown}
-	if level, _ := trials.SplitRepeats(
-		r.settings.Load,
-	); trials.Kind(level) == "concurrency" &&
-		!strings.Contains(level, ",") {
+	level, _ := trials.SplitRepeats(r.settings.Load)
+	if trials.Kind(level) == "concurrency" && !strings.Contains(level, ",") {
 		load.clients = int(trials.Level(level))
 	}
 	load.mayBeCut = r.settings.Load == "" && r.hasSendTimes

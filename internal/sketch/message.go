@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/reprise/reprise/internal/rawjson"
+	"github.com/reprise/reprise/internal/wire"
 )
 
 // longArgumentWords is the most words that an argument has and must still be equal. A longer one is prose or code,
@@ -30,7 +31,7 @@ func readMessage(message []byte) content {
 	if calls := parsed.Get("tool_calls").Array(); len(calls) > 0 {
 		return readCalls(calls)
 	}
-	text := cmp.Or(withoutThinking(textOf(parsed.Get("content"))), parsed.Get("reasoning_content").Str)
+	text := cmp.Or(withoutThinking(wire.JoinedText(parsed.Get("content"))), parsed.Get("reasoning_content").Str)
 	isJSON := strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[")
 	if !isJSON || !rawjson.Valid([]byte(text)) {
 		return content{text: text}
@@ -40,18 +41,6 @@ func readMessage(message []byte) content {
 		values = append(values, field.value)
 	}
 	return content{text: strings.Join(values, " ")}
-}
-
-// textOf returns a message's content, which is a string or a list of parts.
-func textOf(value gjson.Result) string {
-	if !value.IsArray() {
-		return value.Str
-	}
-	var text strings.Builder
-	for _, part := range value.Array() {
-		text.WriteString(part.Get("text").Str)
-	}
-	return text.String()
 }
 
 // withoutThinking takes out the reasoning that an engine without a parser for it leaves in the text.

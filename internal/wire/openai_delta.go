@@ -77,7 +77,7 @@ func (c *choiceText) readParts(parts gjson.Result) string {
 		case "text", "output_text", "refusal":
 			c.answer(firstOf(part, "text", "refusal").Str)
 		case "thinking":
-			thought.WriteString(joinedText(part.Get("thinking")))
+			thought.WriteString(JoinedText(part.Get("thinking")))
 		case "reasoning.text":
 			thought.WriteString(part.Get("text").Str)
 		case "reasoning.summary":
@@ -92,8 +92,8 @@ func (c *choiceText) readParts(parts gjson.Result) string {
 	return thought.String()
 }
 
-// joinedText returns a string, or all the text of a list of parts.
-func joinedText(value gjson.Result) string {
+// JoinedText returns a string, or all the text of a list of parts.
+func JoinedText(value gjson.Result) string {
 	if !value.IsArray() {
 		return value.Str
 	}

@@ -127,8 +127,8 @@ func (r *Reply) responsesWholeItem(item gjson.Result) {
 			r.content(firstOf(block, "text", "refusal").Str)
 		}
 	case "reasoning":
-		r.reasoning(joinedText(item.Get("summary")))
-		r.reasoning(joinedText(item.Get("content")))
+		r.reasoning(JoinedText(item.Get("summary")))
+		r.reasoning(JoinedText(item.Get("content")))
 	case "local_shell_call", "shell_call", "apply_patch_call", "computer_call":
 		r.take(toolTokens, nil, firstOf(item, "action", "operation").Raw)
 	}
