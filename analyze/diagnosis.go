@@ -92,6 +92,8 @@ type Diagnosis struct {
 
 	// record is the compact ledger that Slices and Against read. It is nil without GPU activity.
 	record *gpu.Record
+	// profile is what HostSlices reads. It is nil unless the options asked to keep it.
+	profile *gpu.Profile
 	// run is the run that Against reads again. It is nil without one.
 	run *traces.Trace
 	// joined places the run's requests in the record's steps. It is nil unless the two were joined.
@@ -160,8 +162,11 @@ func newDiagnosis() *Diagnosis {
 }
 
 // diagnoseGPUs sums a profile, and judges it.
-func diagnoseGPUs(p *gpu.Profile, layerSplit []int) (*Diagnosis, error) {
+func diagnoseGPUs(p *gpu.Profile, options ProfileOptions) (*Diagnosis, error) {
 	d := newDiagnosis()
+	if options.KeepHost {
+		d.profile = p
+	}
 	d.Simulated = p.Simulated
 	d.Engine = p.Layout.Engine.Name
 	d.OnCPU = p.OnCPU
@@ -218,7 +223,7 @@ func diagnoseGPUs(p *gpu.Profile, layerSplit []int) (*Diagnosis, error) {
 		GPUs:        p.Accounts,
 		Sites:       mapSites(sites, SyncSite.String),
 		Log:         p.Log,
-		LayerSplit:  layerSplit,
+		LayerSplit:  options.LayerSplit,
 		Peaks:       p.Peaks,
 		Limits:      p.Limits,
 		Collectives: collectives,

@@ -46,6 +46,8 @@ type ProfileOptions struct {
 	Request string
 	// ShowText lets a finding quote the text of prompts, without its credentials.
 	ShowText bool
+	// KeepHost keeps the whole profile in memory, so that [Diagnosis.HostSlices] can read it.
+	KeepHost bool
 }
 
 // Check reports the first mistake in the options that shows without reading a file.
@@ -197,13 +199,13 @@ func (a *analysis) diagnose(t *timeline.Timeline) (*Diagnosis, error) {
 		return nil, err
 	}
 	if a.Run == nil {
-		return diagnoseGPUs(p, a.LayerSplit)
+		return diagnoseGPUs(p, a.ProfileOptions)
 	}
 	run, joined, err := a.joinRun(p)
 	if err != nil {
 		return nil, err
 	}
-	d, err := diagnoseGPUs(p, a.LayerSplit)
+	d, err := diagnoseGPUs(p, a.ProfileOptions)
 	if err != nil {
 		return nil, err
 	}

@@ -75,6 +75,9 @@ func describeRoofline(phase *roofline.Phase, limits *roofline.Limits) Roofline {
 		Busy:     time.Duration(phase.Busy / phase.Priced),
 		Hardware: limits.Peaks.Name,
 		Tensor:   max(1, limits.Split.Tensor),
+
+		PeakBandwidth: limits.Peaks.Bandwidth,
+		PeakFLOPs:     peakFLOPs(phase.FLOPs, phase.ComputeSeconds),
 	}
 	for role := range model.Roles {
 		if phase.Unknown[role] {

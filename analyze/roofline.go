@@ -1,6 +1,9 @@
 package analyze
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // Roofline sets the mean step of a phase, on one GPU, beside the least time that the hardware allows for it.
 // What is not known is nil.
@@ -27,10 +30,22 @@ type Roofline struct {
 	Bound *string `json:"bound"`
 	// Hardware names the GPU whose peaks were taken. It is empty for figures without a name.
 	Hardware string `json:"hardware"`
-	// FromRun is set if the figures are of a run's requests, and not of a profile. None is then nil.
+	// PeakBandwidth is the GPU's, in bytes a second.
+	PeakBandwidth float64 `json:"peak_bytes_per_s"`
+	// PeakFLOPs is the GPU's operations a second, at this step's mix of precisions.
+	PeakFLOPs *float64 `json:"peak_flops_per_s"`
+	// FromRun is set if the figures are of a run's requests, and not of a profile. Only PeakFLOPs can then be nil.
 	FromRun bool `json:"from_run"`
 	// Streams is the mean number of requests in a step of a run. It is 1 if they were served alone.
 	Streams float64 `json:"streams,omitzero"`
 	// Tensor is the number of GPUs that share a step of a run.
 	Tensor int `json:"tensor,omitzero"`
+}
+
+// peakFLOPs returns the rate at which some operations take the given least time, or nil if that is not known.
+func peakFLOPs(operations, seconds float64) *float64 {
+	if seconds == 0 {
+		return nil
+	}
+	return new(math.Round(operations / seconds))
 }

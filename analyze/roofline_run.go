@@ -106,6 +106,9 @@ func (s served) priceStep(phase string, pace serving.Pace) Roofline {
 		FromRun:      true,
 		Streams:      pace.Streams,
 		Tensor:       s.split.Tensor,
+
+		PeakBandwidth: s.peaks.Bandwidth,
+		PeakFLOPs:     peakFLOPs(float64(cost.TotalFLOPs()), s.peaks.ComputeSeconds(cost)),
 	}
 }
 

@@ -21,6 +21,8 @@ type Slice struct {
 	Track string
 	// Name is a step's phase, a kernel's short name, or the cause of idle time.
 	Name string
+	// FullName is a kernel's whole name. It is empty for anything else.
+	FullName string
 	// Detail is a step's graph mode and tokens, a kernel's category, a copy's direction, or the sync site or
 	// range of idle time. It may be empty.
 	Detail string
@@ -88,6 +90,7 @@ func sliceOfStretch(record *gpu.Record, s *track.Stretch) Slice {
 	}
 	if s.Kernel != timeline.None {
 		slice.Name = cmp.Or(record.Kernels[s.Kernel].Short, slice.Name)
+		slice.FullName = record.Kernels[s.Kernel].Name
 	}
 	slice.Detail = gpu.BucketName(s.Bucket, s.Kernel, record.Kernels)
 	return slice

@@ -134,6 +134,7 @@ func (f *analyzeFlags) run(ctx context.Context, c *console, args []string) (err 
 		previous := debug.SetGCPercent(15)
 		defer debug.SetGCPercent(previous)
 	}
+	f.KeepHost = f.reports.html != ""
 	d, err := f.diagnose(ctx, args)
 	if ctx.Err() != nil {
 		return errors.New("interrupted")

@@ -4,8 +4,6 @@ package main
 
 import (
 	"bytes"
-	"context"
-	"fmt"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -13,7 +11,6 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -32,6 +29,10 @@ func TestReportsInABrowser(t *testing.T) {
 	}{
 		{name: "a click chooses a request", run: clickRequests},
 		{name: "a drag zooms", run: zoomTimeline},
+		{name: "a link leads to its moment", run: followLinks},
+		{name: "a row chooses its request or session", run: clickRows},
+		{name: "a finger chooses and zooms", run: useFinger},
+		{name: "a narrow window cuts nothing off", run: showOnPhone},
 		{name: "a difference has its causes", run: showDifference},
 		{name: "an engine has one colour", run: showComparison},
 		{name: "the theme changes", run: changeTheme},
@@ -59,46 +60,148 @@ var (
 const (
 	chartTitles = `[...document.querySelectorAll("figcaption b")].map((title) => title.textContent)`
 	chartSpecs  = `JSON.parse(document.getElementById("charts").textContent)`
-	firstSpec   = chartSpecs + `[0]`
-	firstPlot   = `document.querySelector("figure .plot").plot`
+
+	timelineFigure = `document.getElementById("timeline").figure`
+	requestsFigure = `document.getElementById("requests").figure`
+	listFigure     = `document.getElementById("list").figure`
+	// chosenText follows a figure.
+	chosenText = `.panel.innerText`
 )
+
+// zoomOf returns an expression for how many times a figure's view fits in its whole.
+func zoomOf(figure string) string {
+	return `(({ spec, plot }) => Math.round((spec.x.max - spec.x.min) / (plot.scales.x.max - plot.scales.x.min)))(` +
+		figure + `)`
+}
+
+// withText returns an expression for the first element of a kind whose text begins in some way.
+func withText(selector, beginning string) string {
+	return `[...document.querySelectorAll("` + selector + `")].find((one) => one.innerText.startsWith("` + beginning + `"))`
+}
 
 func clickRequests(b *browser) {
 	b.open("analyze", faultyRun)
-	b.expect(chartTitles, "Requests over steps", "Where the time went")
+	b.expect(chartTitles, "Timeline", "Requests over steps", "Where the time went")
 	first := profiledRows(b.t, faultyRun)[0]
-	const chosen = `document.querySelector(".chosen").innerText`
+	const chosen = requestsFigure + chosenText
 
 	// The requests are the items from 1 on, in the order of their arrival.
-	b.clickItem(firstSpec + ".items.length - 1")
+	b.click(b.pointOfItem(requestsFigure, "spec.items.length - 1"))
 	b.expect(chosen, "Request ")
 	if strings.Contains(b.ask(chosen), first.ID+":") {
 		b.t.Errorf("a click on the last request shows the first: %s", b.ask(chosen))
 	}
-	b.clickItem("1")
+	b.click(b.pointOfItem(requestsFigure, "1"))
 	b.expect(chosen, first.ID+":", human.Duration(first.TTFT().Value))
 }
 
-func zoomTimeline(b *browser) {
-	const zoom = `((plot) => {
-		const [from, to] = plot.data[0];
-		return Math.round((to - from) / (plot.scales.x.max - plot.scales.x.min));
-	})(` + firstPlot + `)`
-	b.open("analyze", faultyRun)
-	quarter, middle := b.pointOnPlot("0.75 * spec.x.min + 0.25 * spec.x.max", "0.5")
-	half, _ := b.pointOnPlot("0.5 * spec.x.min + 0.5 * spec.x.max", "0.5")
-	b.do(chromedp.DragAndDropXY(quarter, middle, half, middle))
-	b.await(zoom + ` === 4`)
+// secondQuarter returns the ends of the second quarter of the timeline.
+func secondQuarter(b *browser) (from, to point) {
+	from = b.pointOn(timelineFigure, "0.75 * spec.x.min + 0.25 * spec.x.max", "0.5")
+	to = b.pointOn(timelineFigure, "0.5 * spec.x.min + 0.5 * spec.x.max", "0.5")
+	return from, to
+}
 
-	const resetButton = `document.querySelector("figure button:not([hidden])")`
-	b.await(resetButton + ` !== null`)
-	b.ask(resetButton + `.click()`)
-	b.await(zoom + ` === 1`)
+func zoomTimeline(b *browser) {
+	b.open("analyze", faultyRun)
+	from, to := secondQuarter(b)
+	b.do(chromedp.DragAndDropXY(from.left, from.top, to.left, to.top))
+	b.await(zoomOf(timelineFigure) + ` === 4`)
+	b.click(b.pointOfElement(withText(".zoomed button", "all")))
+	b.await(zoomOf(timelineFigure) + ` === 1`)
+}
+
+func followLinks(b *browser) {
+	b.open("analyze", testenv.Data(b.t, "kineto/vllm_gptoss_3090_17_steps.json.gz"),
+		"--model-config", testenv.Data(b.t, "models/gpt-oss-20b.json"))
+	b.expect(chartTitles, "Timeline", "Roofline")
+	b.click(b.pointOfElement(withText("a", "at 0.101858 s")))
+	b.expect(timelineFigure+chosenText, "The output head is heavy")
+	b.await(`document.activeElement.id === "timeline"`)
+	// The third row, after the GPU's name and its steps, has the head at the end of the marked step.
+	const kernelsRow = `(4 + 2.5 * ROW_HEIGHT) / plot.over.clientHeight`
+	b.click(b.pointOn(timelineFigure, "0.113", kernelsRow))
+	b.expect(timelineFigure+chosenText, "ampere_bf16_s16816gemm_bf16_64x64_ldg8_f2f_stages_64x6_tn", "1.3")
+
+	// The keys go to the idle time and the host at the longest gap.
+	b.click(b.pointOfElement(withText("td", "2.40 ms")))
+	b.expect(timelineFigure+chosenText, "An idle gap of 2.40 ms")
+	b.await(`document.activeElement.id === "timeline"`)
+	var visited []string
+	for range 30 {
+		b.do(chromedp.KeyEvent(kb.ArrowDown))
+		visited = append(visited, b.ask(timelineFigure+chosenText))
+	}
+	wantText(b.t, strings.Join(visited, "\n"), "prefill step", "kernel_unified_attention_2d", "← core.py(884): run_busy_loop")
+
+	b.click(b.pointOfElement(withText("summary", "Marlin")))
+	b.expect(`document.querySelector(".abridged[open]").innerText`, "marlin_moe_wna16::Marlin<")
+}
+
+func clickRows(b *browser) {
+	const thirdRow = `document.querySelectorAll("tbody tr:has(a)")[2]`
+	b.open("inspect", testenv.Testdata("inputs/capture"), "--requests")
+	b.click(b.pointOfElement(thirdRow))
+	b.expect(listFigure+chosenText, b.ask(thirdRow+`.cells[0].innerText`), b.ask(thirdRow+`.cells[2].innerText`))
+
+	b.open("inspect", testenv.Data(b.t, "traces/weka"), "--sessions")
+	b.click(b.pointOfElement(thirdRow))
+	b.expect(listFigure+chosenText, "Session 3: 33 turns", b.ask(thirdRow+`.cells[2].innerText`))
+	b.expect(listFigure+`.spec.bars.filter(([lane]) => lane === 2).length - 1`, "33")
+
+	const slowest = `document.querySelectorAll("a[href='#requests']")[1]`
+	b.open("analyze", faultyRun)
+	b.click(b.pointOfElement(slowest))
+	b.expect(requestsFigure+chosenText, b.ask(slowest+`.innerText`)+":")
+}
+
+func useFinger(b *browser) {
+	b.usePhone()
+	b.open("analyze", faultyRun)
+	b.touch(b.pointOfItem(requestsFigure, "1"))
+	b.await(requestsFigure + chosenText + `.includes("` + profiledRows(b.t, faultyRun)[0].ID + `:")`)
+
+	from, to := secondQuarter(b)
+	b.touch(from, point{(from.left + to.left) / 2, to.top}, to)
+	b.await(zoomOf(timelineFigure) + ` === 4`)
+	b.touch(b.pointOfElement(withText("button", "+")))
+	b.await(zoomOf(timelineFigure) + ` === 8`)
+}
+
+func showOnPhone(b *browser) {
+	// This redraws every chart, and lists each text that reaches beyond its canvas.
+	const watchTexts = `((context) => {
+		window.texts = { drawn: [], cut: [] };
+		const fillText = context.fillText;
+		context.fillText = function (text, x, y) {
+			const { actualBoundingBoxLeft, actualBoundingBoxRight } = this.measureText(text);
+			const isCut = x - actualBoundingBoxLeft < -1 || x + actualBoundingBoxRight > this.canvas.width + 1;
+			texts[isCut && this.getTransform().a === 1 ? "cut" : "drawn"].push(text);
+			fillText.call(this, text, x, y);
+		};
+		figures.forEach(({ plot }) => plot.redraw(false));
+	})(CanvasRenderingContext2D.prototype)`
+	b.usePhone()
+	for _, command := range [][]string{
+		{"compare", testenv.Testdata("inputs/sweep")},
+		{"inspect", testenv.Testdata("inputs/capture")},
+		{"analyze", faultyRun},
+		{"analyze", faultyRun, "--baseline", healthyRun},
+	} {
+		b.open(command...)
+		b.ask(watchTexts)
+		b.await(`texts.drawn.length > 0`)
+		if cut := b.ask(`texts.cut`); cut != "" || b.ask(`document.documentElement.scrollWidth`) != "360" {
+			b.t.Errorf("%s is %s pixels wide, and cuts off %q", command, b.ask(`document.documentElement.scrollWidth`), cut)
+		}
+	}
+	b.expect(`texts.drawn`, "+2.99 ms", "8.27 ms")
+	b.expect(`document.querySelector("main").innerText`, "Mean time per token (ms)")
 }
 
 func showDifference(b *browser) {
 	b.open("analyze", faultyRun, "--baseline", healthyRun)
-	b.expect(chartSpecs+`.map((chart) => Object.values(chart.laneNames))`, "sync_points")
+	b.expect(chartSpecs+`.map((chart) => Object.values(chart.laneNames ?? {}))`, "sync_points")
 }
 
 func showComparison(b *browser) {
@@ -156,14 +259,14 @@ func showRealFiles(b *browser) {
 	b.open("inspect", testenv.Data(b.t, "traces/weka"))
 	b.expect(chartTitles, "Arrivals", "Sessions", "Reuse by the size of the cache", "Input lengths")
 	b.open("analyze", testenv.Unpacked(b.t, "nsys/mamba-decode-graph/profile.sqlite"))
-	b.expect(chartTitles, "Steps", "Where the time went")
+	b.expect(chartTitles, "Timeline", "Where the time went")
 }
 
 func useKeyboard(b *browser) {
 	const (
-		stops   = `[...document.querySelectorAll("button:not([hidden]), summary, [tabindex]")]`
+		stops   = `[...document.querySelectorAll("#theme, summary, a, [tabindex='0']")]`
 		focused = stops + `.indexOf(document.activeElement)`
-		chosen  = `document.querySelector(".chosen b").textContent`
+		chosen  = requestsFigure + chosenText
 	)
 	b.open("analyze", faultyRun)
 	count, err := strconv.Atoi(b.ask(stops + `.length`))
@@ -175,19 +278,18 @@ func useKeyboard(b *browser) {
 		}
 	}
 
-	b.ask(`document.querySelector("th").focus()`)
+	b.ask(`document.querySelector("thead th").focus()`)
 	b.do(chromedp.KeyEvent(" "))
-	b.expect(`document.querySelector("th").ariaSort`, "ascending")
+	b.expect(`document.querySelector("thead th").ariaSort`, "ascending")
 
-	b.clickItem("1")
+	b.click(b.pointOfItem(requestsFigure, "1"))
 	first := b.ask(chosen)
-	b.ask(`document.querySelector(".plot").focus()`)
+	b.ask(`document.getElementById("requests").focus()`)
 	b.do(chromedp.KeyEvent(kb.ArrowDown + "++"))
 	if b.ask(chosen) == first {
 		b.t.Errorf("the down key left %s chosen", first)
 	}
-	b.await(`((x, spec) => Math.round((spec.x.max - spec.x.min) / (x.max - x.min)))(` +
-		firstPlot + `.scales.x, ` + firstSpec + `) === 4`)
+	b.await(zoomOf(requestsFigure) + ` === 4`)
 }
 
 func sortLedger(b *browser) {
@@ -197,30 +299,20 @@ func sortLedger(b *browser) {
 		return rows.map((cell) => (cell.matches(".inner") ? whole + "/" + cell.textContent : (whole = cell.textContent))).sort();
 	})(ledger)`
 	b.open("analyze", faultyRun)
-	b.ask(
-		`window.ledger = [...document.querySelectorAll("td")].find((cell) => cell.textContent === "idle").closest("table")`,
-	)
+	b.ask(`window.ledger = ` + withText("td", "idle") + `.closest("table")`)
 	before := b.ask(wholes)
 	order := b.ask(`ledger.innerText`)
 	b.ask(`ledger.tHead.rows[0].cells[1].click()`)
-	if after := b.ask(
-		wholes,
-	); after != before || !strings.Contains(after, "idle/") ||
-		b.ask(`ledger.innerText`) == order {
+	after := b.ask(wholes)
+	if after != before || !strings.Contains(after, "idle/") || b.ask(`ledger.innerText`) == order {
 		b.t.Errorf("sorting made %s of %s", after, before)
 	}
 }
 
 func pointAtRequest(b *browser) {
 	b.open("inspect", testenv.Testdata("inputs/llamacpp/cached"))
-	b.ask(`((figure) => {
-		const plot = figure.querySelector(".plot").plot;
-		const spec = ` + chartSpecs + `[figure.dataset.chart];
-		const [lane, , from, to] = spec.bars.at(-1);
-		const box = plot.over.getBoundingClientRect();
-		const clientX = box.left + plot.valToPos((from + to) / 2, "x");
-		plot.over.onmousemove({ clientX, clientY: box.top + (box.height * (lane + 0.5)) / spec.lanes });
-	})([...document.querySelectorAll("figure")].find((figure) => figure.innerText.startsWith("Sessions")))`)
+	at := b.pointOfItem(withText("figure", "Sessions")+`.querySelector(".plot").figure`, "spec.items.length - 1")
+	b.do(chromedp.MouseEvent("mouseMoved", at.left, at.top))
 	b.expect(`document.getElementById("tip").textContent`, "tokens in")
 }
 
@@ -232,14 +324,14 @@ func printSweep(b *browser) {
 	b.await(overflowing + ` === 0`)
 
 	b.open("compare", testenv.Testdata("inputs/sweep"))
-	b.ask(`document.querySelectorAll("details").forEach((fold) => (fold.open = false))`)
-	b.ask(`addEventListener("beforeprint", () => (window.opened = document.querySelectorAll("details[open]").length))`)
+	b.ask(`document.querySelectorAll(".fold").forEach((fold) => (fold.open = false))`)
+	b.ask(`addEventListener("beforeprint", () => (window.opened = document.querySelectorAll(".fold[open]").length))`)
 	printed, err := chromedp.Call(b.ctx, page.PrintToPDF, page.PrintToPDFParams{})
 	b.check(err)
 	if len(printed.Data) == 0 {
 		b.t.Error("the PDF is empty")
 	}
-	b.expect(`[window.opened, document.querySelectorAll("details[open]").length]`, "2,0")
+	b.expect(`[window.opened, document.querySelectorAll(".fold[open]").length]`, "2,0")
 }
 
 // loadAnImage shows that the page's policy refuses a load, and that the watch on the console notices an error.
@@ -250,141 +342,4 @@ func loadAnImage(b *browser) {
 	b.waitUntil("the policy refuses the image", func() bool {
 		return strings.Contains(b.troubles.String(), "Content Security Policy")
 	})
-}
-
-// tab is a tab of headless Chromium.
-type tab struct {
-	ctx context.Context
-	// troubles has a line for each message on the console, and for each request beyond the report itself.
-	troubles lockedBuffer
-}
-
-func openTab(t *testing.T) *tab {
-	t.Helper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(testenv.Program(t, "chromium")),
-		chromedp.WindowSize(1200, 900),
-		chromedp.WSURLReadTimeout(time.Hour), // The test binary's timeout comes first.
-		chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"))
-	ctx, stop := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
-	t.Cleanup(stop)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	t.Cleanup(closeTab)
-
-	opened := &tab{ctx: ctx}
-	messages := chromedp.Console(ctx)
-	requests := chromedp.Events(ctx, network.RequestWillBeSent)
-	go func() {
-		for message, err := range messages {
-			if err == nil {
-				_, _ = fmt.Fprintln(&opened.troubles, message)
-			}
-		}
-	}()
-	go func() {
-		for sent, err := range requests {
-			if err == nil && !isPartOfReport(sent.Request.URL) {
-				_, _ = fmt.Fprintln(&opened.troubles, "it asked for", sent.Request.URL)
-			}
-		}
-	}()
-	return opened
-}
-
-func isPartOfReport(url string) bool {
-	return strings.HasSuffix(url, "/report.html") || strings.HasPrefix(url, "data:")
-}
-
-// browser drives a tab for one test, which it fails on any error or trouble.
-type browser struct {
-	*tab
-	t *testing.T
-}
-
-func (b *browser) check(err error) {
-	b.t.Helper()
-	if err != nil || b.troubles.String() != "" {
-		b.t.Fatalf("want no error and no trouble, got %v and %q", err, b.troubles.String())
-	}
-}
-
-func (b *browser) do(action chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	b.check(chromedp.Do(b.ctx, action))
-}
-
-// ask evaluates an expression in the page, and returns its value as text.
-func (b *browser) ask(expression string) string {
-	b.t.Helper()
-	answer, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
-	b.check(err)
-	return answer
-}
-
-// expect requires the value of an expression to hold each of the wanted texts.
-func (b *browser) expect(expression string, wanted ...string) {
-	b.t.Helper()
-	got := b.ask(expression)
-	for _, want := range wanted {
-		if !strings.Contains(got, want) {
-			b.t.Errorf("%s is %q, want %q in it", expression, got, want)
-		}
-	}
-}
-
-// waitUntil polls a condition. It gives up just before the test binary would time out, to say what it waited for.
-func (b *browser) waitUntil(what string, condition func() bool) {
-	b.t.Helper()
-	deadline, limited := b.t.Deadline()
-	for !condition() {
-		if limited && time.Until(deadline) < 10*time.Second {
-			b.t.Fatalf("it never happened that %s", what)
-		}
-		time.Sleep(10 * time.Millisecond)
-	}
-}
-
-// await waits until an expression is true in the page.
-func (b *browser) await(expression string) {
-	b.t.Helper()
-	b.waitUntil(expression, func() bool { return b.ask(expression) == "true" })
-}
-
-// open runs a command with --html, shows its report with every fold open and every chart drawn, and returns the file.
-func (b *browser) open(args ...string) []byte {
-	b.t.Helper()
-	path := filepath.Join(b.t.TempDir(), "report.html")
-	succeed(b.t, append(args, "--html", path)...)
-	b.do(chromedp.Navigate("file://" + path))
-	b.ask(`document.querySelectorAll("details").forEach((fold) => (fold.open = true))`)
-	b.await(`document.querySelectorAll("canvas").length === document.querySelectorAll("figure").length`)
-	b.await(`[...document.querySelectorAll("canvas")].every((canvas) =>
-		canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.some((value) => value > 0))`)
-	return testenv.Read(b.t, path)
-}
-
-// pointOnPlot scrolls to the first chart, and returns where in the window a point of it is. It takes expressions for
-// a value of x and for a share of the height from the top, in which spec is the chart's data.
-func (b *browser) pointOnPlot(x, down string) (left, top float64) {
-	b.t.Helper()
-	answer := b.ask(fmt.Sprintf(`((plot, spec) => {
-		plot.over.scrollIntoView();
-		plot.syncRect();
-		const box = plot.over.getBoundingClientRect();
-		return [box.left + plot.valToPos(%s, "x"), box.top + box.height * (%s)].join(" ");
-	})(%s, %s)`, x, down, firstPlot, firstSpec))
-	_, err := fmt.Sscan(answer, &left, &top)
-	testenv.Check(b.t, err)
-	return left, top
-}
-
-// clickItem clicks the middle of the last bar of an item of the first chart. It takes an expression for its index.
-func (b *browser) clickItem(item string) {
-	b.t.Helper()
-	// A bar is [lane, lanes, from, to, series, item].
-	bar := "spec.bars.findLast((bar) => bar[5] === " + item + ")"
-	x := fmt.Sprintf("(%s[2] + %[1]s[3]) / 2", bar)
-	down := fmt.Sprintf("(%s[0] + 0.5) / spec.lanes", bar)
-	b.do(chromedp.MouseClickXY(b.pointOnPlot(x, down)))
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"fmt"
+	"hash/crc32"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -150,6 +151,7 @@ var (
 	wroteFile    = regexp.MustCompile(`(?m)^wrote .*\n`)
 	longFraction = regexp.MustCompile(`\b\d+\.\d{10,}`)
 	htmlAssets   = regexp.MustCompile(`(?s)<(style|script)>.*?</(?:style|script)>`)
+	longTrack    = regexp.MustCompile(`("gaps"|"lengths"|"items"):\[[\d,-]{100,}\]`)
 	scriptDigest = regexp.MustCompile(`sha256-.*?=`)
 )
 
@@ -169,8 +171,12 @@ func roundFractions(text string) string {
 }
 
 // withoutAssets empties the style sheet and the script, which are the same in every page.
-// The charts' data stays.
+// The charts' data stays, but a checksum stands for each long list of a timeline's bars.
 func withoutAssets(page []byte) string {
 	page = htmlAssets.ReplaceAll(page, []byte("<$1></$1>"))
+	page = longTrack.ReplaceAllFunc(page, func(member []byte) []byte {
+		key, list, _ := bytes.Cut(member, []byte(":"))
+		return fmt.Appendf(nil, `%s:"%d numbers, CRC %08x"`, key, bytes.Count(list, []byte(","))+1, crc32.ChecksumIEEE(list))
+	})
 	return scriptDigest.ReplaceAllString(string(page), "sha256-DIGEST")
 }

@@ -169,7 +169,7 @@ func (f *inspectFlags) showSessions(c *console, name string, trace *traces.Trace
 	}
 	listed := sessions[:min(len(sessions), f.listLength())]
 	return present(c, f.reports, f.asJSON, listed, func(w io.Writer, style page.Style) error {
-		return report.Sessions(w, name, sessions, len(listed), style)
+		return report.Sessions(w, name, sessions, analyze.Requests(trial), len(listed), style)
 	})
 }
 

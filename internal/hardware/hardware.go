@@ -48,12 +48,18 @@ func (p Peaks) rate(precision model.Precision) float64 {
 
 // Floor returns the least time for a cost, and whether arithmetic sets it. A peak that is not known sets no limit.
 func (p Peaks) Floor(cost model.Cost) (ns int64, computeBound bool) {
-	var computing float64
-	for precision := range model.Precisions {
-		computing += seconds(cost.FLOPs[precision], p.rate(precision))
-	}
+	computing := p.ComputeSeconds(cost)
 	moving := max(seconds(cost.Bytes, p.Bandwidth), seconds(cost.LinkBytes, p.Link))
 	return int64(min(max(computing, moving)*1e9, 1<<58)), computing > moving
+}
+
+// ComputeSeconds returns the least time for the arithmetic of a cost. It is 0 if no peak is known.
+func (p Peaks) ComputeSeconds(cost model.Cost) float64 {
+	var total float64
+	for precision := range model.Precisions {
+		total += seconds(cost.FLOPs[precision], p.rate(precision))
+	}
+	return total
 }
 
 func seconds(count int64, rate float64) float64 {

@@ -3,7 +3,6 @@ package host
 import (
 	"maps"
 	"slices"
-	"sort"
 
 	"github.com/reprise/reprise/analyze/internal/gpu/timeline"
 )
@@ -59,13 +58,9 @@ func (x *Index) During(thread timeline.Thread, span timeline.Interval) []string 
 	x.NewWalker().Divide(thread, span, func(stack Stack, ns int64) { times[stack] += ns })
 	names := x.Describe(times)
 
-	t := x.timeline
-	calls := t.Threads[thread]
-	first := sort.Search(len(calls), func(i int) bool { return t.Calls[calls[i]].End > span.Start })
-	for i := first; i < len(calls) && t.Calls[calls[i]].Start < span.End; i++ {
-		call := &t.Calls[calls[i]]
+	for call := range x.Calls(thread, span) {
 		if 2*call.Clip(span).Length() > span.Length() {
-			return slices.Insert(names, 0, t.APIs[call.Name])
+			return slices.Insert(names, 0, call.Name)
 		}
 	}
 	return names

@@ -27,6 +27,8 @@ type Phase struct {
 	// EvenFloor is the floor if tokens chose their experts at random.
 	EvenFloor    int64
 	Bytes, FLOPs float64
+	// ComputeSeconds is the least time for FLOPs alone.
+	ComputeSeconds float64
 	// Floors holds the floor of each role, and Unknown says in which of them it was not always known.
 	Floors  [model.Roles]int64
 	Unknown [model.Roles]bool
@@ -90,6 +92,7 @@ func (p *Phase) add(step *steps.Step, use *account.Use, limits *Limits) {
 	}
 	p.Bytes += float64(total.Bytes)
 	p.FLOPs += float64(total.TotalFLOPs())
+	p.ComputeSeconds += limits.Peaks.ComputeSeconds(total)
 }
 
 // onOneGPU sums what a GPU does by itself. Its sending to others can overlap with that.

@@ -54,7 +54,7 @@ func (run *chartedRun) readRequests() error {
 		if err != nil {
 			return err
 		}
-		if r.Phase != "" && r.Phase != traces.PhaseMeasured {
+		if !isMeasured(&r) {
 			continue
 		}
 		if len(run.requests) == 0 && r.SentAt != nil {
@@ -71,7 +71,7 @@ func (run *chartedRun) readRequests() error {
 			round:    r.Round,
 			session:  sessions[r.Session],
 			subAgent: r.Agent != "",
-			failed:   r.Outcome == traces.Failed || r.Outcome == traces.Cancelled,
+			failed:   hasFailed(&r),
 			at:       orZero(r.Offset) - roundStarts[r.Round],
 			ttft:     orZero(r.TTFT),
 			tpot:     orZero(r.TPOT),

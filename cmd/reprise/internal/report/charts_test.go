@@ -35,11 +35,11 @@ func wantBars(t *testing.T, c *chart.Chart, want ...string) {
 
 func TestTheWaterfallRunsFromTheBaselineToTheCandidate(t *testing.T) {
 	e := explanationsOf(slowerDecode())[0]
-	wantBars(t, waterfallChart(oldAndNew, e, e.Causes),
-		"old: engine0 0 to 400",
+	wantBars(t, waterfallChart(e, e.Causes),
+		"baseline: engine0 0 to 400",
 		"sync_points: bad 400 to 920",
 		"gemm: good 800 to 920",
-		"new: engine1 0 to 800")
+		"this one: engine1 0 to 800")
 }
 
 func TestEachLaneOfTheLedgerChartSumsTo100(t *testing.T) {
@@ -68,7 +68,7 @@ func TestTheRatioChartMarksEachRatioInItsInterval(t *testing.T) {
 		"TTFT p99: engine0 1 to 1")
 }
 
-func TestALargeTimelineIsThinnedButKeepsItsSlowestRequest(t *testing.T) {
+func TestAChartOfManyRequestsIsThinnedButKeepsTheSlowest(t *testing.T) {
 	d := &analyze.Diagnosis{}
 	for i := range 10_000 {
 		d.Requests = append(d.Requests, analyze.RequestLatency{
@@ -79,12 +79,13 @@ func TestALargeTimelineIsThinnedButKeepsItsSlowestRequest(t *testing.T) {
 	for i := range 100_000 {
 		d.Steps.List = append(d.Steps.List, analyze.Step{At: time.Duration(i) * ms, Span: ms})
 	}
-	c := timelineChart(d)
-	if len(c.Items) > 1+160+40 || len(c.Bars) > 30_000 || c.X.Max != 100 {
-		t.Errorf("got %d items and %d bars up to %v s, want at most 201 and 30,000 up to 100 s",
+	c, links := requestChart(d)
+	if len(c.Items) > 1+160+40 || len(c.Bars) > 11_000 || c.X.Max != 100 {
+		t.Errorf("got %d items and %d bars up to %v s, want at most 201 and 11,000 up to 100 s",
 			len(c.Items), len(c.Bars), c.X.Max)
 	}
 	wantText(t, c.Items[c.Chosen].Text, "Request 9998:")
+	wantText(t, c.Items[*c.Places[links["9998"].Place].Item].Text, "Request 9998:")
 	wantText(t, c.Note, " of 10,000, the slowest among them.")
 }
 

@@ -22,17 +22,21 @@ func Diagnosis(w io.Writer, name string, d *analyze.Diagnosis, top int, style pa
 		addVerdictOfRun(p, d)
 	}
 	addLimitOfRun(p, d.Roofline)
-	addFindings(p, d)
+	m := allMoments(d, top)
+	drawn := timelineChart(p, d, m)
+	addFindings(p, d, m.findings)
+	addChartSection(p, "The profile", drawn)
+	addChartSection(p, "The hardware's limit", rooflineChart(d.Roofline))
 	addSetup(p, d)
-	addOneOffs(p, d, top)
+	addOneOffs(p, d, m.oneOffs)
 	if d.Latency != nil {
 		addLatencies(p, d)
 	}
-	addSteps(p, d)
+	addSteps(p, d, m)
 	if len(d.GPUs) > 0 {
 		addRoles(p, d)
 		addLedgers(p, d)
-		addGaps(p, d, top)
+		addGaps(p, d, m.gaps)
 		addHostFunctions(p, d, top)
 		addParallel(p, d)
 		addSplits(p, d)
@@ -139,8 +143,7 @@ func overviewText(d *analyze.Diagnosis, totals gpuTotals) string {
 }
 
 // addSteps adds the kinds of step, and the worst outliers.
-func addSteps(p *page.Page, d *analyze.Diagnosis) {
-	const maxOutliers = 3
+func addSteps(p *page.Page, d *analyze.Diagnosis, m moments) {
 	steps := d.Steps
 	if steps.Count == 0 {
 		return
@@ -150,22 +153,21 @@ func addSteps(p *page.Page, d *analyze.Diagnosis) {
 		heading += "; their phases are inferred"
 	}
 	p.Heading(heading)
-	// With a run, the section on its requests already has the timeline.
-	if p.ShowsCharts() && d.Latency == nil && steps.Count > 1 {
-		p.Charts(timelineChart(d))
-	}
 	table := page.NewTable(page.Left("phase"), page.Left("graph mode"), page.Right("steps"),
 		page.Right("batch"), page.Right("tokens"), page.Right("graphs"),
 		page.Right("median"), page.Right("longest"), page.Right("total"))
-	for _, kind := range steps.Kinds {
+	for i, kind := range steps.Kinds {
 		table.Add(kind.Phase, kind.Mode, human.Count(kind.Count),
-			rangeText(kind.Requests), rangeText(kind.Tokens), rangeText(kind.GraphLaunches),
-			nanoseconds(kind.Time.P50), nanoseconds(kind.Time.Max), human.Duration(kind.Total))
+			rangeText(kind.Requests), rangeText(kind.Tokens), rangeText(kind.GraphLaunches))
+		table.EndRowWith(page.Linked(nanoseconds(kind.Time.P50), m.typical[i].link),
+			page.Plain(nanoseconds(kind.Time.Max)), page.Plain(human.Duration(kind.Total)))
 	}
 	p.Table(table)
-	for _, step := range firstN(steps.Outliers, maxOutliers) {
-		p.Line(fmt.Sprintf("  Outlier: the %s step at %s took %s, not the usual %s; most of that is %s.",
-			step.Phase, clockTime(step.At), human.Duration(step.Time), human.Duration(step.Usual), step.Cause))
+	for i, outlier := range m.outliers {
+		step := steps.Outliers[i]
+		text := fmt.Sprintf("  Outlier: the %s step at %s took %s, not the usual %s; most of that is %s.",
+			step.Phase, clockTime(step.At), human.Duration(step.Time), human.Duration(step.Usual), step.Cause)
+		p.LinkedLine(text, outlier.link)
 	}
 }
 

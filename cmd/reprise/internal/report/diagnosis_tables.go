@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -96,8 +97,9 @@ func splitTable(kinds []analyze.Splits) *page.Table {
 			human.Count(kind.Count), human.Duration(kind.Cost), meanTime(kind.Cost, kind.Count))
 		for _, site := range firstN(kind.Sites, maxSites) {
 			table.AddLabelled(page.Nested(fmt.Sprint("GPU ", site.GPU)), "",
-				human.Count(site.Count), human.Duration(site.Cost), meanTime(site.Cost, site.Count),
-				splitSide(site.Before)+" → "+splitSide(site.After))
+				human.Count(site.Count), human.Duration(site.Cost), meanTime(site.Cost, site.Count))
+			table.EndRowWith(abridgedCell(shortSide(site.Before)+" → "+shortSide(site.After),
+				splitSide(site.Before)+" → "+splitSide(site.After)))
 		}
 	}
 	return table
@@ -105,10 +107,11 @@ func splitTable(kinds []analyze.Splits) *page.Table {
 
 // splitSide names the kernel on one side of a split, which is empty if it is not known.
 func splitSide(kernel string) string {
-	if kernel == "" {
-		return "…"
-	}
-	return shorten(kernel, 36)
+	return cmp.Or(kernel, "…")
+}
+
+func shortSide(kernel string) string {
+	return shorten(splitSide(kernel), 36)
 }
 
 func meanTime(total time.Duration, count int64) string {
@@ -155,8 +158,8 @@ func addSyncs(p *page.Page, sites []analyze.SyncSite, top int) {
 		if site.Hidden {
 			place = "(hidden) " + place
 		}
-		table.Add(human.Count(site.Count), human.Duration(site.Blocked), human.Duration(site.IdleCost),
-			shorten(place, 130))
+		table.Add(human.Count(site.Count), human.Duration(site.Blocked), human.Duration(site.IdleCost))
+		table.EndRowWith(shortenedCell(place, 130))
 	}
 	p.Table(table)
 	p.Line("  Blocked time is not lost time. The cost of a sync is the GPU idle time that it caused, at most.")
@@ -192,7 +195,8 @@ func addKernels(p *page.Page, d *analyze.Diagnosis, top int) {
 		page.Right("mean"), page.Left("category"), page.Left(noun))
 	for _, kernel := range shown {
 		table.Add(human.Duration(kernel.Total), percentOf(kernel.Total, all), human.Count(kernel.Count),
-			meanTime(kernel.Total, kernel.Count), kernel.Category, shorten(kernel.ShortName, 64))
+			meanTime(kernel.Total, kernel.Count), kernel.Category)
+		table.EndRowWith(abridgedCell(shorten(kernel.ShortName, 64), kernel.Name))
 	}
 	remark := "graph launches: " + human.Count(d.GraphLaunches)
 	if d.OnCPU {
@@ -212,7 +216,8 @@ func addRanges(p *page.Page, d *analyze.Diagnosis, top int) {
 	}
 	table := page.NewTable(page.Right(deviceWord(d)), page.Right("host"), page.Right("count"), page.Left("range"))
 	for _, r := range shown {
-		table.Add(human.Duration(r.GPU), human.Duration(r.Host), human.Count(r.Count), shorten(r.Name, 80))
+		table.Add(human.Duration(r.GPU), human.Duration(r.Host), human.Count(r.Count))
+		table.EndRowWith(shortenedCell(r.Name, 80))
 	}
 	p.Heading(fmt.Sprintf("Ranges, by the work that their own thread launched in them (%d of %d)",
 		len(shown), len(ranges)))

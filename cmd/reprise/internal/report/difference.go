@@ -59,12 +59,15 @@ func Difference(w io.Writer, names Sides, d *analyze.Diagnosis, top int, style p
 		p.Lead(e.headline())
 	}
 	p.Paragraph(differenceBasis(d.Difference))
+	m := findingMoments(d)
+	drawn := timelineChart(p, d, m)
+	addFindings(p, d, m.findings)
 	addTraffic(p, d.Difference.Likeness)
 	if d.Difference.Basis == analyze.BySteps {
 		addSteadySteps(p, d.Difference.Step)
 	}
 	for _, e := range explanations {
-		addExplanation(p, names, e, top)
+		addExplanation(p, e, top)
 		// Kernels can be set against each other only if the two sides mostly run the same ones.
 		kernels := largestCauses(e.Kernels, top)
 		if d.Difference.SharedKernels > mostlyShared && len(kernels) > 1 {
@@ -76,7 +79,7 @@ func Difference(w io.Writer, names Sides, d *analyze.Diagnosis, top int, style p
 		addStepMix(p, d.Difference.Baseline, d.Difference.Candidate)
 	}
 	addRoleDifferences(p, d.Difference.Roles)
-	addFindings(p, d)
+	addChartSection(p, "The profile of "+names.Candidate, drawn)
 	return finish(w, p, d.Warnings)
 }
 
@@ -200,12 +203,12 @@ func profileCaveats(d *analyze.Difference) string {
 }
 
 // addExplanation adds the causes of one latency's difference, and its tokens like for like.
-func addExplanation(p *page.Page, names Sides, e explanation, top int) {
+func addExplanation(p *page.Page, e explanation, top int) {
 	causes := largestCauses(e.Causes, top)
 	sum := analyze.Cause{Name: "in all", Baseline: e.Baseline, Candidate: e.Candidate, Extra: e.Candidate - e.Baseline}
 	p.Heading(e.name)
 	if p.ShowsCharts() {
-		p.Charts(waterfallChart(names, e, causes))
+		p.Charts(waterfallChart(e, causes))
 	}
 	p.Table(causeTable("cause", append(causes, sum)))
 	like := likeTable(e, top)
@@ -253,7 +256,7 @@ func causeTable(header string, causes []analyze.Cause) *page.Table {
 	table := page.NewTable(page.Left(header), page.Right("extra"),
 		page.Right("baseline"), page.Right("this one"), page.Remarks())
 	for _, cause := range causes {
-		table.Add(shorten(cause.Name, 48), signed(cause.Extra),
+		table.AddLabelled(shortenedCell(cause.Name, 48), signed(cause.Extra),
 			human.Duration(cause.Baseline), human.Duration(cause.Candidate), causeMeaning(cause.Name))
 	}
 	return table
@@ -323,7 +326,7 @@ func addStepKinds(table *page.Table, side string, kinds []analyze.StepKind) {
 }
 
 // waterfallChart goes from the baseline's latency to the candidate's, cause by cause.
-func waterfallChart(names Sides, e explanation, causes []analyze.Cause) *chart.Chart {
+func waterfallChart(e explanation, causes []analyze.Cause) *chart.Chart {
 	const laneHeight = 26
 	unitName, unit := chart.TimeUnit(float64(max(e.Baseline, e.Candidate)))
 	c := chart.NewLanes("From one to the other", e.name+" ("+unitName+")")
@@ -344,7 +347,7 @@ func waterfallChart(names Sides, e explanation, causes []analyze.Cause) *chart.C
 		})
 	}
 
-	addLane(names.Baseline, human.Duration(e.Baseline), 0, e.Baseline, baseline)
+	addLane("baseline", human.Duration(e.Baseline), 0, e.Baseline, baseline)
 	at := e.Baseline
 	for _, cause := range causes {
 		if cause.Extra > 0 {
@@ -354,7 +357,6 @@ func waterfallChart(names Sides, e explanation, causes []analyze.Cause) *chart.C
 		}
 		at += cause.Extra
 	}
-	addLane(names.Candidate, human.Duration(e.Candidate), 0, e.Candidate, candidate)
-	c.X.Max *= 1.1 // This leaves room for the figures beside the bars.
+	addLane("this one", human.Duration(e.Candidate), 0, e.Candidate, candidate)
 	return c.FinishLanes(laneHeight)
 }

@@ -84,7 +84,8 @@ func gainMeasureText(measure analyze.GainMeasure) string {
 	}
 }
 
-func addFindings(p *page.Page, d *analyze.Diagnosis) {
+// addFindings takes the moment of each finding, which is nil for one that no profile shows.
+func addFindings(p *page.Page, d *analyze.Diagnosis, where []*moment) {
 	margin := page.Margin{Indent: 3, Width: 6}
 	for i, f := range d.Findings {
 		p.Heading(fmt.Sprintf("%d. %s  [%s]", i+1, f.Title, f.ID))
@@ -93,10 +94,11 @@ func addFindings(p *page.Page, d *analyze.Diagnosis) {
 		}
 		p.Labelled(margin, "Seen", f.Evidence)
 		if len(f.Host) > 0 {
-			p.Labelled(margin, "Host", hostText(f.Host))
+			p.LabelledCell(margin, "Host", hostCell(f.Host))
 		}
-		if f.Basis != analyze.FromRun {
-			p.Labelled(margin, "Open", fmt.Sprintf("%s on %s %d", clockTime(f.At), deviceWord(d), f.GPU))
+		if where[i] != nil {
+			text := fmt.Sprintf("at %s on %s %d", clockTime(f.At), deviceWord(d), f.GPU)
+			p.LabelledCell(margin, "Worst", page.Linked(text, where[i].link))
 		}
 		p.Labelled(margin, "Try", f.Advice)
 		if f.SimulatedOnly {

@@ -13,6 +13,7 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"github.com/reprise/reprise/cmd/reprise/internal/human"
+	"github.com/reprise/reprise/cmd/reprise/internal/report/page"
 )
 
 // unknown stands for a figure that the files do not give.
@@ -107,6 +108,19 @@ func tokenTotal(tokens *int64, estimated bool) string {
 // shorten makes text printable, and cuts it to at most width columns.
 func shorten(text string, width int) string {
 	return runewidth.Truncate(human.Printable(text), width, "…")
+}
+
+// shortenedCell returns a cell of at most width columns, whose whole text HTML shows on request.
+func shortenedCell(text string, width int) page.Cell {
+	return abridgedCell(shorten(text, width), text)
+}
+
+// abridgedCell returns a cell with a short text in place of a full one.
+func abridgedCell(short, full string) page.Cell {
+	if short == human.Printable(full) {
+		return page.Plain(short)
+	}
+	return page.Cell{Text: short, Full: full}
 }
 
 // inWords turns an identifier such as "too_few_samples" into words.

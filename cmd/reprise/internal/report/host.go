@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/reprise/reprise/analyze"
 	"github.com/reprise/reprise/cmd/reprise/internal/human"
@@ -37,35 +38,43 @@ func hostText(host []string) string {
 	return cmp.Or(strings.Join(names, " ← "), "not recorded")
 }
 
-// addOneOffs lists the costs that did not repeat.
-func addOneOffs(p *page.Page, d *analyze.Diagnosis, top int) {
-	const maxShown = 5
-	shown := firstN(d.OneOffs, min(top, maxShown))
+// hostCell is hostText, with the whole stack on request.
+func hostCell(host []string) page.Cell {
+	return abridgedCell(hostText(host), strings.Join(host, " ← "))
+}
+
+// addOneOffs lists the first of the costs that did not repeat, one for each moment.
+func addOneOffs(p *page.Page, d *analyze.Diagnosis, shown []*moment) {
 	if len(shown) == 0 {
 		return
 	}
-	const heading = "Costs that were not seen to repeat, and so are no findings (%d of %d)"
-	p.Heading(fmt.Sprintf(heading, len(shown), len(d.OneOffs)))
+	p.Heading(fmt.Sprintf("One-off costs, which are not findings (%d of %d)", len(shown), len(d.OneOffs)))
 	table := momentTable(d, "cost")
-	for _, o := range shown {
-		table.Add(human.Duration(o.Cost), clockTime(o.At), strconv.Itoa(o.GPU), o.Cause, hostText(o.Host))
+	for i, m := range shown {
+		o := d.OneOffs[i]
+		addMoment(table, m, o.Cost, o.Cause, o.Host)
 	}
 	p.Table(table)
 }
 
-// addGaps lists the longest idle gaps.
-func addGaps(p *page.Page, d *analyze.Diagnosis, top int) {
-	const maxShown = 5
-	shown := firstN(d.Gaps, min(top, maxShown))
+// addGaps lists the longest idle gaps, one for each moment.
+func addGaps(p *page.Page, d *analyze.Diagnosis, shown []*moment) {
 	if len(shown) == 0 {
 		return
 	}
 	p.Heading("Longest idle gaps")
 	table := momentTable(d, "length")
-	for _, gap := range shown {
-		table.Add(human.Duration(gap.Duration), clockTime(gap.At), strconv.Itoa(gap.GPU), gap.Cause, hostText(gap.Host))
+	for i, m := range shown {
+		gap := d.Gaps[i]
+		addMoment(table, m, gap.Duration, gap.Cause, gap.Host)
 	}
 	p.Table(table)
+}
+
+// addMoment adds a row to a table of momentTable.
+func addMoment(table *page.Table, m *moment, took time.Duration, cause string, host []string) {
+	table.AddRow(page.Plain(human.Duration(took)), page.Linked(clockTime(m.at), m.link),
+		page.Plain(strconv.Itoa(m.gpu)), page.Plain(cause), hostCell(host))
 }
 
 // momentTable returns a table for stretches of time, whose first column has a heading.
@@ -84,7 +93,8 @@ func addHostFunctions(p *page.Page, d *analyze.Diagnosis, top int) {
 	table := page.NewTable(page.Right("itself"), page.Right("with its calls"), page.Left("function"))
 	for _, function := range shown {
 		if function.Self > 0 {
-			table.Add(human.Duration(function.Self), human.Duration(function.Total), shorten(function.Name, 90))
+			table.Add(human.Duration(function.Self), human.Duration(function.Total))
+			table.EndRowWith(shortenedCell(function.Name, 90))
 		}
 	}
 	p.Table(table)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reprise/reprise/analyze"
 	"github.com/reprise/reprise/cmd/reprise/internal/human"
+	"github.com/reprise/reprise/cmd/reprise/internal/report/chart"
 	"github.com/reprise/reprise/cmd/reprise/internal/report/page"
 )
 
@@ -53,12 +54,15 @@ func addLatencies(p *page.Page, d *analyze.Diagnosis) {
 			human.Count(d.Latency.Unexplained)))
 	}
 	p.Paragraph(latencyBasis(d))
+	var links map[string]chart.Link
 	if p.ShowsCharts() {
-		p.Charts(timelineChart(d))
+		var requests *chart.Chart
+		requests, links = requestChart(d)
+		p.Charts(requests)
 	}
 	addContrast(p, "TTFT", d.Latency.TTFT)
 	addContrast(p, "Time per token", d.Latency.TPOT)
-	addLongestWaits(p, d.Requests)
+	addLongestWaits(p, d.Requests, links)
 	addObservations(p, d.Latency.Observations)
 }
 
@@ -138,14 +142,16 @@ func addContrast(p *page.Page, latency string, c *analyze.Contrast) {
 		namedBreakdown{name: "tail", Breakdown: c.Tail}))
 }
 
-func addLongestWaits(p *page.Page, requests []analyze.RequestLatency) {
+// addLongestWaits lists the requests with the longest TTFT. links leads to them by their ids, and may be nil.
+func addLongestWaits(p *page.Page, requests []analyze.RequestLatency, links map[string]chart.Link) {
 	const maxRows = 3
 	if len(requests) == 0 {
 		return
 	}
 	table := page.NewTable(page.Left("id"), page.Right("TTFT"), page.Right("end-to-end"), page.Left("mostly"))
 	for _, r := range slowestToStart(requests, maxRows) {
-		table.Add(r.ID, human.Duration(r.TTFT.Total), human.Duration(r.EndToEnd), largestPart(r.TTFT.Parts).text)
+		table.AddLabelled(page.Linked(r.ID, links[r.ID]),
+			human.Duration(r.TTFT.Total), human.Duration(r.EndToEnd), largestPart(r.TTFT.Parts).text)
 	}
 	p.Heading("The longest waits for a first token (--request ID explains one)")
 	p.Table(table)

@@ -12,15 +12,10 @@ import (
 // ledgerChart has a lane for each GPU and for each of its phases, divided among the buckets.
 func ledgerChart(gpus []analyze.GPU) *chart.Chart {
 	const maxGPUs, laneHeight = 16, 28
-	gpus = firstN(gpus, maxGPUs)
-	c := ledgerLanes{
-		Chart:    chart.NewLanes("Where the time went", "share of the time (%)"),
-		seriesOf: map[string]int{},
-	}
+	c := ledgerLanes{Chart: chart.NewLanes("Where the time went", "share of the time (%)")}
 	c.Note = "Cool colours are work, and warm ones idle time."
-	c.addBuckets(sumBuckets(gpus, busyBuckets), "other busy", chart.Busy, chart.BusyColours)
-	c.addBuckets(sumBuckets(gpus, idleBuckets), "other idle", chart.Idle, chart.IdleColours)
-	for _, gpu := range gpus {
+	c.seriesOf = addBucketSeries(c.Chart, gpus)
+	for _, gpu := range firstN(gpus, maxGPUs) {
 		c.addLane(fmt.Sprint("GPU ", gpu.ID), gpu.Ledger)
 		for _, phase := range stepPhases {
 			total := ledgerTotal(gpu.Phases[phase])
@@ -39,20 +34,25 @@ type ledgerLanes struct {
 	seriesOf map[string]int
 }
 
-// addBuckets gives the largest buckets a series each. The rest share one, which gets the palette's last colour.
-func (c ledgerLanes) addBuckets(
-	sums map[string]time.Duration, restName string, palette func(int) chart.Colour, colours int,
-) {
-	last := colours - 1
-	var series int
-	for i, name := range largestFirst(sums) {
-		if i < last {
-			series = c.AddSeries(chart.Series{Name: shorten(name, 40), Colour: palette(i)})
-		} else if i == last {
-			series = c.AddSeries(chart.Series{Name: restName, Colour: palette(last)})
+// addBucketSeries gives the largest buckets of work and of idle time a series each, and returns the index of every
+// bucket's series. The rest of each kind share one, which gets the palette's last colour.
+func addBucketSeries(c *chart.Chart, gpus []analyze.GPU) map[string]int {
+	seriesOf := map[string]int{}
+	add := func(sums map[string]time.Duration, restName string, palette func(int) chart.Colour, colours int) {
+		last := colours - 1
+		var series int
+		for i, name := range largestFirst(sums) {
+			if i < last {
+				series = c.AddSeries(chart.Series{Name: shorten(name, 40), Colour: palette(i)})
+			} else if i == last {
+				series = c.AddSeries(chart.Series{Name: restName, Colour: palette(last)})
+			}
+			seriesOf[name] = series
 		}
-		c.seriesOf[name] = series
 	}
+	add(sumBuckets(gpus, busyBuckets), "other busy", chart.Busy, chart.BusyColours)
+	add(sumBuckets(gpus, idleBuckets), "other idle", chart.Idle, chart.IdleColours)
+	return seriesOf
 }
 
 func (c ledgerLanes) addLane(name string, l analyze.Ledger) {

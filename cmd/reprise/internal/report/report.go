@@ -8,6 +8,7 @@ package report
 import (
 	"io"
 
+	"github.com/reprise/reprise/cmd/reprise/internal/report/chart"
 	"github.com/reprise/reprise/cmd/reprise/internal/report/page"
 )
 
@@ -21,4 +22,12 @@ func finish(w io.Writer, p *page.Page, warnings []string) error {
 		}
 	}
 	return p.Write(w)
+}
+
+// addChartSection adds a section that is only a chart, unless that is nil or the format has no charts.
+func addChartSection(p *page.Page, heading string, c *chart.Chart) {
+	if c != nil && p.ShowsCharts() {
+		p.Heading(heading)
+		p.Charts(c)
+	}
 }

@@ -69,6 +69,11 @@ func Requests(w io.Writer, name string, requests []analyze.Request, total int64,
 			orUnknown(outcomeText(&r)), unusualPhase(r.Phase), orUnknown(sessions[r.Session]))
 	}
 	dropUnknownColumns(table)
+	if p.ShowsCharts() {
+		drawn, links := slowRequestsChart(requests)
+		p.Charts(drawn)
+		table.LinkRows(links)
+	}
 	p.Table(table)
 	return p.Write(w)
 }

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,8 +15,12 @@ import (
 )
 
 // Sessions says where the time of all a trace's sessions went, and lists the first top of them. Only text has their
-// names, since clients choose those, and the other formats are made to be shared.
-func Sessions(w io.Writer, name string, sessions []analyze.Session, top int, style page.Style) error {
+// names, since clients choose those, and the other formats are made to be shared. It reads the trace's requests only for
+// a chart.
+func Sessions(
+	w io.Writer, name string, sessions []analyze.Session, requests iter.Seq2[analyze.Request, error], top int,
+	style page.Style,
+) error {
 	p := page.New(style)
 	if len(sessions) == 0 {
 		p.Title(name+": no sessions", page.Origin{})
@@ -37,7 +42,16 @@ func Sessions(w io.Writer, name string, sessions []analyze.Session, top int, sty
 	totals := sumSessionTimes(sessions)
 	p.Lead(totals.text())
 	p.Gap()
-	p.Table(sessionTable(shown, style.Format))
+	table := sessionTable(shown, style.Format)
+	if p.ShowsCharts() {
+		drawn, links, err := longSessionsChart(shown, requests)
+		if err != nil {
+			return err
+		}
+		p.Charts(drawn)
+		table.LinkRows(links)
+	}
+	p.Table(table)
 	if notes := sessionNotes(shown, totals); len(notes) > 0 {
 		p.Gap()
 		p.Paragraph(strings.Join(notes, " "))

@@ -9,7 +9,7 @@ import (
 )
 
 func viewOfSessions(top int, sessions ...analyze.Session) view {
-	return func(w io.Writer, style page.Style) error { return Sessions(w, "prod", sessions, top, style) }
+	return func(w io.Writer, style page.Style) error { return Sessions(w, "prod", sessions, nil, top, style) }
 }
 
 func TestSessionsPutEachFigureUnderItsHeader(t *testing.T) {

@@ -98,26 +98,32 @@ func sessionChart(requests []timedRequest) *chart.Chart {
 
 // addSessionBars draws each session's whole span, and then its requests on top. The axis counts in unit nanoseconds.
 func addSessionBars(c *chart.Chart, requests []timedRequest, sessions int, unit float64) {
-	ordinary := c.AddSeries(chart.Series{Name: "request", Colour: workloadColour})
-	subAgent := c.AddSeries(chart.Series{Name: "sub-agent's request", Colour: chart.Idle(1)})
-	failed := c.AddSeries(chart.Series{Name: "failed or cancelled", Colour: chart.Bad})
-	between := c.AddSeries(chart.Series{Name: "between requests", Colour: chart.Rule})
-
+	between := c.AddSeries(betweenRequests)
 	for lane, span := range sessionSpans(requests, sessions) {
 		text := fmt.Sprintf("session %d lasts %s", lane+1, nanoseconds(int64(span.end-span.start)))
 		item := c.AddItem(chart.Item{Text: text})
 		c.AddBar(chart.Bar{Lane: lane, From: span.start / unit, To: span.end / unit, Series: between, Item: item})
 	}
 	for _, r := range requests {
-		series := ordinary
-		if r.failed {
-			series = failed
-		} else if r.subAgent {
-			series = subAgent
-		}
+		series := c.SeriesLike(requestSeries(r.failed, r.subAgent))
 		text := fmt.Sprintf("%s tokens in, %s out", human.Count(int64(r.input)), human.Count(int64(r.output)))
 		item := c.AddItem(chart.Item{Text: text})
 		c.AddBar(chart.Bar{Lane: int(r.session - 1), From: r.at / unit, To: r.end() / unit, Series: series, Item: item})
+	}
+}
+
+// betweenRequests is the series of a session's whole span, on which its requests are drawn.
+var betweenRequests = chart.Series{Name: "between requests", Colour: chart.Rule}
+
+// requestSeries returns the series of a session's request.
+func requestSeries(failed, ofSubAgent bool) chart.Series {
+	switch {
+	case failed:
+		return chart.Series{Name: "failed or cancelled", Colour: chart.Bad}
+	case ofSubAgent:
+		return chart.Series{Name: "sub-agent's request", Colour: chart.Idle(1)}
+	default:
+		return chart.Series{Name: "request", Colour: workloadColour}
 	}
 }
 

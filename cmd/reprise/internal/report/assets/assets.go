@@ -13,8 +13,18 @@ var (
 	reportStyle string
 	//go:embed tables.js
 	tablesScript string
-	//go:embed charts.js
-	chartsScript string
+	//go:embed drawing.js
+	drawingScript string
+	//go:embed series.js
+	seriesScript string
+	//go:embed lanes.js
+	lanesScript string
+	//go:embed timeline.js
+	timelineScript string
+	//go:embed figure.js
+	figureScript string
+	//go:embed page.js
+	pageScript string
 
 	//go:embed uplot/LICENSE
 	uplotLicense string
@@ -31,5 +41,6 @@ func Style() string {
 
 // Script returns a page's script. It begins with uPlot's license, which must go with every copy.
 func Script() string {
-	return "/*\n" + uplotLicense + "*/\n" + uplotScript + tablesScript + chartsScript
+	return "/*\n" + uplotLicense + "*/\n" + uplotScript + tablesScript +
+		drawingScript + seriesScript + lanesScript + timelineScript + figureScript + pageScript
 }

@@ -1,8 +1,8 @@
 // Package chart describes the charts of an HTML report, and thins their data so that a page stays small however
 // large its source is.
 //
-// A chart is either series over two axes, made by [XY], or bars in lanes, made by [NewLanes]. It encodes as the JSON
-// that assets/charts.js draws. The package knows nothing of requests or GPUs.
+// A chart is series over two axes, made by [XY], or bars in lanes, made by [NewLanes], or a timeline, made by
+// [NewTimeline]. It encodes as the JSON that the scripts in assets draw. The package knows nothing of requests or GPUs.
 package chart
 
 import (
@@ -15,6 +15,8 @@ type Chart struct {
 	// Title and Note make the caption.
 	Title string `json:"-"`
 	Note  string `json:"-"`
+	// ID, unless empty, lets links lead to the chart. No other chart of the page may have it.
+	ID string `json:"-"`
 	// Wide gives the chart the page's whole width.
 	Wide bool `json:"-"`
 	// Linked makes the chart zoom together with the other linked charts beside it.
@@ -38,6 +40,40 @@ type Chart struct {
 	Chosen int `json:"chosen"`
 	// Words holds the labels of the items' rows, each once.
 	Words []string `json:"words,omitempty"`
+	// Places holds what links lead to.
+	Places []Place `json:"places,omitempty"`
+
+	// Tracks is empty except in a timeline, where it takes the place of the lanes and the bars.
+	Tracks []*Track `json:"tracks,omitempty"`
+	// Detailed lists the stretches of a timeline in which nothing is summed, in seconds.
+	Detailed [][2]float64 `json:"detailed,omitempty"`
+}
+
+// Place is a part of a chart that a link shows.
+type Place struct {
+	// Text says what is there.
+	Text string `json:"text,omitempty"`
+	// From and To are the part of the x axis that is shown. If they are equal, all of it is.
+	From float64 `json:"from"`
+	To   float64 `json:"to"`
+	// Item, unless nil, is the index of the item that is chosen.
+	Item *int `json:"item,omitempty"`
+	// Marked, unless nil, is the stretch of a timeline that is pointed out, and Group is that of its tracks.
+	Marked *[2]float64 `json:"marked,omitempty"`
+	Group  string      `json:"group,omitempty"`
+}
+
+// Link leads to a place. The zero value leads nowhere.
+type Link struct {
+	// Chart is the chart's ID, and Place indexes its places.
+	Chart string
+	Place int
+}
+
+// AddPlace adds a place to a chart that has an ID, and returns the link to it.
+func (c *Chart) AddPlace(place Place) Link {
+	c.Places = append(c.Places, place)
+	return Link{Chart: c.ID, Place: len(c.Places) - 1}
 }
 
 // WithNote sets the note and returns the chart, which may be nil.

@@ -32,6 +32,16 @@ func Idle(index int) Colour {
 	return Colour("idle" + strconv.Itoa(index))
 }
 
+// Step returns one of the three colours that stand for kinds of step.
+func Step(index int) Colour {
+	return Colour("step" + strconv.Itoa(index))
+}
+
+// Host returns one of the three pale colours, which stand for what a host did.
+func Host(index int) Colour {
+	return Colour("host" + strconv.Itoa(index))
+}
+
 // Engine returns the colour of a comparison's engine, by its index. The colours repeat when they run out.
 func Engine(index int) Colour {
 	return Colour("engine" + strconv.Itoa(index%engineColours))

@@ -32,11 +32,24 @@ type Item struct {
 	Text string `json:"text,omitempty"`
 	// Beside is written to the right of the bar.
 	Beside string `json:"beside,omitempty"`
+	// Detail is shown with Text below a timeline, once the bar is chosen.
+	Detail string `json:"detail,omitempty"`
+	// Series is the index of the series that gives the item its colour in a timeline.
+	Series int `json:"series,omitempty"`
+	// PartOf, unless nil, is the index of the item that a click on this one chooses.
+	PartOf *int `json:"partOf,omitempty"`
 	// Tables, unless nil, show below the chart after a click on the bar.
 	Tables [][]ItemRow `json:"tables,omitempty"`
 }
 
-// ItemRow is one row of an item's table: a label, a time, and a small bar.
+// EncodedSize returns the bytes that the item adds to a page.
+func (i Item) EncodedSize() int {
+	encoded, _ := json.Marshal(i) // An item holds only texts and whole numbers.
+	return len(encoded)
+}
+
+// ItemRow is one row of an item's table: a label, a time, and a small bar. The first row of a table is a whole, and the
+// others are its parts.
 type ItemRow struct {
 	// Word is the label, as [Chart.Word] returns it.
 	Word int    `json:"word"`
@@ -62,6 +75,15 @@ func NewLanes(title, xLabel string, series ...Series) *Chart {
 func (c *Chart) AddSeries(s Series) int {
 	c.Series = append(c.Series, s)
 	return len(c.Series) - 1
+}
+
+// SeriesLike returns the index of the series with the name and the colour of s, and adds s if there is none.
+func (c *Chart) SeriesLike(s Series) int {
+	index := slices.IndexFunc(c.Series, func(other Series) bool { return other.Name == s.Name && other.Colour == s.Colour })
+	if index < 0 {
+		return c.AddSeries(s)
+	}
+	return index
 }
 
 // AddItem adds an item and returns its index.
@@ -108,6 +130,11 @@ func (c *Chart) hideUnusedSeries() {
 	used := make([]bool, len(c.Series))
 	for _, bar := range c.Bars {
 		used[bar.Series] = true
+	}
+	for _, track := range c.Tracks {
+		for _, item := range track.Items {
+			used[c.Items[item].Series] = true
+		}
 	}
 	for i := range c.Series {
 		if !used[i] {

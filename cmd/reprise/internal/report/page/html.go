@@ -28,9 +28,10 @@ type htmlPage struct {
 
 type htmlBlock struct {
 	// Kind is one of htmlKinds.
-	Kind        string
-	Label, Text string
-	Alarming    bool
+	Kind     string
+	Label    string
+	Alarming bool
+	htmlCell
 	// Header is nil for a table without one.
 	Header  []htmlCell
 	Rows    []htmlRow
@@ -48,6 +49,9 @@ type htmlCell struct {
 	Class string
 	// Colour, unless empty, is that of a chip before the text.
 	Colour chart.Colour
+	// Link and Full are as in [Cell].
+	Link chart.Link
+	Full string
 }
 
 type htmlFigure struct {
@@ -108,7 +112,12 @@ func securityPolicy(script string) string {
 }
 
 func (p *htmlPage) add(b block) {
-	shown := htmlBlock{Kind: htmlKinds[b.kind], Label: b.label, Text: strings.TrimSpace(b.text), Alarming: b.alarming}
+	shown := htmlBlock{
+		Kind:     htmlKinds[b.kind],
+		Label:    b.label,
+		Alarming: b.alarming,
+		htmlCell: htmlCell{Text: strings.TrimSpace(b.text), Link: b.link, Full: b.full},
+	}
 	switch b.kind {
 	case codeBlock:
 		shown.Text = b.text
@@ -146,6 +155,8 @@ func htmlCells(row Row, columns []Column) []htmlCell {
 			Text:   strings.TrimSpace(cell.Text),
 			Class:  cellClass(cell, columns[i]),
 			Colour: cell.Engine.Colour(),
+			Link:   cell.Link,
+			Full:   cell.Full,
 		})
 	}
 	return cells

@@ -65,6 +65,8 @@ type block struct {
 	alarming bool           // for a lead
 	label    string         // for a labelled paragraph
 	margin   Margin         // for a labelled paragraph
+	link     chart.Link     // for a labelled paragraph or a line
+	full     string         // for a labelled paragraph
 	table    Table          // for a table
 	charts   []*chart.Chart // for charts
 }
@@ -98,6 +100,7 @@ func (p *Page) Write(w io.Writer) error {
 
 func (p *Page) add(b block) {
 	b.text = human.Printable(b.text)
+	b.full = human.Printable(b.full)
 	b.label = human.Printable(b.label)
 	p.blocks = append(p.blocks, b)
 }
@@ -160,6 +163,16 @@ func (p *Page) Labelled(margin Margin, label, text string) {
 	p.add(block{kind: labelledBlock, margin: margin, label: label, text: text})
 }
 
+// LabelledCell is [Page.Labelled] for a text that has a link or is abridged.
+func (p *Page) LabelledCell(margin Margin, label string, cell Cell) {
+	p.add(block{kind: labelledBlock, margin: margin, label: label, text: cell.Text, link: cell.Link, full: cell.Full})
+}
+
+// LinkedLine is [Page.Line] for a text that leads to a place in a chart.
+func (p *Page) LinkedLine(text string, link chart.Link) {
+	p.add(block{kind: lineBlock, text: text, link: link})
+}
+
 // Line adds prose that text shows as it is, with its own indent and without wrapping.
 func (p *Page) Line(text string) {
 	p.add(block{kind: lineBlock, text: text})
@@ -197,7 +210,9 @@ func (p *Page) Charts(charts ...*chart.Chart) {
 		}
 		group.charts = append(group.charts, c)
 	}
-	p.add(group)
+	if len(group.charts) > 0 {
+		p.add(group)
+	}
 }
 
 // Fold hides the blocks from here to [Page.EndFold] behind a summary, until the reader opens them.

@@ -40,6 +40,15 @@ type Cell struct {
 	Nested bool
 	// Engine is set if the cell names an engine.
 	Engine Engine
+	// Link, unless zero, is where a click on the cell leads in HTML.
+	Link chart.Link
+	// Full, unless empty, is what Text abridges. HTML shows it on request.
+	Full string
+}
+
+// Linked returns a cell that leads to a place in a chart.
+func Linked(text string, link chart.Link) Cell {
+	return Cell{Text: text, Link: link}
 }
 
 // Plain returns a cell that is only text.
@@ -116,9 +125,22 @@ func (t *Table) AddLabelled(label Cell, values ...string) {
 	t.AddRow(row...)
 }
 
+// EndRowWith adds cells to the last row.
+func (t *Table) EndRowWith(cells ...Cell) {
+	last := &t.Rows[len(t.Rows)-1]
+	*last = append(*last, cells...)
+}
+
 // Add adds a row of plain cells.
 func (t *Table) Add(label string, values ...string) {
 	t.AddLabelled(Plain(label), values...)
+}
+
+// LinkRows gives the first cell of some rows a link. The keys are the rows' indices.
+func (t *Table) LinkRows(links map[int]chart.Link) {
+	for row, link := range links {
+		t.Rows[row][0].Link = link
+	}
 }
 
 // AddGap sets the next row apart from those above.
@@ -141,6 +163,7 @@ func (t *Table) printable() Table {
 		cells := make(Row, len(t.Columns))
 		for i, cell := range row {
 			cell.Text = human.Printable(cell.Text)
+			cell.Full = human.Printable(cell.Full)
 			cells[i] = cell
 		}
 		clean.AddRow(cells...)
