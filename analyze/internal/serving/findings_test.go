@@ -70,13 +70,13 @@ func checkFinding(t *testing.T, findings []Finding, want string) {
 }
 
 func TestEveryFindingHasItsFileAndIsInTheManual(t *testing.T) {
-	manual := string(testenv.Read(t, filepath.Join(testenv.Root(), "docs", "traffic-findings.md")))
+	manual := string(testenv.Read(t, filepath.Join(testenv.Root(), "docs", "findings.md")))
 	for _, r := range rules {
 		if _, err := os.Stat(string(r.id) + ".go"); err != nil {
 			t.Errorf("%s has no file of its name", r.id)
 		}
 		if !strings.Contains(manual, "| `"+string(r.id)+"` |") {
-			t.Errorf("%s is not in docs/traffic-findings.md", r.id)
+			t.Errorf("%s is not in docs/findings.md", r.id)
 		}
 	}
 }

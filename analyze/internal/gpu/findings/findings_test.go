@@ -71,7 +71,7 @@ func findRule(id engine.FindingID) *rule {
 }
 
 func TestEnginesAdviseOnlyOnFindingsThatExist(t *testing.T) {
-	ofTraffic := string(testenv.Read(t, filepath.Join(testenv.Root(), "docs", "traffic-findings.md")))
+	ofTraffic := string(testenv.Read(t, filepath.Join(testenv.Root(), "docs", "findings.md")))
 	for _, kind := range engine.Kinds {
 		for id := range kind.Advice {
 			if findRule(id) == nil && !strings.Contains(ofTraffic, "| `"+string(id)+"` |") {
