@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reprise/reprise/analyze"
+	"github.com/reprise/reprise/cmd/reprise/internal/fixes"
 	"github.com/reprise/reprise/cmd/reprise/internal/human"
 	"github.com/reprise/reprise/cmd/reprise/internal/report"
 	"github.com/reprise/reprise/cmd/reprise/internal/report/export"
@@ -125,9 +126,13 @@ func (f *analyzeFlags) run(ctx context.Context, c *console, args []string) (err 
 	if err := f.check(args); err != nil {
 		return err
 	}
-	original, err := f.readOriginal(args)
-	if err != nil {
-		return err
+	// A run that --try cannot use is refused before the analysis, which may be long.
+	var original *fixes.Original
+	if f.try != "" {
+		original, err = f.readOriginal(args)
+		if err != nil {
+			return err
+		}
 	}
 	// A timeline is a few large arrays without pointers, so collecting often saves memory and costs little.
 	if os.Getenv("GOGC") == "" {
@@ -149,7 +154,7 @@ func (f *analyzeFlags) run(ctx context.Context, c *console, args []string) (err 
 	if f.Request != "" {
 		return f.showRequest(c, d)
 	}
-	if err := f.showDiagnosis(c, names, d); err != nil || original == nil {
+	if err := f.showDiagnosis(c, names, d, f.nextAfterDiagnosis(c, args, d)); err != nil || original == nil {
 		return err
 	}
 	return f.writeFixes(c, original, d.Findings)
@@ -348,12 +353,12 @@ func (f *analyzeFlags) writeExport(path string, write exporter, d *analyze.Diagn
 	return writeOutput(path, f.reports.force, func(w io.Writer) error { return write(w, d) })
 }
 
-func (f *analyzeFlags) showDiagnosis(c *console, names report.Sides, d *analyze.Diagnosis) error {
+func (f *analyzeFlags) showDiagnosis(c *console, names report.Sides, d *analyze.Diagnosis, next report.Next) error {
 	return present(c, f.reports, f.asJSON, d, func(w io.Writer, style page.Style) error {
 		if d.Difference != nil {
 			return report.Difference(w, names, d, max(1, f.top), style)
 		}
-		return report.Diagnosis(w, names.Candidate, d, f.top, style)
+		return report.Diagnosis(w, names.Candidate, d, f.top, next, style)
 	})
 }
 

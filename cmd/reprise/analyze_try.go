@@ -11,11 +11,8 @@ import (
 	"github.com/reprise/reprise/cmd/reprise/internal/shell"
 )
 
-// readOriginal returns how the run was made, or nil without --try. It comes before the analysis, which may be long.
+// readOriginal returns how the run was made.
 func (f *analyzeFlags) readOriginal(args []string) (*fixes.Original, error) {
-	if f.try == "" {
-		return nil, nil
-	}
 	s := &subject{flags: f, runPath: cmp.Or(f.runPath, args[0]), trial: f.trial}
 	trial, err := s.openRun()
 	if err != nil {

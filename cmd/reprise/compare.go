@@ -105,7 +105,7 @@ func (f *compareFlags) compare(c *console, runs []analyze.Run) error {
 		if f.asCSV && style.Format == page.Text {
 			return export.ComparisonCSV(w, comparison)
 		}
-		return report.Comparison(w, comparison, style)
+		return report.Comparison(w, comparison, nextAfterComparison(c, comparison), style)
 	})
 	c.warn(comparison.Warnings...)
 	if err != nil {

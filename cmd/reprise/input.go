@@ -22,6 +22,11 @@ func defineInput(flags *pflag.FlagSet) *input {
 	return in
 }
 
+// isSet reports whether any of the flags was given. A suggested command would then need them too.
+func (in *input) isSet() bool {
+	return in.Options != importer.Options{}
+}
+
 // open reads the trace, of any format, at a local path or an S3 address. The caller closes it.
 func (in *input) open(ctx context.Context, c *console, path string) (*traces.Trace, error) {
 	local, err := c.fetch(ctx, path, false)

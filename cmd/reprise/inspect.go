@@ -33,6 +33,7 @@ type inspectFlags struct {
 	request string
 	reports reportFlags
 	trial   trials.Choice
+	input   *input
 }
 
 func inspectCommand() command {
@@ -57,28 +58,20 @@ func defineInspect(flags *pflag.FlagSet) action {
 	defineJSON(flags, &f.asJSON)
 	defineSLO(flags, &f.SummaryOptions)
 	flags.BoolVar(&f.list, "requests", false, "list requests instead, the slowest first")
-	flags.BoolVar(
-		&f.sessions,
-		"sessions",
-		false,
-		"list sessions instead, the longest first, with where their time went",
-	)
+	flags.BoolVar(&f.sessions, "sessions", false,
+		"list sessions instead, the longest first, with where their time went")
 	flags.IntVar(&f.top, "top", 0, "how many to list (default 20, or all with --json)")
-	flags.BoolVar(
-		&f.asCSV,
-		"csv",
-		false,
-		"list every request as CSV, in arrival order, or every session with --sessions",
-	)
+	flags.BoolVar(&f.asCSV, "csv", false,
+		"list every request as CSV, in arrival order, or every session with --sessions")
 	flags.StringVar(&f.request, "request", "", "show the request with this `id` whole, with its text")
 	f.reports.define(flags)
 	defineTrial(flags, &f.trial.Workload, &f.trial.Load)
-	in := defineInput(flags)
+	f.input = defineInput(flags)
 	return func(ctx context.Context, c *console, args []string) error {
 		if err := f.check(args); err != nil {
 			return err
 		}
-		trace, err := in.open(ctx, c, args[0])
+		trace, err := f.input.open(ctx, c, args[0])
 		if err != nil {
 			return err
 		}
@@ -198,6 +191,9 @@ func (f *inspectFlags) showSummaries(c *console, name string, trace *traces.Trac
 		}
 		all = append(all, report.Inspected{Summary: summary, Trace: trial})
 		warnings = appendNew(warnings, summary.Warnings)
+	}
+	if len(all) == 1 && !f.input.isSet() {
+		all[0].Next = nextAfterSummary(name, all[0].Summary, f.trial)
 	}
 	defer c.warn(warnings...)
 	return present(c, f.reports, f.asJSON, all[0].Summary, func(w io.Writer, style page.Style) error {

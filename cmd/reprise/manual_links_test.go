@@ -101,3 +101,15 @@ func TestBrokenLinksInAManualAreFound(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestTheREADMEsDiagnosisIsWhatTheProfileGives(t *testing.T) {
+	t.Parallel()
+	_, rest, _ := strings.Cut(string(testenv.Read(t, "../../README.md")), "```text\n")
+	block, _, _ := strings.Cut(rest, "```")
+	excerpts := strings.Split(block, "...\n")
+	if len(excerpts) < 2 {
+		t.Fatalf("the README has no excerpts of a diagnosis: %q", block)
+	}
+	got := succeed(t, "analyze", testenv.Data(t, "kineto/vllm_gptoss_3090_17_steps.json.gz"))
+	wantText(t, got.stdout, excerpts...)
+}

@@ -99,8 +99,8 @@ func (v *comparisonView) addAgreementTable(runs []analyze.RunSummary) {
 	})
 	v.page.Table(table.Table)
 	if allFailedTheQuiz(runs) {
-		v.page.Paragraph("No run knows most of the answers, as is usual for a simulated engine or a model for tests. " +
-			"So the runs are only held to one another.")
+		v.page.Paragraph("No run got most of the quiz right, which is usual for a simulated engine or a test model. " +
+			"So the runs' answers are only compared with one another.")
 	}
 }
 

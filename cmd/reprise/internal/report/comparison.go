@@ -10,7 +10,7 @@ import (
 
 // Comparison writes the verdict of a comparison, and then its figures: side by side if it has one trial, and as
 // matrices of trials by engines if it has several.
-func Comparison(w io.Writer, c *analyze.Comparison, style page.Style) error {
+func Comparison(w io.Writer, c *analyze.Comparison, next Next, style page.Style) error {
 	v := &comparisonView{Comparison: c, page: page.New(style), trials: slices.Collect(c.Trials())}
 	v.addVerdict()
 	v.addUnchecked()
@@ -19,17 +19,19 @@ func Comparison(w io.Writer, c *analyze.Comparison, style page.Style) error {
 	}
 	if len(c.Setups) > 1 {
 		v.addUnlikeSetups()
+		v.addLateness()
 		v.addEqualWork()
 		if !hasRounds(c.Runs) {
-			v.page.Paragraph("This is one round, so the intervals cannot show what differs from one launch or hour " +
-				"to the next, which is often a few percent. Replaying with --rounds 3 would.")
+			v.page.Paragraph("This is one round. Engines often vary by a few percent from one launch to the next; " +
+				"replay with --rounds 3 to include that in the intervals.")
 		}
 	}
 	v.addLimits()
 	if len(c.Fixes) > 0 {
 		v.addFixes()
-		v.page.Heading("How each was set up")
 	}
+	next.add(v.page)
+	v.page.Heading("How each was set up")
 	v.addSetups()
 	if err := v.addFigures(); err != nil {
 		return err
@@ -67,18 +69,16 @@ func (v *comparisonView) engineColumn(name string) page.Column {
 
 // addVerdict adds the title and the answer.
 func (v *comparisonView) addVerdict() {
+	origin := page.Origin{Simulated: v.Simulated, Predicted: v.Predicted}
 	if len(v.trials) > 1 {
-		v.page.Title(
-			"Comparison against "+v.Setups[0].Name,
-			page.Origin{Simulated: v.Simulated, Predicted: v.Predicted},
-		)
+		v.page.Title("Comparison against "+v.Setups[0].Name, origin)
 		v.addPlanVerdict()
 	} else {
 		title := "Comparison against " + baselineOf(v.Runs).Name
 		if v.Runs[0].Trial != "" {
 			title += ": " + v.Runs[0].Trial
 		}
-		v.page.Title(title, page.Origin{Simulated: v.Simulated, Predicted: v.Predicted})
+		v.page.Title(title, origin)
 		v.page.Lead(trialVerdict(v.trials[0], v.By))
 	}
 }

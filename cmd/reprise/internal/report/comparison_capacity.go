@@ -35,7 +35,7 @@ func (v *comparisonView) addPlanVerdict() {
 		v.addSLO(capacities)
 	}
 	if len(v.Setups) > 1 {
-		v.page.Paragraph("Trial by trial, whatever the SLO: " + planVerdict(v.Comparison))
+		v.page.Paragraph("Leaving the SLO aside: " + planVerdict(v.Comparison))
 	}
 }
 
@@ -120,7 +120,7 @@ func winnerByCapacity(winner, next analyze.Capacity) string {
 		bounds = "between " + least + " and " + ratioText(winner.Ceiling/next.Level)
 	}
 	return fmt.Sprintf("%s sustains %s times the load of %s within the SLO: %s against %s. "+
-		"The loads that were tried put the true factor %s.",
+		"Only some loads were tried, so the true factor may be anywhere %s.",
 		winner.Name, ratioText(winner.Level/next.Level), next.Name, winner.Load, next.Load, bounds)
 }
 

@@ -25,8 +25,8 @@ func (v *comparisonView) addFixes() {
 	v.page.Table(table)
 	isOfProfile := func(fix analyze.Fix) bool { return fix.GainOf == string(analyze.GainOfWorkingTime) }
 	if slices.ContainsFunc(v.Fixes, isOfProfile) {
-		v.page.Paragraph("A profile's bound is on the time of the steps. Where requests share steps or wait in a " +
-			"queue, shorter steps can save them more than that.")
+		v.page.Paragraph("A profile predicts only the gain in step time. Requests that wait in a queue " +
+			"can gain more than that from shorter steps.")
 	}
 }
 

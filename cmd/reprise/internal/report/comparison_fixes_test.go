@@ -37,5 +37,5 @@ func TestEachFixHasItsPredictedAndItsMeasuredGain(t *testing.T) {
 		"| loss | -x 1 | TTFT mean | none | -20.0% | unequal work |",
 		"| up to 70.0% | - | crashed did not finish |",
 		"| up to 80.0% | - | give old as the first run |",
-		"A profile's bound is on the time of the steps.")
+		"A profile predicts only the gain in step time.")
 }

@@ -65,7 +65,7 @@ func comparisonOf(runs ...analyze.RunSummary) *analyze.Comparison {
 }
 
 func viewOfComparison(c *analyze.Comparison) view {
-	return func(w io.Writer, style page.Style) error { return Comparison(w, c, style) }
+	return func(w io.Writer, style page.Style) error { return Comparison(w, c, Next{}, style) }
 }
 
 func oldAgainstNew() *analyze.Comparison {
@@ -90,7 +90,7 @@ func TestATrialPutsEachFigureUnderItsRun(t *testing.T) {
 	got := markdown(t, viewOfComparison(oldAgainstNew()))
 	wantText(t, got, "## Comparison against old", "Ratios are to old,",
 		"new is faster: its end-to-end p50 is 400 ms, against 800 ms on old "+
-			"(a factor of 2.00; 95% interval 1.43–2.50). "+
+			"(2.00 times faster; 95% interval 1.43–2.50). "+
 			"But the TTFT p99 of new is 3.00 times that of old.")
 	wantTable(t, got, "|  | old |  | new |  |",
 		"| requests | 11 |  | 21 |  |",
@@ -144,7 +144,7 @@ func TestTrialVerdict(t *testing.T) {
 		name: "the baseline wins",
 		runs: []analyze.RunSummary{asWinner(baseline), candidate("b", analyze.Worse)},
 		want: "a is faster: its end-to-end p50 is 100 ms, against 120 ms on b " +
-			"(a factor of 1.20; 95% interval 1.10–1.40).",
+			"(1.20 times faster; 95% interval 1.10–1.40).",
 	}, {
 		name: "a draw",
 		runs: []analyze.RunSummary{baseline, candidate("b", analyze.NoClearDifference)},
@@ -304,7 +304,7 @@ func TestUnsoundAnswersAreNotTheCheapest(t *testing.T) {
 }
 
 func TestAQuizThatNoRunPassedIsExplained(t *testing.T) {
-	const explanation = "No run knows most of the answers"
+	const explanation = "No run got most of the quiz right"
 	c := oldAgainstNew()
 	c.Runs[0].Quiz = &analyze.QuizScore{Asked: 8, Right: 0}
 	c.Runs[1].Quiz = &analyze.QuizScore{Asked: 8, Right: 4}
@@ -387,4 +387,13 @@ func TestASubsetIsShownUnlessItIsTheWhole(t *testing.T) {
 		runWith("new", over(19, latency("later_turns:ttft.p50", 120))))
 	wantTable(t, markdown(t, viewOfComparison(c)), "|  | old |  | new |  |",
 		"| later turns: TTFT p50 (20) | 110 ms |  | 120 ms |  |")
+}
+
+func TestALateReplayerIsNamedBesideTheVerdict(t *testing.T) {
+	const caution = "Caution: the replayer sent requests late to new (by up to 80.0 ms at p99)"
+	c := oldAgainstNew()
+	c.Runs[0].Lateness = &analyze.Distribution{P99: int64(25 * ms)}
+	c.Runs[1].Lateness = &analyze.Distribution{P99: int64(80 * ms)}
+	firstScreen, _, _ := strings.Cut(markdown(t, viewOfComparison(c)), "How each was set up")
+	wantText(t, firstScreen, caution)
 }

@@ -80,8 +80,8 @@ func (s standings) answer(runs []analyze.RunSummary, by string) string {
 	values := listed(s.values)
 	switch {
 	case s.winner != nil:
-		return fmt.Sprintf("%s is %s: its %s is %s, against %s%s.",
-			s.winner.Name, comparative(by), name, measureValue(s.winner.Measure(by)), values, factorText(runs, by))
+		return fmt.Sprintf("%s is %s: its %s is %s, against %s%s.", s.winner.Name, comparative(by), name,
+			measureValue(s.winner.Measure(by)), values, factorText(runs, by, "%s times "+comparative(by)))
 	case s.verdicts[analyze.Disturbed]:
 		return fmt.Sprintf("No winner: %s. The %s is %s.", firstCaveat(runs, disturbanceOf), name, values)
 	case s.verdicts[analyze.Buffered] || !s.judged() && lacksFigureForBursts(runs, by):
@@ -103,7 +103,7 @@ func (s standings) answer(runs []analyze.RunSummary, by string) string {
 	case s.verdicts[analyze.Better] || s.verdicts[analyze.Worse]:
 		return fmt.Sprintf("No clear difference between the best. The %s is %s.", name, values)
 	default:
-		return fmt.Sprintf("No clear difference: the %s is %s%s.", name, values, factorText(runs, by))
+		return fmt.Sprintf("No clear difference: the %s is %s%s.", name, values, factorText(runs, by, "a factor of %s"))
 	}
 }
 
@@ -123,10 +123,8 @@ func firstCaveat(runs []analyze.RunSummary, caveatOf func(*analyze.RunSummary) s
 
 // lacksFigureForBursts reports whether a run whose streams were buffered has no value of a measure.
 func lacksFigureForBursts(runs []analyze.RunSummary, id string) bool {
-	return slices.ContainsFunc(
-		runs,
-		func(r analyze.RunSummary) bool { return r.Buffering != "" && r.Measure(id) == nil },
-	)
+	lacksFigure := func(r analyze.RunSummary) bool { return r.Buffering != "" && r.Measure(id) == nil }
+	return slices.ContainsFunc(runs, lacksFigure)
 }
 
 // exclusions names the runs that could not win. Each sentence begins with a space.
@@ -183,8 +181,9 @@ func differsClearly(m *analyze.Measure) bool {
 	return hasInterval(m) && (m.Verdict == analyze.Better || m.Verdict == analyze.Worse)
 }
 
-// factorText gives the larger of two runs' values over the smaller, in brackets. It is empty for more runs.
-func factorText(runs []analyze.RunSummary, by string) string {
+// factorText gives the larger of two runs' values over the smaller, in brackets and in a format. It is empty for more
+// runs.
+func factorText(runs []analyze.RunSummary, by, format string) string {
 	if len(runs) != 2 {
 		return ""
 	}
@@ -192,7 +191,7 @@ func factorText(runs []analyze.RunSummary, by string) string {
 	if m == nil || m.Low == nil {
 		return ""
 	}
-	return fmt.Sprintf(" (a factor of %s; 95%% interval %s)", ratioText(max(*m.Ratio, 1 / *m.Ratio)), factorInterval(m))
+	return fmt.Sprintf(" ("+format+"; 95%% interval %s)", ratioText(max(*m.Ratio, 1 / *m.Ratio)), factorInterval(m))
 }
 
 // tally counts how the trials of a comparison ended.

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/reprise/reprise/analyze"
 	"github.com/reprise/reprise/cmd/reprise/internal/report/page"
+	"github.com/reprise/reprise/internal/trials"
 )
 
 // addEqualWork says whether the runs did the same work. It lists what differed, unless a gate has done so.
@@ -50,7 +52,7 @@ func workDifferences(runs []analyze.RunSummary) []string {
 
 func equalWorkText(runs []analyze.RunSummary, equal bool) string {
 	const (
-		withheld = "The runs named here get no verdict on the figures that this bears on."
+		withheld = "These runs get no verdict on the figures that the difference affects."
 		same     = "Equal work: yes. The same requests, with token counts within 2%"
 	)
 	if !equal {
@@ -101,7 +103,6 @@ func (v *comparisonView) addSetups() {
 		}
 	}
 	table.AddRow(v.setupRow("text", v.promptText)...)
-	v.page.Gap()
 	v.page.Table(table)
 	for _, setup := range v.Setups {
 		if setup.Command != "" {
@@ -167,6 +168,25 @@ func (v *comparisonView) addUnlikeSetups() {
 	}
 	if len(unlike) > 0 {
 		v.page.Paragraph("Caution: the runs " + listed(unlike) + ", so a difference may not be the engines' own.")
+	}
+}
+
+// addLateness says near the verdict if the replayer fell behind its schedule in any run.
+func (v *comparisonView) addLateness() {
+	var late []string
+	var worst int64
+	for _, r := range v.Runs {
+		if r.Lateness == nil || time.Duration(r.Lateness.P99) <= trials.TooLate {
+			continue
+		}
+		worst = max(worst, r.Lateness.P99)
+		if !slices.Contains(late, r.Name) {
+			late = append(late, r.Name)
+		}
+	}
+	if len(late) > 0 {
+		v.page.Paragraph(fmt.Sprintf("Caution: the replayer sent requests late to %s (by up to %s at p99), "+
+			"so the engines did not get quite the same load.", listed(late), nanoseconds(worst)))
 	}
 }
 

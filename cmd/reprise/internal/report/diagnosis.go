@@ -12,7 +12,7 @@ import (
 )
 
 // Diagnosis writes a profile's verdict and findings, and then the tables behind them. A list has at most top rows.
-func Diagnosis(w io.Writer, name string, d *analyze.Diagnosis, top int, style page.Style) error {
+func Diagnosis(w io.Writer, name string, d *analyze.Diagnosis, top int, next Next, style page.Style) error {
 	p := page.New(style)
 	p.Title(name, page.Origin{Simulated: d.Simulated, Predicted: d.Predicted})
 	addCrash(p, d)
@@ -25,6 +25,7 @@ func Diagnosis(w io.Writer, name string, d *analyze.Diagnosis, top int, style pa
 	m := allMoments(d, top)
 	drawn := timelineChart(p, d, m)
 	addFindings(p, d, m.findings)
+	next.add(p)
 	addChartSection(p, "The profile", drawn)
 	addChartSection(p, "The hardware's limit", rooflineChart(d.Roofline))
 	addSetup(p, d)
@@ -113,11 +114,11 @@ func verdictText(d *analyze.Diagnosis) string {
 		}
 		return text
 	case d.TooShort:
-		return "too short to judge. No cost repeats within its steps, and it has too few to compare. " + whatToRecord
+		return "too short to judge. The profile has too few steps to compare, and no cost repeats within them. " + whatToRecord
 	case 2*oneOffs > totalsOf(d).whole:
-		return "too short to judge. Most of it is costs that happened once, as in a cold start. " + whatToRecord
+		return "too short to judge. Most of the profile is costs that happened only once, as in a cold start. " + whatToRecord
 	default:
-		return "nothing significant. No fault that reprise knows recurs and costs 2% of the working time."
+		return "nothing significant. reprise found no recurring fault that costs 2% of the working time or more."
 	}
 }
 
@@ -127,14 +128,14 @@ func overviewText(d *analyze.Diagnosis, totals gpuTotals) string {
 	if d.OnCPU {
 		devices = human.Counted(int64(len(d.GPUs)), "worker") + " on a CPU"
 	}
-	text := fmt.Sprintf("%s, busy for %s of the %s from %s", devices,
+	text := fmt.Sprintf("%s, busy for %s of the %s window that starts at %s", devices,
 		percentOf(totals.busy, totals.whole), human.Duration(d.To-d.From), clockTime(d.From))
 	var largest []string
 	for _, name := range firstN(largestFirst(totals.work), maxBuckets) {
 		largest = append(largest, name+" "+percentOf(totals.work[name], totals.busy))
 	}
 	if len(largest) > 0 {
-		text += "; of that, " + strings.Join(largest, ", ")
+		text += ". The largest parts of that work: " + strings.Join(largest, ", ")
 	}
 	if d.Engine == "" {
 		return text + ". Engine: not recognised (--engine names it)."

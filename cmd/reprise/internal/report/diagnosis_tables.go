@@ -27,7 +27,7 @@ func addParallel(p *page.Page, d *analyze.Diagnosis) {
 	}
 	if len(parallel.Stages) > 0 {
 		p.Table(stageTable(parallel.Stages))
-		p.Line("  The stages overlap by " + percent(parallel.Overlap) + " of what they could.")
+		p.Line("  The stages reach " + percent(parallel.Overlap) + " of their possible overlap.")
 	}
 	if parallel.Proposal != nil {
 		p.Paragraph(proposalText(parallel.Proposal))
@@ -65,11 +65,11 @@ func stageTable(stages []analyze.Stage) *page.Table {
 }
 
 func proposalText(proposal *analyze.Proposal) string {
-	fit := "was not checked"
+	fit := "Whether it fits in each card's memory was not checked"
 	if proposal.FitChecked {
-		fit = "was checked against the log"
+		fit = "By the engine's log, it fits in each card's memory"
 	}
-	return fmt.Sprintf("%s would save about %s. Its fit in each card's memory %s.",
+	return fmt.Sprintf("%s would save about %s. %s.",
 		proposal.Setting, human.Duration(proposal.Gain), fit)
 }
 
@@ -81,7 +81,7 @@ func addSplits(p *page.Page, d *analyze.Diagnosis) {
 	p.Heading("Graph splits")
 	if len(d.Splits) > 0 {
 		p.Table(splitTable(d.Splits))
-		p.Line("  A split is no cost in itself. It costs the idle and copy time at it.")
+		p.Line("  A split's cost is the time that the GPU idles or copies there.")
 	}
 	if d.Scheduler != nil {
 		p.Paragraph(schedulerText(d.Scheduler))
@@ -162,7 +162,7 @@ func addSyncs(p *page.Page, sites []analyze.SyncSite, top int) {
 		table.EndRowWith(shortenedCell(place, 130))
 	}
 	p.Table(table)
-	p.Line("  Blocked time is not lost time. The cost of a sync is the GPU idle time that it caused, at most.")
+	p.Line("  Blocked time is not lost, since the GPU works meanwhile. A sync costs at most the idle time that it caused.")
 }
 
 // addBackPressure explains the calls that look slow only because the GPU's queue was full.
@@ -219,7 +219,7 @@ func addRanges(p *page.Page, d *analyze.Diagnosis, top int) {
 		table.Add(human.Duration(r.GPU), human.Duration(r.Host), human.Count(r.Count))
 		table.EndRowWith(shortenedCell(r.Name, 80))
 	}
-	p.Heading(fmt.Sprintf("Ranges, by the work that their own thread launched in them (%d of %d)",
+	p.Heading(fmt.Sprintf("Ranges, by the GPU work launched inside them (%d of %d)",
 		len(shown), len(ranges)))
 	p.Table(table)
 }

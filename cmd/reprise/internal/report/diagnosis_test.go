@@ -32,14 +32,15 @@ func profileDiagnosis() *analyze.Diagnosis {
 }
 
 func viewOfDiagnosis(d *analyze.Diagnosis, top int) view {
-	return func(w io.Writer, style page.Style) error { return Diagnosis(w, "gpu", d, top, style) }
+	return func(w io.Writer, style page.Style) error { return Diagnosis(w, "gpu", d, top, Next{}, style) }
 }
 
 func TestTheLedgerSumsInEachPhase(t *testing.T) {
 	got := markdown(t, viewOfDiagnosis(profileDiagnosis(), 10))
 	wantText(t, got, "Verdict: nothing significant.",
 		"40.0% of the time is idle, and 39.9% is host_code.",
-		"1 GPU, busy for 60.0% of the 1.00 s from 2.000000 s; of that, gemm 75.0%, attention 25.0%. Engine: vllm.",
+		"1 GPU, busy for 60.0% of the 1.00 s window that starts at 2.000000 s. "+
+			"The largest parts of that work: gemm 75.0%, attention 25.0%. Engine: vllm.",
 		"GPU 4 (A10): busy for 60.0% of a 1.00 s window", "No sync points")
 	wantTable(t, got, "|  | time | all |  | prefill | decode |  |",
 		"| busy | 600 ms | 60.0% |  | 90.0% | 84.0% |  |",
@@ -98,11 +99,11 @@ func TestDiagnosisPutsEachFigureUnderItsLabel(t *testing.T) {
 	wantText(t, got,
 		"Verdict: The host waits. Fixing it would cut the working time by up to 31.0%.",
 		"### 1. The host waits  [sync]\n\n- **Cost** 301 ms, or 3.00 ms a step; the gain is at most 31.0%\n"+
-			"- **Seen** many syncs\n- **Open** 2.500000 s on GPU 4\n- **Try** async scheduling\n- **Note** So far only simulated",
+			"- **Seen** many syncs\n- **Worst** at 2.500000 s on GPU 4\n- **Try** async scheduling\n- **Note** This rule has been checked only",
 		"40 steps wholly in the window, found by graphs; their phases are inferred",
 		"the decode step at 2.100000 s took 222 ms, not the usual 111 ms; most of that is jit.",
-		"waited most for GPU 5.", "The stages overlap by 12.0%",
-		"a split of 6,6 would save about 403 ms. Its fit in each card's memory was not checked.",
+		"waited most for GPU 5.", "The stages reach 12.0%",
+		"a split of 6,6 would save about 403 ms. Whether it fits in each card's memory was not checked.",
 		"31 splits in prefill and 32 in decode, where 2 are usual. 20 of 33 layers are on a GPU. "+
 			"On the CPU: MUL_MAT ×7, ADD ×1. Pipelining is off: one GPU.",
 		"cudaLaunchKernel averages 25.0 ms, but 70.0% of that is back-pressure",
@@ -164,7 +165,7 @@ func TestLatenciesSetTheTypicalAgainstTheTail(t *testing.T) {
 		"exact for 2, inferred for 1 and unknown for 0.",
 		"The profiler's overhead, against the same 8 requests without it, "+
 			"is +25.0% of TTFT and -10.0% of time per token.",
-		"TTFT is typically 515 ms, and 900 ms in the tail, which spends 598 ms more behind others' prefill",
+		"TTFT is typically 515 ms, and 900 ms in the tail, where a request spends 598 ms more behind others' prefill",
 		"the largest difference is 335 ms of gemm.",
 		"- **cache misses** Many.")
 	wantTable(t, got, "|  | typical | tail |",
@@ -187,5 +188,5 @@ func TestRequestLatency(t *testing.T) {
 	got := markdown(t, func(w io.Writer, style page.Style) error { return RequestLatency(w, d, d.Requests[1], style) })
 	wantText(t, got, "## Request slow", "It was sent at 1.000000 s, and got 9 tokens. Its batch membership is exact.",
 		"|  | to the first token | from then on |",
-		"| in all | 900 ms | 515 ms |", "its share of their cost is 44.0 ms.")
+		"| in all | 900 ms | 515 ms |", "its own share is 44.0 ms.")
 }

@@ -18,10 +18,10 @@ import (
 // causeMeanings explains the causes that are no bucket of the ledger.
 var causeMeanings = map[string]string{
 	"queueing":             "waiting while other requests were served",
-	"transport":            "before its first step: transport and tokenizing",
+	"transport":            "transport and tokenizing, before the request's first step",
 	"delivery":             "from the end of a step until the token arrived",
 	"cache_hits":           "prompt tokens that the other side had cached",
-	"prompt_length":        "the tokens by which one prompt was longer than its like",
+	"prompt_length":        "the extra tokens of the longer prompt in each pair",
 	"unexplained":          "waiting for which the run shows no cause",
 	"behind_prefill":       "what others' prefill added to decode",
 	"batch_sizes":          "decoding in batches of other sizes",
@@ -29,7 +29,7 @@ var causeMeanings = map[string]string{
 	"graph_splits":         "idle time and copies where a graph is split",
 	"pipeline_drained":     "GPUs worked one at a time, with the CPU in between",
 	"uneven_stages":        "quicker stages waited for the slowest",
-	"step_mix":             "decoding for others in the steps of its prefill",
+	"step_mix":             "other requests' decoding, in the same steps as its prefill",
 	"prefill_and_queueing": "the two cannot be told apart without a profile",
 	"own_prefill":          "prefilling the same tokens",
 	"decode_steps":         "decoding, at whatever batch size",
@@ -128,8 +128,12 @@ func (e explanation) ratio() float64 {
 
 func (e explanation) headline() string {
 	const alike = 0.02
-	text := fmt.Sprintf("%s is %s against %s (%.2fx)",
-		e.name, human.Duration(e.Candidate), human.Duration(e.Baseline), e.ratio())
+	ratio := fmt.Sprintf("%.2f times as long", e.ratio())
+	if e.ratio() < 1-alike {
+		ratio = fmt.Sprintf("%.2f times shorter", 1/e.ratio())
+	}
+	text := fmt.Sprintf("%s is %s against %s (%s)",
+		e.name, human.Duration(e.Candidate), human.Duration(e.Baseline), ratio)
 	if e.step != nil && !e.step.SamePhase() {
 		return text + fmt.Sprintf(", but that is %s against %s, so it does not show which is faster.",
 			e.step.CandidateStep.Phase, e.step.BaselineStep.Phase)
@@ -164,8 +168,8 @@ func differenceBasis(d *analyze.Difference) string {
 		return sameRequests + ". Without two GPU profiles, the causes are estimates from the runs."
 	case analyze.ByLikeRequests:
 		return "The two sides have different requests. Each of this one's " + human.Count(d.Requests) +
-			" is set against those of the baseline that are most like it: in the model, in being a first or a later " +
-			"turn, and in the prompt's length. The causes are estimates."
+			" is compared with the baseline's requests of the same model, kind of turn (first or later) " +
+			"and similar prompt length. The causes are estimates."
 	case analyze.ByRequests:
 		return sameRequests + ", under the profiler. Prefill is compared token by token. " + profileCaveats(d)
 	case analyze.ByWindows:
@@ -185,7 +189,7 @@ func profileCaveats(d *analyze.Difference) string {
 		text = "Decode is NOT like for like: " + percent(d.UnlikeBatches) +
 			" of the tokens came in batches of a size that the baseline never had."
 	case d.TPOT != nil && len(d.TPOT.Like) == 0:
-		text = "The batch sizes are not known on both sides, so decode is compared step for step."
+		text = "The batch sizes are not known on both sides, so decode steps are compared whatever their size."
 	case d.TPOT != nil:
 		text = "Decode is compared at equal batch size."
 	}

@@ -29,7 +29,7 @@ func TestADifferenceOfLikeRequestsNamesACauseOnlyIfItIsClear(t *testing.T) {
 		analyze.TooFewSamples:     ", but too few requests are alike to rule out chance.",
 	} {
 		d.Likeness.TTFT = verdict
-		wantText(t, markdown(t, viewOfDifference(d)), "Mean TTFT is 300 ms against 100 ms (3.00x)"+want)
+		wantText(t, markdown(t, viewOfDifference(d)), "Mean TTFT is 300 ms against 100 ms (3.00 times as long)"+want)
 	}
 	wantTable(t, markdown(t, viewOfDifference(d)), "|  | baseline | this one |",
 		"| streamed requests | 11 | 21 |",

@@ -79,7 +79,7 @@ func stepCaveats(d *analyze.Difference) string {
 		text = " The median steps do NOT do the same work, so they do not show which engine is faster."
 	}
 	if d.TTFT == nil && d.TPOT != nil && prefills(d.Baseline) && prefills(d.Candidate) {
-		text += " Prefill is left out, as the two do not both have 1,000 tokens of it in warm steps at equal depth."
+		text += " Prefill is left out: it needs 1,000 tokens on each side, in warm steps at the same context depth."
 	}
 	return text
 }

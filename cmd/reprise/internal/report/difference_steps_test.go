@@ -24,7 +24,7 @@ func slowerSteps() *analyze.Difference {
 }
 
 func TestTheHeadlineOfTwoProfiles(t *testing.T) {
-	const median = "The median decode step is 200 ms against 100 ms (2.00x)"
+	const median = "The median decode step is 200 ms against 100 ms (2.00 times as long)"
 	for name, test := range map[string]struct {
 		change func(*analyze.Difference)
 		want   string

@@ -61,9 +61,9 @@ func TestDifferencePutsEachFigureUnderItsSide(t *testing.T) {
 	got := markdown(t, viewOfDifference(slowerDecode()))
 	wantText(t, got,
 		"## new against old\n\n"+
-			"**Mean time per token is 800 ms against 400 ms (2.00x); "+
+			"**Mean time per token is 800 ms against 400 ms (2.00 times as long); "+
 			"the largest cause is sync_points, at +520 ms.**\n\n"+
-			"**Mean TTFT is 505 ms against 500 ms (1.01x): about the same.**",
+			"**Mean TTFT is 505 ms against 500 ms (1.01 times as long): about the same.**",
 		"Over the same 24 requests, under the profiler.", "Decode is compared at equal batch size.\n",
 		"this one makes 300 launches of 400 kernels, and the baseline 1.00 of 200.")
 	wantTable(t, got, "| cause | extra | baseline | this one |  |",

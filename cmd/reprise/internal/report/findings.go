@@ -49,7 +49,7 @@ func doubtsText(d *analyze.Diagnosis) string {
 				"serves as it is set up.", percentOf(*o.Cost, total))
 		}
 	}
-	return "What was recorded shows no fault that reprise knows."
+	return "reprise found no fault in what was recorded."
 }
 
 // findingVerdict says what is wrong, and what a fix would gain.
@@ -61,12 +61,8 @@ func findingVerdict(f analyze.Finding) string {
 		return fmt.Sprintf("%s. Fixing it is predicted to cut %s by about %.0f%%.",
 			f.Title, gainMeasureText(f.GainOf), 100**f.PredictedGain)
 	}
-	return fmt.Sprintf(
-		"%s. Fixing it would cut %s by up to %s.",
-		f.Title,
-		gainMeasureText(f.GainOf),
-		percent(f.MaxGain),
-	)
+	return fmt.Sprintf("%s. Fixing it would cut %s by up to %s.",
+		f.Title, gainMeasureText(f.GainOf), percent(f.MaxGain))
 }
 
 func gainMeasureText(measure analyze.GainMeasure) string {
@@ -102,7 +98,7 @@ func addFindings(p *page.Page, d *analyze.Diagnosis, where []*moment) {
 		}
 		p.Labelled(margin, "Try", f.Advice)
 		if f.SimulatedOnly {
-			p.Labelled(margin, "Note", "So far only simulated profiles have borne this rule out.")
+			p.Labelled(margin, "Note", "This rule has been checked only on simulated profiles so far.")
 		}
 	}
 }

@@ -29,7 +29,7 @@ func RequestLatency(w io.Writer, d *analyze.Diagnosis, r analyze.RequestLatency,
 		namedBreakdown{name: "from then on", Breakdown: r.Decode}))
 	if r.GPUShare != nil {
 		p.Gap()
-		p.Line("  It bore the whole of each step. By tokens, its share of their cost is " +
+		p.Line("  Each step counts in full above, though others shared it. By its tokens, its own share is " +
 			human.Duration(*r.GPUShare) + ".")
 	}
 	return finish(w, p, d.Warnings)
@@ -84,7 +84,7 @@ func membershipText(requests []analyze.RequestLatency) string {
 		counts[r.Membership]++
 	}
 	return fmt.Sprintf(
-		"Batch membership is exact for %s, inferred for %s and unknown for %s. A request bears the whole of each step.",
+		"Batch membership is exact for %s, inferred for %s and unknown for %s.",
 		human.Count(counts["exact"]), human.Count(counts["inferred"]), human.Count(counts["unknown"]))
 }
 
@@ -113,7 +113,7 @@ func contrastText(latency string, c *analyze.Contrast) string {
 		more := part.of(c.Tail.Parts) - part.of(c.Typical.Parts)
 		if more > largest {
 			largest = more
-			cause = fmt.Sprintf(", which spends %s more %s", human.Duration(more), part.text)
+			cause = fmt.Sprintf(", where a request spends %s more %s", human.Duration(more), part.text)
 		}
 	}
 	return fmt.Sprintf("%s is typically %s, and %s in the tail%s",
@@ -135,7 +135,7 @@ func addContrast(p *page.Page, latency string, c *analyze.Contrast) {
 	}
 	if len(more) > 0 && c.Tail.Total > c.Typical.Total {
 		owner := largestFirst(more)[0]
-		p.Line(fmt.Sprintf("  By the ledger, the largest difference is %s of %s.", human.Duration(more[owner]), owner))
+		p.Line(fmt.Sprintf("  On the GPU, the largest difference is %s of %s.", human.Duration(more[owner]), owner))
 	}
 	p.Table(breakdownTable(
 		namedBreakdown{name: "typical", Breakdown: c.Typical},

@@ -27,7 +27,7 @@ func addLimitOfRun(p *page.Page, roofline []analyze.Roofline) {
 			human.Duration(*r.Floor), human.Duration(r.Busy), percent(*r.ShareOfLimit))
 	}
 	p.Table(table)
-	p.Paragraph(fmt.Sprintf("A stream got %s tokens/s, and the limit on %s is %s. %s",
+	p.Paragraph(fmt.Sprintf("One stream got %s tokens/s, and the limit on %s is %s. %s",
 		stepsPerSecond(decode.Busy), gpusText(decode), stepsPerSecond(*decode.Floor), whatMovesTheLimit))
 }
 
@@ -88,7 +88,7 @@ func limitText(decode analyze.Roofline) string {
 			reached, peak, faster)
 	}
 	return fmt.Sprintf("with %.1f streams at once, decode reaches at least %s of %s, "+
-		"so no engine can be more than %s times faster with as many.", decode.Streams, reached, peak, faster)
+		"so no engine can be more than %s times faster with that many streams.", decode.Streams, reached, peak, faster)
 }
 
 // gpusText names the GPUs that share a step.

@@ -26,13 +26,13 @@ func Predictions(w io.Writer, workload string, all *export.Predictions, style pa
 		p.Lead(sizingVerdict(best, len(all.Engines) > 1))
 	}
 	if doubt := doubtOfPrediction(best); doubt != "" {
-		p.Alarm(doubt + " This replay would supply what is missing, with URL as the address of one replica " +
+		p.Alarm(doubt + " Run this replay to measure what is missing. URL is the address of one replica " +
 			setUpText(best) + ":")
 		addCommand(p, *all.Measure)
 	}
 	if guessed := limitsText(best.Fit.Guessed); guessed != "" {
 		p.Alarm("The runs do not state the engine's limits, and the fit guessed " + guessed + " from their latencies. " +
-			"Another limit can look alike, so give the true ones before you change any.")
+			"Different limits can give the same latencies, so give the true ones before you change any.")
 	}
 	if best.QueueGrowing && best.Sizing == nil {
 		p.Alarm("That is an overload: the queue keeps growing, so a longer trace would wait longer.")
@@ -201,7 +201,7 @@ func addPredictedFleet(p *page.Page, all *export.Predictions) {
 		share := optional(all.Goodput.Share, percent)
 		if _, asked := trials.SplitRepeats(all.Load); all.Sizing.Repeats > asked {
 			share += fmt.Sprintf(
-				" in one pass; the sizing is for %d in a row",
+				" when the trace plays once; the replicas are counted for %d plays in a row",
 				all.Sizing.Repeats,
 			)
 		}
@@ -223,7 +223,7 @@ func addPredictedFigures(p *page.Page, prediction *replay.Prediction) {
 	table.Add("output tokens/s", withRange(figureOf(prediction, "throughput")))
 	p.Heading(
 		fmt.Sprintf(
-			"Predicted figures, with ranges that should hold the truth %.0f%% of the time",
+			"Predicted figures, with ranges that should contain the true value %.0f%% of the time",
 			100*prediction.Coverage,
 		),
 	)

@@ -51,11 +51,11 @@ func addCollectives(p *page.Page, d *analyze.Diagnosis, top int) {
 		table.Add(human.Duration(c.Total), human.Count(c.Count), meanTime(c.Total, c.Count), c.Kind,
 			messageText(c), ranksText(c), optional(c.BusBandwidth, bandwidthText))
 	}
-	p.Heading(fmt.Sprintf("Collectives, each by the rank that took least time (%d of %d)",
+	p.Heading(fmt.Sprintf("Collectives, timed on their quickest rank (%d of %d)",
 		len(shown), len(d.Collectives)))
 	p.Table(table)
 	if slices.ContainsFunc(shown, func(c analyze.Collective) bool { return c.MayIncludeWaiting }) {
-		p.Paragraph("Where not every rank was recorded, the time may include waiting for a late one, " +
+		p.Paragraph("Unless every rank was recorded, the time may include waiting for a late rank, " +
 			"so the link may be faster than it looks.")
 	}
 	if slices.ContainsFunc(shown, func(c analyze.Collective) bool { return c.Estimated }) {

@@ -114,8 +114,8 @@ func mainPhaseText(d *analyze.Diagnosis) string {
 		text += " The rest is mostly in " + strings.Join(largest, ", ") + "."
 	}
 	if r.EvenFloor != nil {
-		text += fmt.Sprintf(" That floor has all tokens choose the same experts. If they choose at random it is %s, "+
-			"so much of the experts' time may be needed.", human.Duration(*r.EvenFloor))
+		text += fmt.Sprintf(" That floor assumes that all tokens choose the same experts. With random choices it is %s, "+
+			"so much of the experts' time may be unavoidable.", human.Duration(*r.EvenFloor))
 	}
 	return text
 }
@@ -130,7 +130,7 @@ func addRoles(p *page.Page, d *analyze.Diagnosis) {
 	}
 	explained := slices.ContainsFunc(d.Warnings, func(warning string) bool { return strings.Contains(warning, "floor") })
 	if len(phases) > 0 && len(d.Roofline) == 0 && !d.OnCPU && !explained {
-		p.Line("  The least time for each part needs the model (--model-config) and the GPU's peaks (--hardware).")
+		p.Line("  To see the least possible time of each part, give the model (--model-config) and the GPU (--hardware).")
 	}
 }
 
@@ -162,7 +162,8 @@ func addRolesOfPhase(p *page.Page, phase phaseRoles) {
 
 // floorText says what the floor of a whole step rests on.
 func floorText(r *analyze.Roofline) string {
-	text := fmt.Sprintf("It must move %s and compute %s, so %s binds: at least %s on %s, or %s of its %s.",
+	text := fmt.Sprintf("The step must move %s and compute %s, so it is %s-bound. That takes at least %s on %s, "+
+		"which is %s of the %s that it took.",
 		withPrefix(float64(*r.Bytes), "B"), withPrefix(float64(*r.FLOPs), "FLOP"), *r.Bound,
 		human.Duration(*r.Floor), cmp.Or(human.Printable(r.Hardware), "this hardware"), percent(*r.ShareOfLimit),
 		human.Duration(r.Busy))
@@ -170,7 +171,7 @@ func floorText(r *analyze.Roofline) string {
 		text += " That leaves out " + strings.Join(r.Without, " and ") + ", whose cost is not known."
 	}
 	if slices.Contains(r.Without, "attention") {
-		text += " A run (--run) or detailed labels give the context."
+		text += " Attention needs the context lengths, from a run (--run) or detailed step labels."
 	}
 	return text
 }

@@ -63,7 +63,7 @@ func Sessions(
 func sessionNotes(shown []analyze.Session, totals sessionTimes) []string {
 	var notes []string
 	if totals.knowsQueue {
-		notes = append(notes, "The time in the queue is what the engine reported, or else an estimate that errs low.")
+		notes = append(notes, "The time in the queue is what the engine reported, or else an estimate that tends to be too low.")
 	}
 	if slices.ContainsFunc(shown, func(s analyze.Session) bool { return s.SubAgents > 0 && s.Model != nil }) {
 		notes = append(notes, "Time in which sub-agents overlap counts once.")

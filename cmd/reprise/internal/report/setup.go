@@ -87,7 +87,7 @@ func addSetup(p *page.Page, d *analyze.Diagnosis) {
 	rows = slices.DeleteFunc(rows, func(row [2]string) bool { return row[1] == "" })
 	if len(rows) > 0 {
 		p.Heading(strings.TrimSuffix("Setup of "+engineName(d.Engine), " of "))
-		table := page.NewTable(page.Left(""), page.Left(""))
+		table := page.NewFacts()
 		for _, row := range rows {
 			table.Add(row[0], row[1])
 		}

@@ -15,6 +15,7 @@ type Inspected struct {
 	*analyze.Summary
 	// Trace is read only for charts.
 	Trace *traces.Trace
+	Next  Next
 }
 
 // Summaries writes the summary of each trial of one trace.
@@ -29,16 +30,17 @@ func Summaries(w io.Writer, name string, trials []Inspected, warnings []string, 
 				return err
 			}
 		}
-		addSummary(p, name, trial.Summary, run)
+		addSummary(p, name, trial, run)
 	}
 	return finish(w, p, warnings)
 }
 
-func addSummary(p *page.Page, name string, s *analyze.Summary, run chartedRun) {
+func addSummary(p *page.Page, name string, trial Inspected, run chartedRun) {
+	s := trial.Summary
 	p.Title(name, page.Origin{Simulated: s.Simulated, Predicted: s.Predicted})
-	if p.Format != page.Text {
-		p.Lead(workloadLead(s))
-	}
+	p.Lead(workloadLead(s))
+	trial.Next.add(p)
+	p.Gap()
 	facts := page.NewFacts()
 	if s.Replay != nil {
 		addReplayFacts(facts, s.Replay)

@@ -66,7 +66,7 @@ func timelineChart(p *page.Page, d *analyze.Diagnosis, m moments) *chart.Chart {
 	gpus := gpusToDraw(everyGPU, all)
 	shown := chooseDetail(starts, window, gpus, all)
 	t.addGPUs(gpus, shown)
-	t.addHost(gpus, shown)
+	t.addHost(gpus, shown, all)
 	t.describe(gpus, shown)
 	if t.FinishTimeline() == nil {
 		return nil
@@ -128,7 +128,7 @@ func (t *timeline) describe(gpus []int, shown detail) {
 // addGPUs draws each slice that is long or is to be shown in detail, and sums the others.
 func (t *timeline) addGPUs(gpus []int, shown detail) {
 	// These are about how many sums all the GPUs together may have, in their steps and in each other track.
-	const stepSums, otherSums = 8000, 3000
+	const stepSums, otherSums = 6000, 2500
 	window := t.diagnosis.To - t.diagnosis.From
 	tracks := map[int]map[string]*summingTrack{}
 	for _, gpu := range gpus {
@@ -177,7 +177,7 @@ func (t *timeline) labelOf(s analyze.Slice) label {
 // itemOf returns the index of a label's item, and adds the item if it is new. Once the items have too much text, a
 // new label gets only the name of its series.
 func (t *timeline) itemOf(l label) int {
-	const maxTextBytes, maxName, maxFullName = 600_000, 160, 8000
+	const maxTextBytes, maxName, maxFullName = 500_000, 160, 8000
 	index, known := t.items[l]
 	if known {
 		return index

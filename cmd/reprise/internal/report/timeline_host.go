@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/reprise/reprise/analyze"
@@ -20,56 +21,84 @@ var hostTracks = []struct {
 	{"calls", "CUDA call", chart.Host(2)},
 }
 
-// addHost draws the threads that launched the GPUs' work, wherever that work is shown in detail.
-func (t *timeline) addHost(gpus []int, shown detail) {
-	const maxFrames = 50_000
-	spans := 0
-	for _, gpu := range gpus {
-		spans += len(shown[gpu])
+// addHost draws the threads that launched the GPUs' work, wherever that work is shown in detail. Each moment gets its
+// share of the frames first, so that a long stretch with many frames does not crowd out its short ones.
+func (t *timeline) addHost(gpus []int, shown detail, all []*moment) {
+	const maxFrames = 40_000
+	type part struct {
+		gpu int
+		span
 	}
-	var frames []analyze.HostSlice
-	var threads []uint64
-	firstGPU := map[uint64]int{}
+	var parts []part
+	for _, m := range all {
+		parts = append(parts, part{m.gpu, m.shown})
+	}
 	for _, gpu := range gpus {
 		for _, during := range shown[gpu] {
-			limit := (maxFrames - len(frames)) / spans
-			spans--
-			longest := longestFrames(t.diagnosis.HostSlices(gpu, during.from, during.to), limit)
-			t.lacksFrames = t.lacksFrames || len(longest) == limit
-			for _, frame := range longest {
-				frames = append(frames, frame)
-				if !slices.Contains(threads, frame.Thread) {
-					threads = append(threads, frame.Thread)
-					firstGPU[frame.Thread] = gpu
-				}
-			}
+			parts = append(parts, part{gpu, during})
 		}
 	}
-	slices.SortStableFunc(frames, func(a, b analyze.HostSlice) int {
-		return cmp.Or(cmp.Compare(a.Depth, b.Depth), cmp.Compare(a.Start, b.Start))
+
+	// gpuOf holds each frame that is kept, with the first GPU for which it was.
+	gpuOf := map[analyze.HostSlice]int{}
+	for i, p := range parts {
+		limit := (maxFrames - len(gpuOf)) / (len(parts) - i)
+		isNew := func(frame analyze.HostSlice) bool {
+			_, kept := gpuOf[frame]
+			return !kept
+		}
+		longest, more := longestFrames(t.diagnosis.HostSlices(p.gpu, p.from, p.to), isNew, limit)
+		t.lacksFrames = t.lacksFrames || more && i >= len(all)
+		for _, frame := range longest {
+			gpuOf[frame] = p.gpu
+		}
+	}
+	t.addThreads(gpuOf)
+}
+
+// addThreads adds a group of tracks for each thread that has any of the frames, in the order of the threads' GPUs.
+func (t *timeline) addThreads(gpuOf map[analyze.HostSlice]int) {
+	frames := slices.SortedFunc(maps.Keys(gpuOf), func(a, b analyze.HostSlice) int {
+		return cmp.Or(cmp.Compare(a.Depth, b.Depth), cmp.Compare(a.Start, b.Start),
+			cmp.Compare(b.End, a.End), cmp.Compare(a.Name, b.Name))
+	})
+	firstGPU := map[uint64]int{}
+	for frame, gpu := range gpuOf {
+		first, known := firstGPU[frame.Thread]
+		if !known || gpu < first {
+			firstGPU[frame.Thread] = gpu
+		}
+	}
+	threads := slices.SortedFunc(maps.Keys(firstGPU), func(a, b uint64) int {
+		return cmp.Or(cmp.Compare(firstGPU[a], firstGPU[b]), cmp.Compare(a, b))
 	})
 	for i, thread := range threads {
 		t.addThread(fmt.Sprintf("Host thread %d, which feeds %s", i+1, t.gpuName(firstGPU[thread])), thread, frames)
 	}
 }
 
-// longestFrames returns at most limit frames, the longest first. So no frame is there without those around it.
-func longestFrames(all iter.Seq[analyze.HostSlice], limit int) []analyze.HostSlice {
-	var frames []analyze.HostSlice
+// longestFrames returns at most limit of the wanted frames, and whether there are more. It takes the longest, so that
+// no frame is there without those around it.
+func longestFrames(
+	all iter.Seq[analyze.HostSlice], wanted func(analyze.HostSlice) bool, limit int,
+) (frames []analyze.HostSlice, more bool) {
 	keepLongest := func() {
 		slices.SortStableFunc(frames, func(a, b analyze.HostSlice) int {
 			return cmp.Compare(b.End-b.Start, a.End-a.Start)
 		})
+		more = more || len(frames) > limit
 		frames = firstN(frames, limit)
 	}
 	for frame := range all {
-		frames = append(frames, frame)
+		if wanted(frame) {
+			frames = append(frames, frame)
+		}
 		if len(frames) > 4*limit {
 			keepLongest()
 		}
 	}
 	keepLongest()
-	return frames
+	return frames, more
 }
 
 // addThread adds a track for each level of a thread's stacks. The frames are in the order of depth and start.

@@ -74,9 +74,6 @@ func TestATimelineShowsEveryKernelOfASmallProfile(t *testing.T) {
 	if !slices.ContainsFunc(kernels, hasSignature) {
 		t.Error("no kernel has its full name")
 	}
-	if !slices.ContainsFunc(barsOn(c, "calls"), func(bar drawnBar) bool { return bar.Text == "hipGraphLaunch" }) {
-		t.Error("the host does not launch the graph")
-	}
 }
 
 func TestAGapLeadsToTheFramesThatSpanIt(t *testing.T) {
@@ -94,6 +91,12 @@ func TestAGapLeadsToTheFramesThatSpanIt(t *testing.T) {
 	wantText(t, strings.Join(stack, " > "), "jit > ", "run_busy_loop > ", "_do_compile > compiler.py(222): compile")
 	if place.From >= place.Marked[0] || place.To <= place.Marked[1] || place.Group != "GPU 0" {
 		t.Errorf("%+v does not show the gap with its surroundings", place)
+	}
+
+	// The trace has 15 decode steps of one graph, and two other steps of 25.
+	launches := slices.DeleteFunc(barsOn(c, "calls"), func(bar drawnBar) bool { return bar.Text != "cudaGraphLaunch" })
+	if len(launches) != 65 {
+		t.Errorf("the host launches %d graphs, want 65", len(launches))
 	}
 
 	// An RTX 3090 moves 936 GB/s and computes 71 TFLOP/s, so the roof turns at 76 FLOP a byte.
@@ -130,7 +133,7 @@ func TestALargeProfileIsSummedButForItsMoments(t *testing.T) {
 		}
 	}
 	var html bytes.Buffer
-	testenv.Check(t, Diagnosis(&html, "profile", d, 10, page.Style{Format: page.HTML}))
+	testenv.Check(t, Diagnosis(&html, "profile", d, 10, Next{}, page.Style{Format: page.HTML}))
 	if html.Len() > 3e6 {
 		t.Errorf("the page has %d bytes, and leaves too little of 5 MB for a run's requests", html.Len())
 	}
