@@ -5,6 +5,7 @@ import (
 
 	"github.com/reprise/reprise/analyze/internal/gpu/timeline"
 	"github.com/reprise/reprise/analyze/internal/serving"
+	"github.com/reprise/reprise/internal/engine"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -88,7 +89,7 @@ func describeReplay(trace *traces.Trace) *Replay {
 	return &Replay{
 		Status:         status,
 		Reason:         reason,
-		Crash:          serving.StoredCrash(shown.Engine),
+		Crash:          engine.StoredCrash(shown.Engine),
 		Rounds:         int64(len(rounds)),
 		Engine:         shown.Engine,
 		Settings:       shown.Settings,

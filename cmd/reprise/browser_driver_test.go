@@ -184,7 +184,8 @@ func (b *browser) touch(path ...point) {
 		b.check(err)
 	}
 	for i, at := range path {
-		event := cdpinput.DispatchTouchEventParams{Type: "touchMove", TouchPoints: []*cdpinput.TouchPoint{{X: at.left, Y: at.top}}}
+		finger := []*cdpinput.TouchPoint{{X: at.left, Y: at.top}}
+		event := cdpinput.DispatchTouchEventParams{Type: "touchMove", TouchPoints: finger}
 		if i == 0 {
 			event.Type = "touchStart"
 		}

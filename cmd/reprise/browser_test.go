@@ -76,7 +76,8 @@ func zoomOf(figure string) string {
 
 // withText returns an expression for the first element of a kind whose text begins in some way.
 func withText(selector, beginning string) string {
-	return `[...document.querySelectorAll("` + selector + `")].find((one) => one.innerText.startsWith("` + beginning + `"))`
+	return `[...document.querySelectorAll("` + selector + `")]` +
+		`.find((one) => one.innerText.startsWith("` + beginning + `"))`
 }
 
 func clickRequests(b *browser) {
@@ -132,7 +133,8 @@ func followLinks(b *browser) {
 		b.do(chromedp.KeyEvent(kb.ArrowDown))
 		visited = append(visited, b.ask(timelineFigure+chosenText))
 	}
-	wantText(b.t, strings.Join(visited, "\n"), "prefill step", "kernel_unified_attention_2d", "← core.py(884): run_busy_loop")
+	wantText(b.t, strings.Join(visited, "\n"),
+		"prefill step", "kernel_unified_attention_2d", "← core.py(884): run_busy_loop")
 
 	b.click(b.pointOfElement(withText("summary", "Marlin")))
 	b.expect(`document.querySelector(".abridged[open]").innerText`, "marlin_moe_wna16::Marlin<")
@@ -191,8 +193,10 @@ func showOnPhone(b *browser) {
 		b.open(command...)
 		b.ask(watchTexts)
 		b.await(`texts.drawn.length > 0`)
-		if cut := b.ask(`texts.cut`); cut != "" || b.ask(`document.documentElement.scrollWidth`) != "360" {
-			b.t.Errorf("%s is %s pixels wide, and cuts off %q", command, b.ask(`document.documentElement.scrollWidth`), cut)
+		cut := b.ask(`texts.cut`)
+		width := b.ask(`document.documentElement.scrollWidth`)
+		if cut != "" || width != "360" {
+			b.t.Errorf("%s is %s pixels wide, and cuts off %q", command, width, cut)
 		}
 	}
 	b.expect(`texts.drawn`, "+2.99 ms", "8.27 ms")

@@ -176,7 +176,8 @@ func withoutAssets(page []byte) string {
 	page = htmlAssets.ReplaceAll(page, []byte("<$1></$1>"))
 	page = longTrack.ReplaceAllFunc(page, func(member []byte) []byte {
 		key, list, _ := bytes.Cut(member, []byte(":"))
-		return fmt.Appendf(nil, `%s:"%d numbers, CRC %08x"`, key, bytes.Count(list, []byte(","))+1, crc32.ChecksumIEEE(list))
+		count := bytes.Count(list, []byte(",")) + 1
+		return fmt.Appendf(nil, `%s:"%d numbers, CRC %08x"`, key, count, crc32.ChecksumIEEE(list))
 	})
 	return scriptDigest.ReplaceAllString(string(page), "sha256-DIGEST")
 }

@@ -79,7 +79,7 @@ func (f *analyzeFlags) nextAfterDiagnosis(c *console, args []string, d *analyze.
 	case f.try != "" || f.input.isSet():
 		return report.Next{}
 	case f.hasSettingsToTry(args, d.Findings):
-		return nextCommand("write a plan that measures what these settings gain", words, []string{"--try", "fixes.yaml"})
+		return nextCommand("write a plan that tests these settings", words, []string{"--try", "fixes.yaml"})
 	case len(d.GPUs) > 0 && f.reports.html == "":
 		return nextCommand("see the kernels and the host on a timeline", words, []string{"--html", "report.html"})
 	default:

@@ -178,14 +178,11 @@ func (r *reader) kindOf(trial *traces.Trace) *engine.Kind {
 }
 
 func statedLimits(trial *traces.Trace, kind *engine.Kind) Limits {
-	var setup traces.Setup
+	setup := engine.StoredSetup(trial.Manifests())
 	var ranks int64
 	for _, manifest := range trial.Manifests() {
 		if serving := manifest.Engine.Serving; serving != nil {
 			ranks = int64(serving.Data)
-		}
-		if manifest.Engine.Setup != nil {
-			setup = setup.Or(*manifest.Engine.Setup)
 		}
 	}
 	unknown := new(int64)

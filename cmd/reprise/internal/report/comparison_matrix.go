@@ -28,8 +28,8 @@ func (v *comparisonView) addMatrices() {
 		}
 	}
 	if hasRounds(v.Runs) {
-		v.page.Paragraph("Each engine's first figure is over all rounds together. It is followed by its median round, " +
-			"its best round, and its ratio to the first engine that finished.")
+		v.page.Paragraph("Each engine's first figure is over all rounds together. " +
+			"It is followed by its median round, its best round, and its ratio to the first engine that finished.")
 	}
 }
 

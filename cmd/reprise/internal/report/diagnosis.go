@@ -114,9 +114,11 @@ func verdictText(d *analyze.Diagnosis) string {
 		}
 		return text
 	case d.TooShort:
-		return "too short to judge. The profile has too few steps to compare, and no cost repeats within them. " + whatToRecord
+		return "too short to judge. The profile has too few steps to compare, and no cost repeats within them. " +
+			whatToRecord
 	case 2*oneOffs > totalsOf(d).whole:
-		return "too short to judge. Most of the profile is costs that happened only once, as in a cold start. " + whatToRecord
+		return "too short to judge. Most of the profile is costs that happened only once, as in a cold start. " +
+			whatToRecord
 	default:
 		return "nothing significant. reprise found no recurring fault that costs 2% of the working time or more."
 	}

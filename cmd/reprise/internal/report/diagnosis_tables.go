@@ -162,7 +162,7 @@ func addSyncs(p *page.Page, sites []analyze.SyncSite, top int) {
 		table.EndRowWith(shortenedCell(place, 130))
 	}
 	p.Table(table)
-	p.Line("  Blocked time is not lost, since the GPU works meanwhile. A sync costs at most the idle time that it caused.")
+	p.Line("  The GPU works while the host is blocked. A sync costs at most the idle time that it caused.")
 }
 
 // addBackPressure explains the calls that look slow only because the GPU's queue was full.

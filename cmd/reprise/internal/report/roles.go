@@ -114,8 +114,9 @@ func mainPhaseText(d *analyze.Diagnosis) string {
 		text += " The rest is mostly in " + strings.Join(largest, ", ") + "."
 	}
 	if r.EvenFloor != nil {
-		text += fmt.Sprintf(" That floor assumes that all tokens choose the same experts. With random choices it is %s, "+
-			"so much of the experts' time may be unavoidable.", human.Duration(*r.EvenFloor))
+		text += fmt.Sprintf(" That floor assumes that all tokens choose the same experts. "+
+			"With random choices it is %s, so much of the experts' time may be unavoidable.",
+			human.Duration(*r.EvenFloor))
 	}
 	return text
 }
@@ -130,7 +131,7 @@ func addRoles(p *page.Page, d *analyze.Diagnosis) {
 	}
 	explained := slices.ContainsFunc(d.Warnings, func(warning string) bool { return strings.Contains(warning, "floor") })
 	if len(phases) > 0 && len(d.Roofline) == 0 && !d.OnCPU && !explained {
-		p.Line("  To see the least possible time of each part, give the model (--model-config) and the GPU (--hardware).")
+		p.Line("  To see the least possible time of each part, give --model-config and --hardware.")
 	}
 }
 

@@ -15,8 +15,8 @@ import (
 )
 
 // Sessions says where the time of all a trace's sessions went, and lists the first top of them. Only text has their
-// names, since clients choose those, and the other formats are made to be shared. It reads the trace's requests only for
-// a chart.
+// names, since clients choose those, and the other formats are made to be shared.
+// It reads the trace's requests only for a chart.
 func Sessions(
 	w io.Writer, name string, sessions []analyze.Session, requests iter.Seq2[analyze.Request, error], top int,
 	style page.Style,
@@ -63,7 +63,8 @@ func Sessions(
 func sessionNotes(shown []analyze.Session, totals sessionTimes) []string {
 	var notes []string
 	if totals.knowsQueue {
-		notes = append(notes, "The time in the queue is what the engine reported, or else an estimate that tends to be too low.")
+		notes = append(notes,
+			"The time in the queue is what the engine reported, or else an estimate that tends to be too low.")
 	}
 	if slices.ContainsFunc(shown, func(s analyze.Session) bool { return s.SubAgents > 0 && s.Model != nil }) {
 		notes = append(notes, "Time in which sub-agents overlap counts once.")

@@ -11,7 +11,9 @@ function fit(box) {
   else box.figure = new Figure(box, specs[box.parentElement.dataset.chart]);
 }
 
-const sizes = new ResizeObserver((entries) => requestAnimationFrame(() => entries.forEach(({ target }) => fit(target))));
+const sizes = new ResizeObserver((entries) => {
+  requestAnimationFrame(() => entries.forEach(({ target }) => fit(target)));
+});
 document.querySelectorAll(".plot").forEach((box) => sizes.observe(box));
 for (const fold of document.querySelectorAll(".fold")) {
   fold.addEventListener("toggle", () => fold.querySelectorAll(".plot").forEach(fit));

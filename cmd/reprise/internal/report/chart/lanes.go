@@ -79,7 +79,8 @@ func (c *Chart) AddSeries(s Series) int {
 
 // SeriesLike returns the index of the series with the name and the colour of s, and adds s if there is none.
 func (c *Chart) SeriesLike(s Series) int {
-	index := slices.IndexFunc(c.Series, func(other Series) bool { return other.Name == s.Name && other.Colour == s.Colour })
+	isLike := func(other Series) bool { return other.Name == s.Name && other.Colour == s.Colour }
+	index := slices.IndexFunc(c.Series, isLike)
 	if index < 0 {
 		return c.AddSeries(s)
 	}
