@@ -33,7 +33,7 @@ type Capacity struct {
 	MissedLevel float64 `json:"missed_level"`
 	// Outcome is why Missed does not count. It is empty if Missed is.
 	Outcome LoadOutcome `json:"outcome"`
-	// Reason says the same in words, such as "31 of 40 requests met the SLO, where 90% must".
+	// Reason says the same in words, such as "31 of 40 requests met the SLO, but 90% must meet it".
 	Reason string `json:"reason"`
 	// Ceiling is the lowest level above Level that clearly failed, in an undisturbed trial. It is 0 if none did.
 	Ceiling float64 `json:"ceiling"`

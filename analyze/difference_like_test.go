@@ -133,7 +133,7 @@ func TestPromptsThatAllGrewAreSetAgainstTheLongestFew(t *testing.T) {
 	// The eight longest have 1,120 to 1,190 tokens, or 1,155 in the mean.
 	expectFigure(t, "the causes", extrasOf(d.Difference.TTFT), "prompt_length 84.5ms")
 	expectFigure(t, "the verdict", d.Difference.Likeness.TTFT, analyze.Worse)
-	expectWarning(t, d, "even the nearest prompts differ in length by 42%")
+	expectWarning(t, d, "even the best-matched prompts differ in length by 42%")
 }
 
 func TestFourRequestsAreTooFewForAVerdict(t *testing.T) {

@@ -84,7 +84,7 @@ var conclusions = []conclusion{
 
 // withoutKernels lists the real profiles that support no verdict, with the reason that each is given.
 var withoutKernels = map[string]string{
-	"engine-nsys/vllm-no-kernels.sqlite":     "copies but no kernels, so it supports no verdict",
+	"engine-nsys/vllm-no-kernels.sqlite":     "copies but no kernels, so there is no verdict",
 	"nsys/trt-api-no-kernels/profile.sqlite": "530 launches but no GPU records",
 }
 

@@ -69,11 +69,11 @@ func TestRealProfilesHaveTheRolesThatTheirAuthorsFound(t *testing.T) {
 
 func TestAModelThatDoesNotFitTheProfileGetsNoFloor(t *testing.T) {
 	for _, test := range []struct{ trace, model, hardware, want string }{
-		{"sglang_decode_full_graph", "Qwen3-32B", "", "has 64 layers, and a GPU in the profile runs 36"},
+		{"sglang_decode_full_graph", "Qwen3-32B", "", "has 64 layers, but a GPU in the profile runs 36"},
 		{"sglang_decode_full_graph", "Qwen3-8B", "bandwidth=600GB/s,fp16=125", "under the floor"},
-		{"sglang_decode_full_graph", "gpt-oss-120b", "", "the model has experts, and the profile has no kernels for any"},
+		{"sglang_decode_full_graph", "gpt-oss-120b", "", "it has no kernels for experts, but the given model has experts"},
 		{"vllm_decode_full_graph", "gpt-oss-20b", "", "give them with --hardware"},
-		{"vllm_qwen35_gb10_10_steps", "Qwen3.5-27B", "", "on quantized weights, and the model's are not"},
+		{"vllm_qwen35_gb10_10_steps", "Qwen3.5-27B", "", "on quantized weights, but the given model is not quantized"},
 		{"vllm_qwen35_gb10_10_steps", "Qwen3.6-27B-NVFP4", "", "the attention_projections took"},
 		{"block_eager_h100", "Qwen3-8B", "", "has no steps"},
 	} {

@@ -116,7 +116,7 @@ func followLinks(b *browser) {
 		"--model-config", testenv.Data(b.t, "models/gpt-oss-20b.json"))
 	b.expect(chartTitles, "Timeline", "Roofline")
 	b.click(b.pointOfElement(withText("a", "at 0.101858 s")))
-	b.expect(timelineFigure+chosenText, "The output head is heavy")
+	b.expect(timelineFigure+chosenText, "The output head takes a large share of each step")
 	b.await(`document.activeElement.id === "timeline"`)
 	// The third row, after the GPU's name and its steps, has the head at the end of the marked step.
 	const kernelsRow = `(4 + 2.5 * ROW_HEIGHT) / plot.over.clientHeight`

@@ -188,7 +188,7 @@ func TestMistakesInAPredictionAreNamed(t *testing.T) {
 		command := append([]string{"predict", trace, "--measured", measured}, strings.Fields(flags)...)
 		wantText(t, exitWith(t, exitUsage, command...).stderr, want)
 	}
-	wantText(t, exitWith(t, exitFailed, "predict", trace, "--measured", trace).stderr, "their whole latency")
+	wantText(t, exitWith(t, exitFailed, "predict", trace, "--measured", trace).stderr, "an end-to-end latency")
 	wantText(
 		t,
 		exitWith(t, exitFailed, "predict", trace, "--measured", measured, "--load", "999", "--repeat", "99").stderr,

@@ -128,5 +128,5 @@ func TestALogAloneSaysWhatItLacks(t *testing.T) {
 	wantText(t, got.query("warnings"), "the log ends before the engine says that it is ready")
 
 	other := testenv.Write(t, "other.log", []byte("GET /index.html 200\n"))
-	wantText(t, exitWith(t, exitFailed, "analyze", "--log", other).stderr, "no line that is known to be of vLLM")
+	wantText(t, exitWith(t, exitFailed, "analyze", "--log", other).stderr, "no line that reprise recognises from vLLM")
 }

@@ -19,10 +19,10 @@ const minRequests = 4
 // These say why a trial cannot be fitted to.
 var (
 	ErrPredicted   = errors.New("it is a prediction, and not a measurement")
-	ErrNoLatencies = errors.New("it has under 4 successful requests with their lengths and their whole latency")
-	ErrReversed    = errors.New("its TTFTs are longer than its whole latencies; check the units of those columns")
+	ErrNoLatencies = errors.New("it has fewer than 4 successful requests with token counts and an end-to-end latency")
+	ErrReversed    = errors.New("its TTFTs are longer than its end-to-end latencies; check the units of those columns")
 	ErrNoSendTimes = errors.New(
-		"it has neither send times nor a number of clients, so nothing shows which requests met",
+		"it has neither send times nor a number of clients, so nothing shows which requests overlapped",
 	)
 )
 

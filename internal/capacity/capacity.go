@@ -117,7 +117,7 @@ func (t *Trial) Judge() Judgement {
 	for _, r := range t.requirements {
 		// The subtraction keeps a share that is exactly met from failing by a rounding error.
 		if float64(r.met) < r.share*float64(t.judged)-1e-9 {
-			reason := fmt.Sprintf("%d of %d requests met %s, where %s must", r.met, t.judged, r.name, percent(r.share))
+			reason := fmt.Sprintf("%d of %d requests met %s, but %s must meet it", r.met, t.judged, r.name, percent(r.share))
 			return Judgement{Outcome: Missed, Reason: reason}
 		}
 	}
@@ -131,7 +131,8 @@ func (t *Trial) Judge() Judgement {
 	}
 	if span, latency := t.Length(); span < settlingLatencies*latency {
 		reason := fmt.Sprintf(
-			"its requests were sent within %v and took %v each, which is too short for a queue to show",
+			"the requests were all sent within %v and took %v each, "+
+				"so the trial is too short to show whether a queue builds up",
 			rounded(span),
 			rounded(latency),
 		)
@@ -145,9 +146,9 @@ func (r requirement) describeDoubt(requests int64) string {
 	counts := fmt.Sprintf("%d of %d requests met %s", r.met, requests, r.name)
 	share := percent(shown(r.share))
 	if requests < r.fewestRequests() {
-		return fmt.Sprintf("%s, but it takes at least %d to show %s", counts, r.fewestRequests(), share)
+		return fmt.Sprintf("%s, but it takes at least %d requests to show that %s do", counts, r.fewestRequests(), share)
 	}
-	return fmt.Sprintf("%s, which is too near %s for a sample of that size to tell", counts, share)
+	return fmt.Sprintf("%s, which is too near %s to decide with so few requests", counts, share)
 }
 
 // fewestRequests returns how many requests it takes to show the share, if all of them meet the limits.

@@ -134,13 +134,13 @@ func TestABurstShowsNoCapacity(t *testing.T) {
 
 func TestAnUnprovenLoadSaysWhatItLacks(t *testing.T) {
 	r := requirement{name: "the SLO", share: 0.99, met: 30}
-	want := "30 of 30 requests met the SLO, but it takes at least 299 to show 99%"
+	want := "30 of 30 requests met the SLO, but it takes at least 299 requests to show that 99% do"
 	if got := r.describeDoubt(30); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 
 	r = requirement{name: "the SLO", share: 0.9, met: 416}
-	want = "416 of 456 requests met the SLO, which is too near 90% for a sample of that size to tell"
+	want = "416 of 456 requests met the SLO, which is too near 90% to decide with so few requests"
 	if got := r.describeDoubt(456); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -107,7 +107,7 @@ func describeGrowth(round []passage) string {
 	fillsSteadily := q[2].inFlight > 1.1*q[1].inFlight && q[3].inFlight > 1.1*q[2].inFlight
 	if decodesSlower && fillsSteadily {
 		return fmt.Sprintf(
-			"the requests in flight rose from %.0f to %.0f, and TPOT with them",
+			"the requests in flight rose from %.0f to %.0f, and TPOT rose with them",
 			q[0].inFlight,
 			q[3].inFlight,
 		)

@@ -80,6 +80,6 @@ func adviseOnOffloading(byGroups bool, tensorFlag string) string {
 	if byGroups {
 		flag = "--offload-group-size"
 	}
-	return "Leave out " + flag + ", which sends those weights to the GPU in every step. " +
-		"If they do not fit, raise " + tensorFlag + " or use a smaller quantization."
+	return "Leave out " + flag + ", which uploads the offloaded weights to the GPU in every step. " +
+		"If the weights then do not fit, raise " + tensorFlag + " or use a smaller quantization."
 }

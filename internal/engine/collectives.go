@@ -19,8 +19,8 @@ func adviseOnCollectives(byLayers string) Adviser {
 			undo = append(undo, "Leave out --disable-custom-all-reduce.")
 		}
 		return sentences(append(undo,
-			"Check with nvidia-smi topo -m and NCCL_DEBUG=INFO that the ranks reach each other directly, "+
-				"and not through the host's memory or a socket.",
-			"Without a fast link, try "+byLayers+", which sends far less.")...)
+			"Use nvidia-smi topo -m and NCCL_DEBUG=INFO to check that the ranks communicate directly, "+
+				"not through host memory or a socket.",
+			"If the GPUs have no fast link, try "+byLayers+". That sends far less data between the GPUs.")...)
 	}
 }

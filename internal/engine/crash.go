@@ -22,11 +22,15 @@ type cause struct {
 }
 
 var (
-	portInUse   = cause{text: "its port is in use", advice: "Stop what listens there, or choose another.", deadly: true}
+	portInUse = cause{
+		text:   "its port is in use",
+		advice: "Stop the process that listens on the port, or choose another port.",
+		deadly: true,
+	}
 	outOfMemory = cause{text: "out of memory", lacksMemory: true}
 	killed      = cause{
-		text:   "killed by SIGKILL, as when the host runs out of memory",
-		advice: "Look for the OOM killer in dmesg, and for the container's memory limit.",
+		text:   "killed by SIGKILL, which can mean that the host ran out of memory",
+		advice: "Look for the OOM killer in dmesg, and check the container's memory limit.",
 		deadly: true,
 		vague:  true,
 	}
@@ -48,7 +52,7 @@ func causeLine(keyword, pattern string, c cause) logLine {
 // a line, the first counts.
 var commonCauses = []logLine{
 	causeLine("out of memory", `(CUDA|HIP|XPU) out of memory\. Tried to allocate ([\d.]+ \w+)`,
-		cause{text: "$1 out of memory, in allocating $2", lacksMemory: true}),
+		cause{text: "$1 out of memory while allocating $2", lacksMemory: true}),
 	causeLine("out of memory", `(CUDA|HIP|ROCm|Cuda)\b(?: (?:runtime )?(?:[Ee]rror|failure).*)? '?out of memory`,
 		cause{text: "$1 out of memory", lacksMemory: true}),
 	causeLine("OutOf", `ErrorOutOf(?:Device)?Memory|OutOfMemoryError: `,
@@ -60,9 +64,10 @@ var commonCauses = []logLine{
 	causeLine("Memory access fault", `Memory access fault by GPU`,
 		cause{text: "illegal memory access on a GPU", deadly: true}),
 	causeLine("no kernel image", `no kernel image is available for execution`,
-		cause{text: "this build has no kernels for the GPU", advice: "Use a build for its compute capability."}),
+		cause{text: "this build has no kernels for the GPU", advice: "Use a build for the GPU's compute capability."}),
 	causeLine("driver", `Error.*(?:CUDA driver version is insufficient|NVIDIA driver on your system is too old)`,
-		cause{text: "the GPU's driver is too old for this build", advice: "Update it, or use a build for an older CUDA."}),
+		cause{text: "the GPU's driver is too old for this build",
+			advice: "Update the driver, or use a build for an older CUDA version."}),
 	causeLine("CUDA error: ", `CUDA error: (device-side assert|unspecified launch failure|uncorrectable ECC error|`+
 		`misaligned address|CUBLAS_STATUS_[A-Z_]+)`, cause{text: "CUDA error: $1", deadly: true}),
 	causeLine("HSA_STATUS", `aborting with error : (HSA_STATUS_[A-Z_]+)`,
@@ -70,7 +75,7 @@ var commonCauses = []logLine{
 	causeLine("Watchdog caught", `Watchdog caught collective operation timeout`,
 		cause{text: "NCCL timeout: a rank did not join a collective", deadly: true}),
 	causeLine("NCCL error", `NCCL error(?: in|:)`,
-		cause{text: "NCCL error", advice: "Run it with NCCL_DEBUG=INFO, and check the size of /dev/shm."}),
+		cause{text: "NCCL error", advice: "Run the engine with NCCL_DEBUG=INFO, and check the size of /dev/shm."}),
 	causeLine("ddress already in use", `(?:Errno \d+\]|bind:).*[Aa]ddress already in use`, portInUse),
 	causeLine("No space left", `No space left on device`,
 		cause{text: "a disk is full", advice: "Check the model cache and /dev/shm."}),
@@ -86,7 +91,7 @@ var commonCauses = []logLine{
 		cause{text: "the process aborted", deadly: true, vague: true}),
 	causeLine("Killed", `^Killed$|: line \d+: +\d+ Killed\b`, killed),
 	causeLine("oom", `Failed with result 'oom-kill'|Detected \d+ oom[-_]kill event`,
-		cause{text: "out of memory on the host, by the OOM killer", advice: moreHostMemory, deadly: true}),
+		cause{text: "out of memory on the host: the OOM killer ended the process", advice: moreHostMemory, deadly: true}),
 	causeLine("code=dumped", `Main process exited, code=dumped, status=\d+/(\w+)`,
 		cause{text: "the process ended with SIG$1", deadly: true, vague: true}),
 }
@@ -238,7 +243,7 @@ func (f *fate) likeliest() cause {
 	case f.memoryLine > 0:
 		return outOfMemory
 	case f.fatal:
-		return cause{text: fmt.Sprintf("the engine gave up on line %d of the log, which names no cause", f.fatalLine)}
+		return cause{text: fmt.Sprintf("line %d of the log reports a fatal error, but names no cause", f.fatalLine)}
 	default:
 		return cause{}
 	}

@@ -21,9 +21,9 @@ func TestTheCauseOfACrash(t *testing.T) {
 	for _, test := range []struct{ name, log, want string }{
 		{"the first error, and not those that follow from it",
 			vllmServes + vllmDies + traceback + torchOOM + traceback + "vllm.v1.EngineDeadError: see above\n",
-			"CUDA out of memory, in allocating 2.00 GiB"},
+			"CUDA out of memory while allocating 2.00 GiB"},
 		{"an older vLLM", vllmServes + "ERROR [core.py:1] EngineCore hit an exception: " + traceback + torchOOM,
-			"CUDA out of memory, in allocating 2.00 GiB"},
+			"CUDA out of memory while allocating 2.00 GiB"},
 		{"a newer wording of a small cache", vllmStart + "ValueError: the model's max seq len (8192), 2.0 GiB " +
 			"KV cache is needed, which is larger than the available KV cache memory (1.0 GiB).\n",
 			"KV cache too small: 8192 tokens need 2.0 GiB of memory, and 1.0 GiB is available"},
@@ -36,7 +36,7 @@ func TestTheCauseOfACrash(t *testing.T) {
 		{"a port", vllmStart + "OSError: [Errno 98] Address already in use\n", "its port is in use"},
 		{"a shell's word", vllmServes + "Killed\n", killed.text},
 		{"systemd's word", ollamaServes + "ollama.service: Failed with result 'oom-kill'.\n",
-			"out of memory on the host, by the OOM killer"},
+			"out of memory on the host: the OOM killer ended the process"},
 		{"a signal", llamaServes + "llama.service: Main process exited, code=dumped, status=4/ILL\n",
 			"the process ended with SIGILL"},
 		{"SGLang", sglangServes + "[TP0] Scheduler hit an exception: " + traceback +

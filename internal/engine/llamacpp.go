@@ -85,50 +85,56 @@ var LlamaCpp = register(&Kind{
 	},
 	onlySlots: llamaCppCacheRAM,
 	Advice: map[FindingID]Adviser{
-		"cache_evicted": always("Raise --cache-ram, which keeps prompts in the host's memory, " +
-			"or give each conversation a slot of its own with -np."),
-		"allocator_churn": always("Warm up with the largest batch, so that the memory pool has grown."),
-		"cpu_split":       adviseLlamaCppOnCPUWork,
-		"eager_launches":  adviseLlamaCppOnLaunches,
-		"fp32_products":   always("Use a GGUF file of type F16, BF16 or Q8_0."),
-		"heavy_head":      always("Quantize the output head too, with llama-quantize --output-tensor-type q6_k."),
+		"cache_evicted": always("Raise --cache-ram, the size of the prompt cache in host memory, " +
+			"or raise -np so that each conversation has its own slot."),
+		"allocator_churn": always(
+			"Warm up with the largest batch, so that the memory pool reaches its full size before traffic arrives."),
+		"cpu_split":      adviseLlamaCppOnCPUWork,
+		"eager_launches": adviseLlamaCppOnLaunches,
+		"fp32_products":  always("Use a GGUF file of type F16, BF16 or Q8_0."),
+		"heavy_head":     always("Quantize the output head too, with llama-quantize --output-tensor-type q6_k."),
 		"slow_attention": func(d Deployment) string {
 			return sentences(
-				d.unless(`(-fa|--flash-attn)[ =](on|1)`, "Turn on -fa on."),
-				"Give -ctk and -ctv one type.",
+				d.unless(`(-fa|--flash-attn)[ =](on|1)`, "Turn on flash attention with -fa on."),
+				"Set -ctk and -ctv to the same type.",
 			)
 		},
 		"small_batch": func(d Deployment) string {
 			return sentences(
-				"Send it more requests at once, and raise -np if they queue.",
+				"Send the engine more concurrent requests, and raise -np if they queue.",
 				d.unless(
 					`-md\b|--model-draft|--spec-`,
-					"For one stream, a draft model (-md) makes several tokens in a step.",
+					"To speed up a single stream, add a draft model (-md), which generates several tokens per step.",
 				),
 			)
 		},
 		"graphs_lost": func(d Deployment) string {
-			return sentences("Update llama.cpp: older builds give up graphs for good after four updates in a row.",
-				d.unless(`(-np|--parallel)[ =]1\b`, "A steady batch (-np 1) also keeps them."))
+			return sentences(
+				"Update llama.cpp: older builds disable CUDA graphs permanently after four graph updates in a row.",
+				d.unless(`(-np|--parallel)[ =]1\b`, "A constant batch size (-np 1) also keeps the graphs on."))
 		},
 		"host_stalls": func(d Deployment) string {
 			return sentences("Look for CPU throttling in the container.",
 				d.unless(`mlock`, "Keep the model from being paged out with "+loadMode(d, "mlock", "--mlock")+"."),
-				d.unless(`(-cram|--cache-ram)[ =]0\b`, "--cache-ram 0 stops the saving of the prompt cache."))
+				d.unless(`(-cram|--cache-ram)[ =]0\b`,
+					"Set --cache-ram 0 so that the engine does not pause to save the prompt cache."))
 		},
 		"input_ladder": func(d Deployment) string {
 			return sentences(
-				"First check with --log that every layer is offloaded, since layers on the CPU look the same.",
+				"First check with --log that every layer is offloaded, because layers on the CPU look the same in a profile.",
 				"Then try fewer samplers, and a newer build.",
-				d.unless(`--backend-sampling| -bs\b`, "--backend-sampling moves sampling to the GPU."))
+				d.unless(`--backend-sampling| -bs\b`, "To sample on the GPU, add --backend-sampling."))
 		},
-		"pipeline_drained": always("Keep every tensor but the token embeddings on a GPU: -ngl 999, " +
-			"--split-mode layer, and no -ot, --cpu-moe or --no-kv-offload. Make -b several times -ub."),
+		"pipeline_drained": always("Keep every tensor except the token embeddings on a GPU: " +
+			"use -ngl 999 and --split-mode layer, and leave out -ot, --cpu-moe and --no-kv-offload. " +
+			"Make -b several times as large as -ub."),
 		"slow_collectives": adviseOnCollectives("--split-mode layer"),
 		"weight_streaming": func(d Deployment) string {
 			return sentences(
-				"Hold more on the GPU (-ngl, a lower --n-cpu-moe), and raise -ub so that each upload serves more tokens.",
-				d.unless(`--no-mmap|--load-mode[ =]none`, "Pin the rest with "+loadMode(d, "none", "--no-mmap")+"."),
+				"Keep more weights on the GPU, with a higher -ngl or a lower --n-cpu-moe. "+
+					"Raise -ub so that each upload serves more tokens.",
+				d.unless(`--no-mmap|--load-mode[ =]none`,
+					"Put the other weights in pinned memory with "+loadMode(d, "none", "--no-mmap")+"."),
 			)
 		},
 	},
@@ -275,7 +281,7 @@ func adviseLlamaCppOnCPUWork(d Deployment) string {
 	}
 	return sentences(
 		d.unless(`(-ngl|--(n-)?gpu-layers)[ =](all|\d{3,}|99)\b`, "Offload every layer (-ngl 999)."),
-		"If attention is on the CPU, give -ctk and -ctv one type, or build with "+allQuants+".")
+		"If attention is on the CPU, set -ctk and -ctv to the same type, or build with "+allQuants+".")
 }
 
 func adviseLlamaCppOnLaunches(d Deployment) string {

@@ -11,8 +11,8 @@ import (
 )
 
 // MissingLogLines says what a log of llama.cpp lacks if it does not show its graphs, and how to get that.
-const MissingLogLines = "none of llama.cpp's lines on layers or graph splits; " +
-	"start llama-server with -v, and GGML_SCHED_DEBUG=2 for the operations"
+const MissingLogLines = "none of llama.cpp's lines about layers or graph splits; start llama-server with -v, " +
+	"and also set GGML_SCHED_DEBUG=2 to log where each operation runs"
 
 // MoreLogLines says how to make llama-server log where it puts the model, which later builds do not by default.
 const MoreLogLines = "start llama-server with -lv 4"
@@ -56,12 +56,14 @@ var ggmlLines = slices.Concat(ofMainModel([]logLine{
 		"$1 could not be started, so its GPUs are not used.",
 		"Check the driver, and that the process or its container can see the GPUs."),
 	slowLine("no_gpu", "warning: ", `warning: (?:no usable GPU found|not compiled with GPU offload support)`,
-		"Layers were to be offloaded, but this build has no GPU that it can use.", "Use a build for this machine's GPU."),
+		"The launch asks to offload layers, but this build finds no GPU that it can use.",
+		"Use a build for this machine's GPU."),
 	slowLine("no_flash_attention", "Flash Attention", `Flash Attention was auto, set to disabled`,
 		"Flash attention was turned off, since the device cannot run it for this model.",
-		"Give the keys and the values of the KV cache one type, and offload every layer."),
+		"Use the same type for the KV cache's keys and values, and offload every layer."),
 	slowLine("no_prefix_reuse", "forcing full", `forcing full prompt re-processing`,
-		"Prompts were computed again in full, since the model's sliding window or recurrent state had moved on.",
+		"Prompts were recomputed in full, "+
+			"because the model's sliding window or recurrent state no longer held their prefix.",
 		"Use --swa-full for a model with a sliding window, or else raise --ctx-checkpoints."),
 	slowLine("pageable_memory", "pinned memory", `failed to allocate [\d.]+ MiB of pinned memory`,
 		"Host memory could not be pinned, so copies to the GPU are slower.", "Free host memory, or raise `ulimit -l`."),
@@ -83,7 +85,8 @@ var ggmlLines = slices.Concat(ofMainModel([]logLine{
 	causeLine("file bounds", `data is not within the file bounds`,
 		cause{text: "the model's file is damaged or incomplete", advice: "Download it again."}),
 	causeLine("requires", `(?:V cache quantization|quantized V cache).* requires [Ff]lash`,
-		cause{text: "a quantized V cache needs flash attention", advice: "Turn that on, or leave the values in f16."}),
+		cause{text: "a quantized V cache needs flash attention",
+			advice: "Turn on flash attention, or leave the V cache in f16."}),
 	newLogLine("error loading model", `error loading model: (.*)`, readStartupError),
 	markLine("failed to ", `failed to create context with model|(?:common_init_\w+|load_model): failed to load model`,
 		(*Log).die),
@@ -107,9 +110,9 @@ var llamaServerLines = []logLine{
 	markLine("cleaning up", `cleaning up before exit`, (*Log).stop),
 
 	slowLine("kv_full", "KV cache", `failed to find (?:free space|a memory slot) in the KV cache`,
-		"The KV cache had no room for a batch, which was then run in smaller ones.", "Raise -c, or lower -np."),
+		"The KV cache had no room for a batch, so the engine split it into smaller batches.", "Raise -c, or lower -np."),
 	causeLine("argument", `^error(?:: invalid argument: | while handling argument ")(-[\w-]+)`,
-		cause{text: "the launch has a mistake in its flag $1", advice: "See llama-server --help."}),
+		cause{text: "the launch command has a mistake in the flag $1", advice: "See llama-server --help."}),
 	causeLine("bind", `couldn't bind (?:HTTP server|to server) socket`, portInUse),
 	markLine("load", `exiting due to model loading error|\] unable to load model`, (*Log).die),
 }
@@ -366,8 +369,8 @@ func abandonPipeline(l *Log) {
 	l.ggml.model.buffersDidNotFit = true
 	l.ggml.model.pipelines = false
 	l.fate.recover()
-	l.addSlowdown("no_pipelining", "The buffers for pipelining did not fit, so the GPUs take turns in prefill.",
-		"Lower -ub or -c, to make room for them.")
+	l.addSlowdown("no_pipelining", "The buffers for pipelining did not fit in memory, so the GPUs take turns in prefill.",
+		"Lower -ub or -c to make room for the buffers.")
 }
 
 func enablePipeline(l *Log) { l.ggml.model.pipelines = true }
@@ -393,7 +396,7 @@ func finishGGMLLog(l *Log) {
 	w := &l.Weights
 	hasGPU := state.machine.hasGPU || len(l.Devices) > 0 || w.OnGPU > 0
 	w.Displaced = hasGPU && (l.PartlyOffloaded() || state.model.overridesToCPU || l.holdsLayersOnCPU())
-	w.Advice = "Leave fewer tensors to -ot, --cpu-moe and --n-cpu-moe."
+	w.Advice = "Move fewer tensors to the CPU with -ot, --cpu-moe and --n-cpu-moe."
 	if l.PartlyOffloaded() {
 		w.Advice = fmt.Sprintf("Raise -ngl from %d to %d.", l.Offloaded, l.Layers)
 	}
@@ -440,16 +443,17 @@ func (l *Log) Pipelining() (on bool, whyNot string) {
 	case len(l.Devices) < 2:
 		return false, "the model is not on several GPUs"
 	case model.buffersDidNotFit:
-		return false, "its four copies of the buffers did not fit in memory"
+		return false, "the four copies of the buffers that it needs did not fit in memory"
 	case model.oneCopy:
-		return false, "it was built with one copy of the buffers (GGML_SCHED_MAX_COPIES)"
+		return false, "llama.cpp was built with only one copy of the buffers (GGML_SCHED_MAX_COPIES)"
 	case l.PartlyOffloaded():
 		return false, "not every layer is offloaded"
 	case model.hostKV:
 		return false, "the KV cache is not offloaded"
 	case model.hasOverrides:
-		return false, "tensors are overridden, as by -ot or --cpu-moe"
+		return false, "tensors are overridden by a flag such as -ot or --cpu-moe"
 	default:
-		return false, "the log does not say why; -ot, --cpu-moe and --n-cpu-moe turn it off, and show only with -v"
+		return false, "the log does not say why; -ot, --cpu-moe and --n-cpu-moe turn pipelining off, " +
+			"but the log shows them only with -v"
 	}
 }

@@ -176,8 +176,8 @@ func (l *Log) begin() {
 }
 
 // UnknownLog says what a log of no known engine lacks.
-const UnknownLog = "no line that is known to be of vLLM, SGLang, TensorRT-LLM, TGI, llama.cpp or Ollama; " +
-	"give the engine's own output, from its start"
+const UnknownLog = "no line that reprise recognises from vLLM, SGLang, TensorRT-LLM, TGI, llama.cpp or Ollama; " +
+	"give the engine's own output, including its start-up"
 
 // HasLogReader reports whether [ReadLog] understands any line of the engine's log.
 func (k *Kind) HasLogReader() bool {

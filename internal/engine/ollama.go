@@ -65,8 +65,8 @@ const DefaultTag = ":latest"
 
 // ollamaAdvice is llama.cpp's, with a note on the settings that Ollama has in their place.
 func ollamaAdvice() map[FindingID]Adviser {
-	const note = " Those are llama.cpp's settings; " +
-		"Ollama has num_gpu, num_batch, OLLAMA_KV_CACHE_TYPE and OLLAMA_FLASH_ATTENTION."
+	const note = " Those are llama.cpp's settings. Ollama has num_gpu, num_batch, " +
+		"OLLAMA_KV_CACHE_TYPE and OLLAMA_FLASH_ATTENTION instead."
 	advice := map[FindingID]Adviser{}
 	for id, advise := range LlamaCpp.Advice {
 		advice[id] = func(d Deployment) string {
@@ -77,7 +77,8 @@ func ollamaAdvice() map[FindingID]Adviser {
 	}
 	advice["cache_evicted"] = always("Raise OLLAMA_NUM_PARALLEL, since each slot keeps one prompt.")
 	advice["prefill_stalls"] = always("Lower num_batch in the Modelfile or in each request's options.")
-	advice["prompt_truncated"] = always("A num_ctx in the Modelfile or in a request overrides that.")
+	advice["prompt_truncated"] = always(
+		"If the Modelfile or a request sets num_ctx, that value overrides the server's context length.")
 	return advice
 }
 
@@ -93,9 +94,9 @@ func askOllama(ask func(Setting) string) traces.Setup {
 }
 
 // OllamaOffloadAdvice says how to make Ollama put more of a model on the GPUs.
-const OllamaOffloadAdvice = "Ollama offloads what fits beside the KV cache. Make room with a lower " +
-	"OLLAMA_CONTEXT_LENGTH or OLLAMA_NUM_PARALLEL, OLLAMA_KV_CACHE_TYPE=q8_0 or a smaller quantization, " +
-	"and leave num_gpu unset."
+const OllamaOffloadAdvice = "Ollama puts on the GPU only the weights that fit beside the KV cache. To make room, " +
+	"lower OLLAMA_CONTEXT_LENGTH or OLLAMA_NUM_PARALLEL, set OLLAMA_KV_CACHE_TYPE=q8_0, or use a smaller quantization. " +
+	"Leave num_gpu unset."
 
 func readOllamaLaunch(w Words) traces.Setup {
 	return traces.Setup{
@@ -121,7 +122,7 @@ var ollamaLines = []logLine{
 		"prompt_truncated",
 		"truncating input prompt",
 		`msg="truncating input prompt" limit=(\d+) prompt=(\d+)`,
-		"A prompt of $2 tokens was cut to $1, which also spoils the reuse of its prefix.",
+		"A prompt of $2 tokens was cut to $1, which also keeps it from hitting the prefix cache.",
 		"Raise OLLAMA_CONTEXT_LENGTH.",
 	),
 	slowLine("one_at_a_time", "parallel requests", `does not currently support parallel requests`,

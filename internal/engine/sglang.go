@@ -115,23 +115,23 @@ var _ = register(&Kind{
 		},
 		"eager_launches": adviseSGLangOnLaunches,
 		"fp32_products":  always("Start with --dtype bfloat16, or float16 on a GPU older than Ampere."),
-		"slow_attention": always("Compare another --attention-backend; the log names the one in use."),
+		"slow_attention": always("Test another --attention-backend. The engine's log names the one in use."),
 		"small_batch": func(d Deployment) string {
 			return sentences(
-				"Give each replica more requests, and raise --max-running-requests if they queue.",
+				"Send each replica more concurrent requests, and raise --max-running-requests if they queue.",
 				d.unless(
 					`--speculative-algo`,
-					"For one stream, --speculative-algorithm makes several tokens in a step.",
+					"To speed up a single stream, set --speculative-algorithm, which generates several tokens per step.",
 				),
 			)
 		},
 		"graph_not_captured": func(d Deployment) string {
-			return "Raise " + sglangGraphFlags(d).maxBatch + " to the largest batch."
+			return "Raise " + sglangGraphFlags(d).maxBatch + " to the largest batch size."
 		},
 		"host_stalls": always("Look for CPU throttling in the container, and for other busy processes on the " +
 			"scheduler's cores."),
-		"piecewise_gaps": always("Raise --chunked-prefill-size, so that each piece has more work, " +
-			"or give the scheduler a faster core."),
+		"piecewise_gaps": always("Raise --chunked-prefill-size, so that each piece of the graph has more work, " +
+			"or give the scheduler a faster CPU core."),
 		"serial_steps":     adviseSGLangOnSteps,
 		"slow_collectives": adviseOnCollectives("--pp-size in place of --tp-size"),
 		"slow_handover": func(d Deployment) string {
@@ -188,7 +188,7 @@ func adviseSGLangOnLaunches(d Deployment) string {
 	case d.DecodeGraphs && d.before(0, 5, 10):
 		return "Update to SGLang 0.5.10 or later, which has CUDA graphs for prefill by default."
 	case d.DecodeGraphs && d.PrefillGraphs, settingsAreKnown && !d.shows(disabled):
-		return "CUDA graphs are on, and these steps ran outside them. For prefill, " + moreWork
+		return "CUDA graphs are on, but these steps ran without them. For prefill, " + moreWork
 	case d.DecodeGraphs:
 		return "Leave out " + flags.noPrefill + " if it is set. Otherwise " + moreWork
 	default:
@@ -197,15 +197,15 @@ func adviseSGLangOnLaunches(d Deployment) string {
 }
 
 func adviseSGLangOnSteps(d Deployment) string {
-	const fasterCore = "give the scheduler a faster core to itself."
+	const fasterCore = "give the scheduler a faster, dedicated CPU core."
 	switch {
 	case d.shows(sglangOverlapOn):
 		return "Steps are overlapped already, so " + fasterCore
 	case d.shows(sglangOverlapRefused):
 		return "Leave out --disable-overlap-schedule."
 	case d.shows(sglangOverlapOff) && d.shows(sglangCommand):
-		return "SGLang turned its overlap off, as it does for a pipeline and for some kinds of speculation. " +
-			"Its log says why. Otherwise " + fasterCore
+		return "SGLang turned its overlap scheduler off, as it does for pipeline parallelism and some kinds of " +
+			"speculative decoding. Its log says why. If you cannot change that, " + fasterCore
 	case d.shows(sglangCommand):
 		return "SGLang overlaps its steps by default, so " + fasterCore
 	default:
@@ -294,25 +294,26 @@ var sglangLines = []logLine{
 		"Using default ",
 		`Using default ([\w ]{1,30}) config\. Performance might be sub-optimal`,
 		"The $1 has no tuned configuration for this GPU and shape, and runs with the default one.",
-		"Tune one with the scripts in SGLang's benchmark/kernels.",
+		"Tune a configuration with the scripts in SGLang's benchmark/kernels.",
 	),
 	slowLine("kv_full", "Retract", `KV cache pool is full\. Retract requests|Decode out of memory happened`,
-		"Requests were preempted for lack of KV cache.", "Raise --mem-fraction-static or --schedule-conservativeness."),
+		"Requests were preempted because the KV cache was full.",
+		"Raise --mem-fraction-static or --schedule-conservativeness."),
 	slowLine("jit_compile", "DeepGEMM", `Entering DeepGEMM JIT Pre-Compile session`,
 		"DeepGEMM's kernels are compiled as they are needed, which takes minutes.",
 		"Run `python3 -m sglang.compile_deep_gemm` once with the same arguments."),
 	slowLine("no_custom_all_reduce", "Custom allreduce", `Custom allreduce is disabled because`,
-		"SGLang's own all-reduce is off, for lack of peer-to-peer links between the GPUs.",
-		"Check `nvidia-smi topo -m`, and compare --pp-size."),
+		"SGLang's custom all-reduce is off, because the GPUs lack peer-to-peer links.",
+		"Check `nvidia-smi topo -m`, and compare a run with --pp-size."),
 	slowLine("unoptimized_quantization", "not fully optimized", `(\w+) quantization is not fully optimized yet`,
-		"SGLang warns that its kernels for $1 can be slower than no quantization.", "Compare another format."),
+		"SGLang warns that its kernels for $1 can be slower than no quantization.", "Try another quantization format."),
 
 	causeLine("Not enough memory", `Not enough memory\. Please try to increase --mem-fraction-static`,
 		cause{text: "no memory is left for the KV cache", advice: "Raise --mem-fraction-static, or use more GPUs."}),
 	causeLine("out of memory", `(Prefill|Decode) out of memory\. Try to lower your batch size`,
 		cause{text: "the KV cache ran out of memory", advice: "Lower --max-running-requests.", deadly: true}),
 	causeLine("unbalanced", `The memory capacity is unbalanced`,
-		cause{text: "the GPUs have unequal free memory", advice: "Stop what else uses them."}),
+		cause{text: "the GPUs have unequal free memory", advice: "Stop the other processes that use the GPUs."}),
 	causeLine("atchdog timeout", `(?i)watchdog timeout \(self\.watchdog_timeout=(\d+)[\d.]*(?:\)|, self\.soft=False)`,
 		cause{text: "a step hung for $1 s, and the watchdog stopped the engine", deadly: true}),
 	newLogLine("xit code", `(?:crashed with exit code|scheduler died .*exit code:|Exit code:) (-?\d+)`, readSGLangExit),
@@ -337,11 +338,12 @@ func readSGLangArguments(l *Log, parts []string) {
 	}
 	if l.Setup.Graphs != nil && !*l.Setup.Graphs {
 		l.addSlowdown("eager_mode", "Decode runs in eager mode, without CUDA graphs.",
-			"Leave out the flag that disables them.")
+			"Leave out the flag that disables CUDA graphs.")
 	}
 	if value("disable_overlap_schedule") == "True" {
-		l.addSlowdown("serial_steps", "Each step is prepared only after the one before has ended.",
-			"Leave out --disable-overlap-schedule. A pipeline and some kinds of speculation also turn the overlap off.")
+		l.addSlowdown("serial_steps", "Each step is prepared only after the previous step has ended.",
+			"Leave out --disable-overlap-schedule. "+
+				"Pipeline parallelism and some kinds of speculative decoding also turn the overlap off.")
 	}
 }
 

@@ -38,7 +38,7 @@ var _ = register(&Kind{
 		Start:     "/start_profile",
 		Body:      `{"activities":["CUDA_PROFILER"]}`,
 		Stop:      "/stop_profile",
-		ForLabels: "use TensorRT-LLM's PyTorch backend, and have nvtx in nsys's --trace",
+		ForLabels: "use TensorRT-LLM's PyTorch backend, and include nvtx in nsys's --trace",
 	},
 	Settings: Settings{
 		CachedTokens:  "kv_cache_config.enable_block_reuse: true",
@@ -80,9 +80,9 @@ var _ = register(&Kind{
 	Advice: map[FindingID]Adviser{
 		"eager_launches":     adviseTensorRTOnLaunches,
 		"graph_not_captured": always("Raise cuda_graph_config.max_batch_size, with enable_padding: true."),
-		"piecewise_gaps":     always("Raise max_num_tokens, so that each piece has more work."),
+		"piecewise_gaps":     always("Raise max_num_tokens, so that each piece of the graph has more work."),
 		"serial_steps": func(d Deployment) string {
-			const offload = "Set num_postprocess_workers above 0, and give the executor a faster core to itself."
+			const offload = "Set num_postprocess_workers above 0, and give the executor a faster, dedicated CPU core."
 			if d.shows(tensorRTOverlapOff) {
 				return "Set disable_overlap_scheduler: false. " + offload
 			}
@@ -203,7 +203,7 @@ func readTensorRTArguments(l *Log, parts []string) {
 		l.addSlowdown("eager_mode", "The engine runs in eager mode, without CUDA graphs.", "Set cuda_graph_config.")
 	}
 	if value("disable_overlap_scheduler") == "True" {
-		l.addSlowdown("serial_steps", "Each step is prepared only after the one before has ended.",
+		l.addSlowdown("serial_steps", "Each step is prepared only after the previous step has ended.",
 			"Set disable_overlap_scheduler: false.")
 	}
 }

@@ -44,7 +44,7 @@ var vllm = register(&Kind{
 		Versions: regexp.MustCompile(`^(0\.(1[3-9]|[2-9]\d|\d{3})|[1-9])`),
 		OwnFlag:  "profiler-config",
 		ForLabels: "start vLLM 0.13 or later with --profiler-config.profiler cuda, " +
-			"and record between its /start_profile and /stop_profile",
+			"and record between calls to its /start_profile and /stop_profile",
 	},
 	Settings: Settings{
 		CachedTokens:  "--enable-prompt-tokens-details",
@@ -111,50 +111,52 @@ var vllm = register(&Kind{
 		"fp32_products":  always("Start with --dtype bfloat16, or float16 on a GPU older than Ampere."),
 		"graph_padding": func(d Deployment) string {
 			if d.before(0, 11, 1) {
-				return "Add the usual sizes of these steps to --cuda-graph-sizes."
+				return "Add the usual token counts of these steps to --cuda-graph-sizes."
 			}
-			return "Add the usual sizes of these steps to --cudagraph-capture-sizes."
+			return "Add the usual token counts of these steps to --cudagraph-capture-sizes."
 		},
 		"heavy_sampler": func(d Deployment) string {
 			return sentences(
 				d.unless(`VLLM_USE_FLASHINFER_SAMPLER=1|forward_cuda$`,
-					"FlashInfer samples without sorting: install it, and set VLLM_USE_FLASHINFER_SAMPLER=1."),
+					"FlashInfer samples without sorting the vocabulary. Install it, and set VLLM_USE_FLASHINFER_SAMPLER=1."),
 				"Requests without top_p, top_k, a seed or penalties are cheaper. "+
 					d.unless(
 						`--generation.config[ =]vllm`,
-						"--generation-config vllm keeps the model from adding its own.",
+						"Set --generation-config vllm so that the model's own sampling defaults do not apply.",
 					))
 		},
 		"slow_attention": func(d Deployment) string {
 			if d.before(0, 13) {
-				return "Compare another attention backend, with VLLM_ATTENTION_BACKEND."
+				return "Test another attention backend, with VLLM_ATTENTION_BACKEND."
 			}
-			return "Compare another --attention-backend; the log names the one in use."
+			return "Test another --attention-backend. The engine's log names the one in use."
 		},
 		"slow_products": func(d Deployment) string {
 			// This is the earliest version that is known to have both flags.
 			if d.before(0, 32) {
 				return ""
 			}
-			return "Compare other kernels. vLLM 0.32 chooses them with --linear-backend and, for experts, --moe-backend."
+			return "Test other GEMM kernels. In vLLM 0.32, choose them with --linear-backend, " +
+				"or with --moe-backend for experts."
 		},
 		"small_batch": func(d Deployment) string {
 			return sentences(
-				"Give each replica more requests, and raise --max-num-seqs if they queue.",
+				"Send each replica more concurrent requests, and raise --max-num-seqs if they queue.",
 				d.unless(
 					`--speculative.config`,
-					"For one stream, --speculative-config makes several tokens in a step.",
+					"To speed up a single stream, set --speculative-config, which generates several tokens per step.",
 				),
 			)
 		},
 		"tiny_kernels": func(d Deployment) string {
 			if d.shows(vllmEager) {
-				return "Leave out --enforce-eager, which also turns off the compiler that fuses them."
+				return "Leave out --enforce-eager. That flag also turns off the compiler, which fuses small kernels."
 			}
 			return ""
 		},
 		"graph_not_captured": func(d Deployment) string {
-			return "Raise " + vllmCaptureSize(d) + " to the largest batch, times one more than any speculative tokens."
+			return "Raise " + vllmCaptureSize(d) + " to the largest batch size. With speculative decoding, " +
+				"multiply that size by (1 + the number of speculative tokens)."
 		},
 		"host_stalls": always("Look for CPU throttling in the container, and for other busy processes on the " +
 			"engine's cores. VLLM_GC_DEBUG=1 logs the pauses of Python's garbage collector."),
@@ -203,13 +205,13 @@ func vllmCaptureSize(d Deployment) string {
 }
 
 func adviseVLLMOnLaunches(d Deployment) string {
-	larger := "raise " + vllmCaptureSize(d) + " to the tokens of these steps, " +
+	larger := "raise " + vllmCaptureSize(d) + " to the token count of these steps, " +
 		"or give each kernel more work with a higher --max-num-batched-tokens."
 	switch {
 	case d.shows(vllmEager):
 		return "Leave out --enforce-eager."
 	case d.DecodeGraphs || d.PrefillGraphs || d.shows(vllmNotEager) || d.shows(vllmCommand):
-		return "These steps are too large for a CUDA graph, or ran outside one: " + larger
+		return "These steps are too large for a CUDA graph, or ran without one. To fix that, " + larger
 	default:
 		return "Leave out --enforce-eager if it is set. Otherwise " + larger
 	}
@@ -218,20 +220,20 @@ func adviseVLLMOnLaunches(d Deployment) string {
 func adviseVLLMOnPieces(d Deployment) string {
 	switch {
 	case d.FullGraphs:
-		return "Decode runs in full graphs already, and steps that prefill cannot. " +
-			"Give each piece more work with a higher --max-num-batched-tokens, or give the worker a faster core."
+		return "Decode runs in full graphs already, but steps with prefill can only run in pieces. " +
+			"Give each piece more work with a higher --max-num-batched-tokens, or give the worker a faster CPU core."
 	case d.before(0, 11):
 		return "Update to vLLM 0.11 or later, which captures whole decode steps by default."
 	case d.shows(vllmGraphModeSet):
 		return "Leave cudagraph_mode at its default, which captures whole decode steps."
 	default:
-		return "vLLM captures whole decode steps by default, unless the attention backend or speculation " +
-			"rules that out. Its log says which at start-up; choose a backend that supports full graphs."
+		return "vLLM captures whole decode steps by default, unless the attention backend or speculative decoding " +
+			"prevents it. The start-up log names the cause. Choose a backend that supports full graphs."
 	}
 }
 
 func adviseVLLMOnSteps(d Deployment) string {
-	const fasterCore = "give the engine core and each worker a faster core to itself."
+	const fasterCore = "give the engine core and each worker a faster, dedicated CPU core."
 	switch {
 	case d.shows(vllmOverlapOn):
 		return "Steps are overlapped already, so " + fasterCore
@@ -242,8 +244,9 @@ func adviseVLLMOnSteps(d Deployment) string {
 	case d.before(0, 14), d.Version == "" && d.shows(vllmOverlapOff):
 		return "Turn on --async-scheduling, which is the default only from vLLM 0.14."
 	default:
-		return "vLLM overlaps its steps by default, unless an option such as some kinds of speculation rules that out. " +
-			"Its log says so at start-up. If they are overlapped, " + fasterCore
+		return "vLLM overlaps its steps by default, but some options turn that off, " +
+			"such as some kinds of speculative decoding. Check the start-up log. " +
+			"If the steps are already overlapped, " + fasterCore
 	}
 }
 

@@ -100,7 +100,7 @@ func Parse(flagValue string) (Peaks, error) {
 	const example = "such as bandwidth=600GB/s,fp16=125"
 	switch {
 	case p.Bandwidth == 0 && len(items) == 0:
-		return Peaks{}, fmt.Errorf("--hardware: no GPU is known as %.60q; give its figures, %s, or one of %s",
+		return Peaks{}, fmt.Errorf("--hardware: no GPU is known as %.60q; give its peak rates, %s, or name one of %s",
 			p.Name, example, names())
 	case p.Bandwidth == 0:
 		return Peaks{}, fmt.Errorf("--hardware needs a known GPU's name or the bandwidth, %s", example)
@@ -126,7 +126,8 @@ func (p *Peaks) set(item string) (err error) {
 	case precision.UnmarshalText([]byte(strings.Replace(key, "bf16", "fp16", 1))) == nil:
 		p.FLOPs[precision], err = parseFLOPs(value)
 	default:
-		return fmt.Errorf("%.60q is no figure; they are bandwidth, link, fp32, fp16, fp8, fp4 and int8", item)
+		return fmt.Errorf("%.60q is not a known figure; the figures are bandwidth, link, fp32, fp16, fp8, fp4 and int8",
+			item)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", key, err)
@@ -143,7 +144,7 @@ func parseBandwidth(text string) (float64, error) {
 	bytes, err := humanize.ParseBytes(size)
 	inBits := strings.HasSuffix(size, "b") && size != strings.ToLower(size)
 	if err != nil || inBits || bytes < 1e9 || bytes > 1e15 {
-		return 0, fmt.Errorf("%.60q is not from 1GB/s to 1000TB/s", text)
+		return 0, fmt.Errorf("%.60q is not a bandwidth from 1GB/s to 1000TB/s", text)
 	}
 	return float64(bytes), nil
 }

@@ -63,12 +63,12 @@ func TestTheValuesOfTheFlag(t *testing.T) {
 	for value, want := range map[string]string{
 		"A11":                   `no GPU is known as "A11"`,
 		"fp16=125":              "needs a known GPU's name or the bandwidth",
-		"A10,speed=1":           `"speed=1" is no figure`,
-		"bandwidth=0":           "is not from 1GB/s",
-		"bandwidth=-600":        "is not from 1GB/s",
-		"A10,link=400Gb/s":      "is not from 1GB/s",
+		"A10,speed=1":           `"speed=1" is not a known figure`,
+		"bandwidth=0":           "is not a bandwidth from 1GB/s",
+		"bandwidth=-600":        "is not a bandwidth from 1GB/s",
+		"A10,link=400Gb/s":      "is not a bandwidth from 1GB/s",
 		"A10,fp16=NaN":          "is not a number of TFLOP/s",
-		"bandwidth=1,008GB/s":   `"008GB/s" is no figure`,
+		"bandwidth=1,008GB/s":   `"008GB/s" is not a known figure`,
 		"A10,fp16=125000000000": "is not a number of TFLOP/s",
 	} {
 		if _, err := Parse(value); err == nil || !strings.Contains(err.Error(), want) {

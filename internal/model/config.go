@@ -148,7 +148,7 @@ func unmarshal[T any](data []byte, into *T) error {
 	case isMistyped && mistyped.Field != "":
 		return fmt.Errorf("%s cannot be a JSON %.40s", mistyped.Field, mistyped.Value)
 	case isMistyped:
-		return errors.New("it is not a JSON object, as a config.json is")
+		return errors.New("it is not a JSON object, so it cannot be a config.json")
 	case err != nil:
 		return fmt.Errorf("it is neither a GGUF file nor JSON: %w", err)
 	}

@@ -58,7 +58,8 @@ func readGGUF(path string) (*Model, error) {
 		}
 	}
 	if g.numbers["split.tensors.count"] > int64(len(g.tensors)) {
-		return nil, errors.New("it is one shard of a model, and needs a name such as NAME-00001-of-00003.gguf")
+		return nil, errors.New("it is one shard of a model; to find the other shards, " +
+			"reprise needs a file name such as NAME-00001-of-00003.gguf")
 	}
 	return g.model()
 }
@@ -197,7 +198,7 @@ func (m *Model) addTensor(name string, tensor gguf.GGUFTensorInfo, tied bool) {
 	case mlpTensor.MatchString(name):
 		w.Role = MLP
 	default:
-		m.markUnknown(fmt.Sprintf("the use of the tensor %.60q is not known", tensor.Name), layerRoles...)
+		m.markUnknown(fmt.Sprintf("the purpose of the tensor %.60q is not known", tensor.Name), layerRoles...)
 	}
 	m.addWeights(w)
 }

@@ -69,7 +69,7 @@ func (p *Precision) UnmarshalText(text []byte) error { return parseName(p, preci
 func parseName[T ~uint8](value *T, names []string, text []byte) error {
 	i := slices.Index(names, string(text))
 	if i < 0 {
-		return fmt.Errorf("%q is none of %v", text, names)
+		return fmt.Errorf("%q is not one of %v", text, names)
 	}
 	*value = T(i)
 	return nil

@@ -44,7 +44,7 @@ func parseModules(list []string) (modules, error) {
 		}
 		patternBytes += len(expression)
 		if patternBytes > maxPatternBytes {
-			return modules{}, fmt.Errorf("the quantization has over %d KiB of patterns", maxPatternBytes>>10)
+			return modules{}, fmt.Errorf("the quantization config has over %d KiB of module patterns", maxPatternBytes>>10)
 		}
 		pattern, err := regexp.Compile("^(?:" + expression + ")")
 		if err != nil {

@@ -113,7 +113,8 @@ func readText(file io.Reader) ([]byte, error) {
 	decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
 	data, err := io.ReadAll(io.LimitReader(decoded, maxConfigBytes+1))
 	if len(data) > maxConfigBytes {
-		return nil, fmt.Errorf("it is no GGUF file, and a config.json has at most %d MiB", maxConfigBytes>>20)
+		return nil, fmt.Errorf(
+			"it is not a GGUF file, and it is too large for a config.json, which may have at most %d MiB", maxConfigBytes>>20)
 	}
 	return notFinite.ReplaceAll(data, []byte("${1}null")), err
 }
@@ -171,11 +172,11 @@ func (m *Model) check() error {
 	routed := slices.ContainsFunc(m.Weights, func(w Weights) bool { return w.Routed })
 	switch {
 	case m.Layers < 0 || m.Layers > maxLayers:
-		return fmt.Errorf("it has %d layers, and the most is %d", m.Layers, maxLayers)
+		return fmt.Errorf("it has %d layers, but the limit is %d", m.Layers, maxLayers)
 	case slices.Min(counts) < 0 || slices.Max(counts) > 8*maxWeights || m.Hidden < 0 || m.Vocabulary < 0:
 		return errors.New("it has a dimension that is negative or absurdly large")
 	case routed && m.ActiveExperts == 0:
-		return errors.New("it has experts, but does not say how many a token takes")
+		return errors.New("it has experts, but does not say how many are active for each token")
 	}
 	return nil
 }

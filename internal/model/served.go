@@ -35,7 +35,7 @@ func (m *Model) ServedAs(quantization string) *Model {
 	served.Unknown = slices.Clone(m.Unknown)
 	f, known := loadFormats[name]
 	if !known {
-		why := fmt.Sprintf("the engine's weights are %.60q, but those of the configuration have 16 bits", quantization)
+		why := fmt.Sprintf("the engine's weights are %.60q, but the configuration describes 16-bit weights", quantization)
 		served.markUnknown(why, AttentionProjections, MLP, Head)
 		return &served
 	}

@@ -25,7 +25,8 @@ func Scrub(export string, keys []string) error {
 	err = errors.Join(err, db.Close())
 	if err != nil {
 		// SQLite's own message is left out, since it may quote a statement that holds a key.
-		return errors.Join(errors.New("the export could not be cleared of keys, and was removed"), os.Remove(export))
+		err = errors.New("the export could not be cleared of API keys, so it was deleted")
+		return errors.Join(err, os.Remove(export))
 	}
 	return nil
 }

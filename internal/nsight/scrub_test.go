@@ -63,7 +63,7 @@ func TestScrubLeavesNoByteOfAKey(t *testing.T) {
 func TestAnExportThatCannotBeScrubbedIsRemoved(t *testing.T) {
 	path := newExport(t, "CREATE TABLE other (value TEXT)")
 	err := nsight.Scrub(path, []string{"it's-a-key"})
-	if err == nil || err.Error() != "the export could not be cleared of keys, and was removed" {
+	if err == nil || err.Error() != "the export could not be cleared of API keys, so it was deleted" {
 		t.Errorf("got %v, want an error that quotes nothing", err)
 	}
 	if _, err := os.Stat(path); err == nil {

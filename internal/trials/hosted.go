@@ -9,7 +9,7 @@ import (
 
 // WereRateLimited completes the sentence "3 of 9 requests ...", for a replay and for a report alike.
 const WereRateLimited = "were rate limited (HTTP 429), so the latencies leave them out, " +
-	"and throughput shows the limit rather than the engine; lower the load, or raise the limit"
+	"and throughput measures the rate limit rather than the engine; lower the load, or raise the limit"
 
 // IsRateLimited reports whether a request was turned away for coming too often.
 func IsRateLimited(reply *traces.Reply) bool {

@@ -127,9 +127,10 @@ func (c Choice) All(run *traces.Trace) ([]*traces.Trace, error) {
 		return chosen, nil
 	case Name(run) == "":
 		return nil, errors.New(
-			"--workload and --load choose a trial in a folder that replay wrote, and this is none; leave them out")
+			"--workload and --load choose a trial in a folder that replay wrote, but replay did not write this trace; " +
+				"leave them out")
 	default:
-		return nil, fmt.Errorf("no trial has that --workload and --load; it holds %s", names(run.Trials()))
+		return nil, fmt.Errorf("no trial has that --workload and --load; the run holds %s", names(run.Trials()))
 	}
 }
 
@@ -142,7 +143,7 @@ func (c Choice) One(run *traces.Trace) (*traces.Trace, error) {
 	chosen = c.withoutOtherLengths(chosen)
 	if len(chosen) > 1 {
 		return nil,
-			fmt.Errorf("the trace holds %s; choose one with --workload and --load, or use `reprise compare` for all",
+			fmt.Errorf("the trace holds %s; choose one with --workload and --load, or use `reprise compare` to see them all",
 				names(chosen))
 	}
 	return chosen[0], nil

@@ -87,7 +87,7 @@ func TestOneSaysWhatThereIsToChoose(t *testing.T) {
 		{
 			trace:  run,
 			choice: trials.Choice{Workload: "code", Load: "8"},
-			want:   "it holds chat at load=2; chat at concurrency=8,causal; code at load=2",
+			want:   "the run holds chat at load=2; chat at concurrency=8,causal; code at load=2",
 		},
 		{trace: testenv.Open(t, testenv.Record(t)), choice: trials.Choice{Load: "2"}, want: "leave them out"},
 		{trace: traces.Merge(), choice: trials.Choice{Workload: "chat"}, want: "leave them out"},

@@ -36,7 +36,8 @@ func newAIPerf(f *file, _ *object) (recordReader, error) {
 	if !summary.has("input_config") && f.stem()+".json" != f.batch.nameOf(f.path) {
 		summary = f.sibling(f.stem() + ".json")
 	}
-	f.note("AIPerf calls this TPOT its inter-token latency, and the chunk gap its inter-chunk latency")
+	f.note("reprise's TPOT is what AIPerf calls inter-token latency, " +
+		"and reprise's chunk gap is what AIPerf calls inter-chunk latency")
 	return &aiPerf{
 		file:   f,
 		clock:  f.newClock(time.Nanosecond),
@@ -108,7 +109,7 @@ func (a *aiPerf) readCounts(metrics *object, usage *traces.Usage) {
 	usage.Cached = count("usage_prompt_cache_read_tokens")
 	usage.Cached.Value = min(usage.Cached.Value, usage.Input.Value)
 	if served.Valid && served != usage.Input {
-		a.note("the token counts are those of AIPerf's tokenizer; the server's own differ")
+		a.note("the token counts come from AIPerf's tokenizer, and differ from the server's counts")
 	}
 }
 

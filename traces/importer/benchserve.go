@@ -75,12 +75,13 @@ func (b *benchServe) read(run *object) error {
 // noteTool returns the name of the tool that wrote a run, and notes how its figures differ from ours.
 func (b *benchServe) noteTool(run *object) string {
 	if run.lists("server_info") || run.has("total_output_tokens_retokenized", "mean_e2e_latency_ms") {
-		b.note("SGLang's own TPOT and end-to-end time run to the end of the stream, and these to the last chunk. " +
-			"Where the server sent no usage, its output counts are the lengths that it asked for")
+		b.note("SGLang measures TPOT and end-to-end time to the end of the stream, " +
+			"but reprise measures them to the last chunk. If the server sent no usage, " +
+			"the benchmark's output counts are the lengths that it asked for")
 		return "SGLang bench_serving"
 	}
-	b.note("vLLM takes any chunk for a token, even one with only a role or a finish reason, and its ITL is the " +
-		"chunk gap. Its percentiles are interpolated, and these are by rank")
+	b.note("vLLM's benchmark counts any chunk as a token, even one with only a role or a finish reason. " +
+		"Its ITL is what reprise calls the chunk gap. vLLM interpolates percentiles, but reprise takes them by rank")
 	return "vllm bench serve"
 }
 

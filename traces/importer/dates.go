@@ -96,7 +96,8 @@ func (c *clock) readDate(text string) (traces.Timing, error) {
 }
 
 func notADate(text string) error {
-	return fmt.Errorf("%s is not a date and time that can be read; write it like 2024-05-17 14:30:00.25", quoted(text))
+	return fmt.Errorf("%s is not a date and time that reprise can read; write it like 2024-05-17 14:30:00.25",
+		quoted(text))
 }
 
 // dated returns the timing of a request that was sent at a date, which was written as text.
@@ -175,7 +176,7 @@ func (c *clock) readDay(date, text string) (time.Time, error) {
 	hasShortYear := !strings.Contains(day, midnight.Format("2006"))
 	jumps := !last.IsZero() && last.Year() != midnight.Year() && midnight.Sub(last).Abs() > month
 	if hasShortYear && jumps && !c.orderTold {
-		return midnight, fatalf("%s is in another year than the row before, so its year may come first; "+
+		return midnight, fatalf("%s is in a different year from the previous row, so the dates may start with the year; "+
 			"give --date-order ymd, dmy or mdy", quoted(text))
 	}
 	return midnight, nil

@@ -48,7 +48,8 @@ func (d *draft) duration(r role) traces.Optional[time.Duration] {
 	}
 	if _, hasUnit := ownDuration(g.cell(r)); !hasUnit && g.unitOf(r) == 0 {
 		name := g.fields[g.at[r]].name
-		d.check(r, fatalf("its name gives no unit; add one, as in %s. If it does not matter, give --ignore-column %s",
+		d.check(r, fatalf(
+			"the column's name gives no unit; add one, as in %s. If the column does not matter, give --ignore-column %s",
 			quoted(name+"_ms"), quoted(name)))
 	}
 	length, err := g.numbers.duration(g.cell(r), g.unitOf(r))
@@ -125,8 +126,9 @@ func (d *draft) readUsage() {
 	}
 	usage := counts.usage()
 	if !counts.total.Valid && usage.Input.Valid && counts.cached.Value > counts.input.Value {
-		d.err = cmp.Or(d.err, errors.New("it has more cached tokens than input tokens, which must include them; "+
-			"if they leave them out, name the column cache_read_input_tokens"))
+		d.err = cmp.Or(d.err, errors.New("this row has more cached tokens than input tokens, "+
+			"but the input count must include the cached tokens; if your input count excludes them, "+
+			"name the cached column cache_read_input_tokens"))
 	}
 	for _, object := range []rawjson.Value{g.cell(usageRole).nested(), usageInResponse(g.cell(replyRole))} {
 		if object.IsObject() {
@@ -187,8 +189,8 @@ func (d *draft) readOutcome() {
 				setOutcome(&d.Reply, outcome, code)
 			} else if d.err == nil {
 				name := g.fields[i].name
-				d.err = fmt.Errorf("%s: it is not known whether %s is a success; write it as an HTTP status, "+
-					"or as ok, failed or cancelled, or give --ignore-column %s",
+				d.err = fmt.Errorf("%s: reprise cannot tell whether %s means success; write it as an HTTP status, or as ok, "+
+					"failed or cancelled, or give --ignore-column %s",
 					asName(name), quoted(text), quoted(name))
 			}
 		}

@@ -226,11 +226,11 @@ func (t *textTally) add(other textTally) {
 func (t *textTally) notes() (notes []string) {
 	if t.partial > 0 {
 		notes = append(notes, fmt.Sprintf("requests whose logged text is masked, or only a part of the prompt: %d; "+
-			"a replay makes up prompts of their lengths", t.partial))
+			"a replay sends synthetic prompts of the same lengths", t.partial))
 	}
 	if 3*t.estimated < 2*(t.counted-t.requests*templateTokens/2) {
-		notes = append(notes, fmt.Sprintf("the logged text seems to be about %d of the %d input tokens; "+
-			"if the log omits tools or a system prompt, a replay of it is lighter than the traffic was",
+		notes = append(notes, fmt.Sprintf("the logged text seems to cover only about %d of the %d input tokens; "+
+			"if the log omits tools or a system prompt, a replay sends less work than the real traffic did",
 			t.estimated, t.counted))
 	}
 	return notes

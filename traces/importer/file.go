@@ -198,13 +198,14 @@ var clockNames = map[traces.Clock]string{
 // add takes the next row.
 func (f *file) add(row *traces.Row) error {
 	if f.rows > 0 && row.Time.Clock != f.clock {
-		return fmt.Errorf("this row has %s, but the first has %s", clockNames[row.Time.Clock], clockNames[f.clock])
+		return fmt.Errorf("this row has %s, but the first row has %s", clockNames[row.Time.Clock], clockNames[f.clock])
 	}
 	if err := checkNames(row); err != nil {
 		return err
 	}
 	if usage := &row.Reply.Usage; usage.Input.Valid && !usage.InputEstimated && usage.Cached.Value > usage.Input.Value {
-		return errors.New("it has more cached tokens than input tokens, which must include them")
+		return errors.New(
+			"this row has more cached tokens than input tokens, but the input count must include the cached tokens")
 	}
 	if row.ID == "" {
 		row.ID = f.nextID()

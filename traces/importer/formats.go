@@ -60,7 +60,7 @@ func recognise(record *object, isTable bool) (*format, error) {
 		}
 	}
 	if len(names) > 1 {
-		return nil, fmt.Errorf("it has the marks of more than one format: %s", strings.Join(names, " and "))
+		return nil, fmt.Errorf("it matches more than one format: %s", strings.Join(names, " and "))
 	}
 	return found, nil
 }

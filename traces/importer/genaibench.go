@@ -24,7 +24,8 @@ func init() {
 type genAIBench struct{ *file }
 
 func (g genAIBench) read(result *object) error {
-	g.note("genai-bench keeps no time of the last token, so TPOT runs to the end of the stream, as its own does")
+	g.note("genai-bench does not record when the last token arrived, so TPOT runs to the end of the stream, " +
+		"as it does in genai-bench's own report")
 	summary := result.child("aggregated_metrics")
 	experiment := g.sibling("experiment_metadata.json")
 	t := trial{

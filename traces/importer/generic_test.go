@@ -28,7 +28,7 @@ func TestAFieldThatLooksNeededIsNotIgnored(t *testing.T) {
 		{withColumns("upstream_status", "503"), "upstream_status", "a status"},
 		{withColumns("last_error", "boom"), "last_error", "a status"},
 		{withColumns("latency", "1.5"), "latency", "no unit"},
-		{withColumns("status", "purple"), "status", "is a success"},
+		{withColumns("status", "purple"), "status", "means success"},
 		{withColumns("user_id,cost_usd,cache_status,time_zone", "1760000000,0.1,HIT,UTC"), "", ""},
 		{withColumns("country_code,updated_at,retry_count", "49,2026-01-01,1"), "", ""},
 		{withColumns("took,level,cache_read", "1,ERROR,5"), "took,level,cache_read", "a time"},

@@ -40,7 +40,8 @@ var guideLLMOutcomes = []struct {
 }{{"successful", traces.OK}, {"errored", traces.Failed}, {"incomplete", traces.Cancelled}}
 
 func (g *guideLLM) read(report *object) error {
-	g.note("GuideLLM calls this TPOT its inter-token latency; its own time per output token includes the first token")
+	g.note("reprise's TPOT is what GuideLLM calls inter-token latency; " +
+		"GuideLLM's own time per output token includes the first token")
 	g.clock = g.newClock(time.Second)
 	for _, value := range report.list("benchmarks") {
 		benchmark := report.item(value)

@@ -41,8 +41,8 @@ type stage struct {
 }
 
 func newInferencePerf(f *file, _ *object) (recordReader, error) {
-	f.note("inference-perf's own token times count only content, and its own output counts are its tokenizer's; " +
-		"these are the server's where it sent them")
+	f.note("inference-perf's own report times only the chunks with content, " +
+		"and counts output tokens with its own tokenizer; reprise uses the server's counts if the server sent them")
 	var starts []time.Duration
 	f.scan(func(request *object) {
 		if start := request.stamp("start_time"); start.Valid {
@@ -67,8 +67,8 @@ func newInferencePerf(f *file, _ *object) (recordReader, error) {
 		counted += load.count("count").Value
 	}
 	if counted != int64(len(starts)) || len(starts) == 0 {
-		f.note("the reports of its stages are not beside the file, or count other requests, " +
-			"so all stages are taken as one")
+		f.note("the stage reports are missing from the file's folder or do not match its requests, " +
+			"so all stages are treated as one")
 		starts = append(starts, 0)
 		r.stages = []stage{{start: starts[0], part: f.startTrial(inferencePerfName, trial{})}}
 	}
@@ -122,6 +122,6 @@ func readInferencePerfInfo(info *object, start time.Duration, row *traces.Row) {
 	if len(chunks) > 0 && chunks[0] >= 0 && slices.IsSorted(chunks) {
 		setChunks(row, chunks)
 	} else if len(chunks) > 0 {
-		info.fail(errors.New("its token times are not in order after its start"))
+		info.fail(errors.New("its token times are out of order, or come before its start"))
 	}
 }

@@ -62,7 +62,7 @@ func (l *langfuse) readObservation(o *object, session string) error {
 	kind := observationKinds[strings.ToUpper(o.text("type"))]
 	if kind != callSpan && o.err() == nil {
 		l.addSpan(names, kind, nil)
-		l.passOver("observations that are no calls of a model")
+		l.passOver("observations that are not model calls")
 		return nil
 	}
 

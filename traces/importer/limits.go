@@ -43,8 +43,8 @@ var (
 	errTooManyCells = errors.New("this row is over the limit of 65,536 cells")
 	errTooManyKeys  = errors.New("this record has an object that is over the limit of 65,536 keys")
 	errTooManyItems = errors.New("this record has a list that is over the limit of 4,194,304 items")
-	errWekaTooLarge = errors.New("this session is over the limits of 131,072 calls, 33,554,432 hash ids, " +
-		"and sub-agents nested 16 deep")
+	errWekaTooLarge = errors.New(
+		"this session is over the limit of 131,072 calls, of 33,554,432 hash ids, or of 16 levels of sub-agents")
 	errTooManyTrials        = errors.New("the file is over the limit of 1,000 loads")
 	errTooManyFiles         = errors.New("the folder and its subfolders are over the limit of 1,048,576 files")
 	errTooManyMessages      = errors.New("this conversation is over the limit of 4,096 messages")

@@ -57,11 +57,11 @@ func TestAFileAtALimitIsReadAndOnePastItIsRefused(t *testing.T) {
 			},
 		},
 		{
-			name: "calls", limit: 131_072, refusal: "over the limits of 131,072 calls",
+			name: "calls", limit: 131_072, refusal: "over the limit of 131,072 calls",
 			file: func(n int) string { return wekaSession(listOf(call, n)) },
 		},
 		{
-			name: "sub-agents", limit: 16, refusal: "sub-agents nested 16 deep",
+			name: "sub-agents", limit: 16, refusal: "16 levels of sub-agents",
 			file: func(n int) string {
 				const subAgent = `{"t":0,"type":"subagent","requests":[`
 				return wekaSession(strings.Repeat(subAgent, n) + call + strings.Repeat("]}", n))

@@ -83,14 +83,15 @@ func (l *linker) notes() (notes []string) {
 	switch {
 	case len(l.sharing.prompts) == 0:
 	case l.sharing.assumeGrowth:
-		notes = append(notes, "the log has neither whole prompts nor cached counts, so ideal reuse and a replay's "+
-			"made-up text take each prompt of a conversation to start with the one before")
+		notes = append(notes, "the log has neither whole prompts nor cached counts, "+
+			"so ideal reuse and a replay's synthetic prompts assume that each prompt of a conversation starts with the "+
+			"previous prompt")
 	default:
-		notes = append(notes, "the log lacks whole prompts, so ideal reuse and a replay's made-up text "+
-			"share what its cached counts show")
+		notes = append(notes, "the log lacks whole prompts, "+
+			"so ideal reuse and a replay's synthetic prompts take their shared prefixes from the log's cached counts")
 	}
 	if l.repeated > 0 {
-		notes = append(notes, fmt.Sprintf("requests that were logged again, and count once: %d", l.repeated))
+		notes = append(notes, fmt.Sprintf("requests that were logged again, but are counted only once: %d", l.repeated))
 	}
 	return notes
 }

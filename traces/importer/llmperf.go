@@ -25,8 +25,8 @@ func init() {
 type llmPerf struct{ *file }
 
 func newLLMPerf(f *file, _ *object) (recordReader, error) {
-	f.note("llmperf's inter-token latency includes the TTFT, and this TPOT does not. " +
-		"Its token counts are its own tokenizer's")
+	f.note("llmperf's inter-token latency includes the TTFT, but reprise's TPOT does not. " +
+		"The token counts come from llmperf's own tokenizer")
 	summary := f.sibling(strings.TrimSuffix(f.stem(), "_individual_responses") + "_summary.json")
 	t := trial{
 		load:   loadName(0, summary.count("num_concurrent_requests").Value, 0),

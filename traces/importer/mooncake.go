@@ -58,8 +58,8 @@ func (m *mooncake) adjust(d *draft) error {
 	}
 	if d.Request.Prefix.BlockSize > 0 {
 		if d.Order.Think.Valid {
-			m.note("rows with a delay and hash ids are taken for whole prompts; " +
-				"AIPerf would add each to its session's history")
+			m.note("rows with a delay and hash ids are read as whole prompts, " +
+				"whereas AIPerf would add each row to its session's history")
 		}
 		return nil
 	}
@@ -81,12 +81,12 @@ func (m *mooncake) checkUnit(d *draft) error {
 	}
 	written := g.cell(timeRole).text()
 	if d.Time.Sent%int64(time.Millisecond) != 0 && strings.ContainsAny(written, ".,eE") {
-		return fatalf("the time %s has a fraction, so it may be in seconds as GuideLLM's are, or in milliseconds as "+
-			"Mooncake's are; say which with --time-unit s or --time-unit ms", quoted(written))
+		return fatalf("the time %s has a fraction, so it may be in seconds (as in GuideLLM's traces) or in milliseconds "+
+			"(as in Mooncake's); say which with --time-unit s or --time-unit ms", quoted(written))
 	}
 	if !g.has(hashesRole) && d.Time.Sent != 0 {
-		m.note("the times were read as milliseconds, as Mooncake's are; for seconds, as in GuideLLM's traces, " +
-			"give --time-unit s")
+		m.note("the times were read as milliseconds, as in Mooncake's traces; if they are seconds, " +
+			"as in GuideLLM's traces, give --time-unit s")
 	}
 	return nil
 }

@@ -141,8 +141,9 @@ func scaled(number string, unit time.Duration) (ns time.Duration, ok bool) {
 
 func doubtfulMark(text string) error {
 	return &ambiguity{
-		text: fmt.Sprintf("%s may or may not have decimals; "+
-			"give the file's mark with --decimal point or --decimal comma", quoted(text)),
+		text: fmt.Sprintf(
+			"%s may or may not have decimals; give the file's decimal mark with --decimal point or --decimal comma",
+			quoted(text)),
 		readings: func(o Options) [2]Options {
 			other := o
 			o.DecimalMark = '.'

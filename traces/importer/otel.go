@@ -92,7 +92,7 @@ func (r *otel) readSpan(o *object) error {
 	kind := a.kind()
 	if kind != callSpan {
 		r.addSpan(names, kind, nil)
-		r.passOver("spans that are no calls of a model")
+		r.passOver("spans that are not model calls")
 		return nil
 	}
 	row := &traces.Row{Time: r.readTimes(o)}

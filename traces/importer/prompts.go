@@ -88,8 +88,8 @@ func (g *generic) addBody(x exchange, logged *traces.Row) error {
 	x.route = cmp.Or(x.route, routeOfBody(g.newObject(x.body)))
 	if x.route == doubtfulRoute {
 		if logged.Reply.Usage.Output.Value == 0 && x.reply == nil {
-			return fatalf("a model and an input could be a request for embeddings or for a response; "+
-				"say which with --route %s or --route %s", embeddingsRoute, responsesRoute)
+			return fatalf("a row with a model and an input could be a request to the embeddings API or to the Responses "+
+				"API; say which with --route %s or --route %s", embeddingsRoute, responsesRoute)
 		}
 		x.route = responsesRoute
 	}
@@ -225,7 +225,7 @@ func (g *generic) promptParts() ([]string, error) {
 			return len(part) >= shortestQuoted && strings.Contains(texts[0], part)
 		})
 		if repeatsPart && !f.settled && (f.plain == "text" || f.plain == "prompt") {
-			g.note(f.name + " was left out where it repeats another part of the prompt")
+			g.note(f.name + " was left out of the rows in which it repeats another part of the prompt")
 			continue
 		}
 		parts = append(parts, texts...)

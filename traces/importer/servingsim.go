@@ -39,8 +39,9 @@ func newServingSim(f *file, _ *object) (recordReader, error) {
 		}
 	})
 	s.offset = offset.Value
-	f.note("the times are vLLM's own, from a request's arrival. That is on another clock, " +
-		"which is set by the request that was queued soonest")
+	f.note("the times were measured inside vLLM, starting at each request's arrival. " +
+		"Arrivals are on a different clock, " +
+		"so reprise aligns the two clocks by the request that was queued soonest after it arrived")
 
 	meta := f.sibling("meta.json")
 	settings := meta.child("engine_kwargs")

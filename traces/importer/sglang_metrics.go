@@ -45,7 +45,7 @@ func newSGLangMetrics(f *file, marked *object) (recordReader, error) {
 		}
 	})
 	if s.clock == nil {
-		f.note("SGLang wrote no arrival times; it does so when it is started with --enable-metrics")
+		f.note("SGLang wrote no arrival times; to record them, start it with --enable-metrics")
 	}
 	return s, nil
 }

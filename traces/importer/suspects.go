@@ -100,7 +100,7 @@ func (g *generic) checkIgnored() error {
 	if len(names) > 1 {
 		others = " and others like it"
 	}
-	return fatalf("%s looks like %s, and would not be read; %s. To leave it%s out, give --ignore-column %q",
+	return fatalf("%s looks like %s, but reprise would not read it; %s. To leave it%s out, give --ignore-column %q",
 		quoted(names[0]), first.looksLike, first.advice, others, strings.Join(names[:min(len(names), 100)], ","))
 }
 

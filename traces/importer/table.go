@@ -187,7 +187,7 @@ func (t *table) addRow(cells []string, line int) error {
 	case shared >= min(2, len(t.names)) && slices.EqualFunc(cells[:shared], t.names[:shared], isName):
 		return nil // Files that were joined repeat their header.
 	case filled > len(t.names) || len(t.needed) > 0 && len(cells) <= slices.Max(t.needed):
-		return fmt.Errorf("the row has %d cells and the header %d", len(cells), len(t.names))
+		return fmt.Errorf("the row has %d cells, but the header has %d", len(cells), len(t.names))
 	}
 	if t.reader == nil {
 		t.file.isTable = true

@@ -21,7 +21,7 @@ import (
 const peekBytes = 256 << 10
 
 var (
-	errNoFormat = errors.New("not a trace, nor a format that reprise reads; `reprise convert --help` lists them")
+	errNoFormat = errors.New("not a trace, nor a format that reprise reads; `reprise convert --help` lists the formats")
 	errNotText  = fmt.Errorf("%w. If it is UTF-16 without a byte-order mark, give --encoding utf-16le", errNoFormat)
 	errNotUTF8  = errors.New("its text is not UTF-8; if the file has another encoding, " +
 		"name it with --encoding, as in --encoding windows-1252")

@@ -100,8 +100,9 @@ func (c *clock) read(when cell) (traces.Timing, error) {
 	}
 	digits, _, exponential := strings.Cut(strings.ToLower(number), "e")
 	if exponential && len(digits) <= len("1.23456") && len(digits) > len("1.2") {
-		return traces.Timing{}, fatalf("the time %s has lost its last digits, as in a spreadsheet; "+
-			"export the column as text", quoted(text))
+		return traces.Timing{}, fatalf(
+			"the time %s has lost its last digits, probably to a spreadsheet's rounding; export the column as text",
+			quoted(text))
 	}
 	return traces.Timing{Clock: traces.UTCClock, Sent: int64(sent)}, nil
 }

@@ -82,7 +82,7 @@ func (d Distribution) check() error {
 	case !(d.a >= 0 && d.a <= 1e9 && d.b >= 0 && d.b <= 1e9):
 		return errors.New("a length or a pause must be from 0 to 1,000,000,000")
 	case d.shape != normalShape && d.b < d.a, d.shape == logNormalShape && d.a == 0:
-		return errors.New("the second value must be at least the first, and a median above 0")
+		return errors.New("the second value must be at least the first, and a median must be above 0")
 	}
 	return nil
 }

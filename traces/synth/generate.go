@@ -65,7 +65,7 @@ func Generate(s Scenario) (*traces.Trace, error) {
 	noteIfAny(g.cuts.prompts, fmt.Sprintf("prompts cut to the largest context of %d tokens", s.MaxContext))
 	noteIfAny(g.cuts.replies, fmt.Sprintf("replies cut to the largest context of %d tokens", s.MaxContext))
 	noteIfAny(g.cuts.conversations, fmt.Sprintf("conversations cut to the limit of %d turns", maxTurns))
-	noteIfAny(g.cuts.raised, "lengths that were drawn as less than 1, and raised to it")
+	noteIfAny(g.cuts.raised, "random lengths below 1 that were raised to 1")
 	return trace, nil
 }
 

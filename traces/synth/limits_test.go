@@ -82,7 +82,7 @@ func TestATailThatIsCutIsCounted(t *testing.T) {
 	}
 	for _, want := range []string{
 		fmt.Sprint("replies cut to the largest context of 10000 tokens: ", lengths[10_000]),
-		fmt.Sprint("lengths that were drawn as less than 1, and raised to it: ", lengths[1]),
+		fmt.Sprint("random lengths below 1 that were raised to 1: ", lengths[1]),
 	} {
 		if !slices.Contains(trace.Warnings(), want) {
 			t.Errorf("got the notes %q, want %q", trace.Warnings(), want)

@@ -171,7 +171,7 @@ func (s Scenario) Check() error {
 	case s.Sessions < 1 || s.Sessions > maxSessions:
 		return fmt.Errorf("the number of sessions or requests must be from 1 to %d", maxSessions)
 	case !(s.Rate > 0) || float64(s.Sessions)/s.Rate > maxSpan.Seconds():
-		return errors.New("the rate must be above 0, and high enough to end within ten years")
+		return errors.New("the rate must be above 0, and high enough for the workload to end within ten years")
 	case s.Arrivals != Constant && s.Arrivals != Poisson && s.Arrivals != Bursty:
 		return fmt.Errorf("arrivals must be %s, %s or %s", Constant, Poisson, Bursty)
 	case !within(s.Burstiness, 0.01, 20):
@@ -180,7 +180,7 @@ func (s Scenario) Check() error {
 		return errors.New("a share must be from 0 to 1")
 	case s.MaxContext > maxContext || s.Main.System < 0 || s.SubAgent.System < 0 || system >= s.MaxContext:
 		return fmt.Errorf("the largest context must be longer than the system prompt, and at most %d; "+
-			"with any sub-agent's, the longest such prompt has %d tokens", maxContext, system)
+			"the longest system prompt, counting those of sub-agents, has %d tokens", maxContext, system)
 	case s.Main.First.a > float64(s.MaxContext-s.Main.System):
 		return fmt.Errorf("the first prompt does not fit the largest context, %d tokens; raise it with --max-context",
 			s.MaxContext)

@@ -63,7 +63,7 @@ func Join(p *gpu.Profile, run *serving.Run, recordedTogether bool) (*Joined, err
 		return nil, errors.New("the profile has no steps of an engine")
 	}
 	if p.Epoch == 0 {
-		return nil, errors.New("the profile does not say when it began")
+		return nil, errors.New("the profile does not record its start time")
 	}
 	arrivals, err := chunkArrivals(run, p.Epoch, p.Window)
 	if err != nil {
@@ -132,7 +132,7 @@ func narrowToRound(p *gpu.Profile, flights []flight, stepEnds timeline.Interval)
 	if hasOtherWork && p.Reported.Clip(round).Length() > 0 {
 		p.Counted = p.Counted.Clip(round)
 		p.Reported = p.Reported.Clip(round)
-		p.Notes = append(p.Notes, "the profile has steps from before or after this round, which are left out")
+		p.Notes = append(p.Notes, "the profile has steps from before or after this round; those steps are left out")
 	}
 }
 
@@ -204,11 +204,11 @@ func timesWithoutLoad(flights []timeline.Interval, window timeline.Interval) []t
 // not that profile's.
 func chunkArrivals(run *serving.Run, epoch int64, window timeline.Interval) ([][]int64, error) {
 	if run.Span.End < run.Span.Start {
-		return nil, errors.New("it has no requests with dates; give a run or a capture")
+		return nil, errors.New("the run has no requests with absolute timestamps; give a run or a capture")
 	}
 	if len(run.Requests) == 0 {
 		date := func(at int64) string { return time.Unix(0, at).UTC().Format(time.DateTime) }
-		return nil, fmt.Errorf("it lasted from %s to %s UTC, and the profile from %s to %s",
+		return nil, fmt.Errorf("it lasted from %s to %s UTC, but the profile lasted from %s to %s",
 			date(run.Span.Start), date(run.Span.End), date(epoch+window.Start), date(epoch+window.End))
 	}
 	var arrivals [][]int64
@@ -219,7 +219,7 @@ func chunkArrivals(run *serving.Run, epoch int64, window timeline.Interval) ([][
 	}
 	if len(arrivals) == 0 {
 		return nil, errors.New(
-			"it has no streamed reply at the time of the profile, so nothing shows when tokens arrived")
+			"the run has no streamed reply at the time of the profile, so nothing shows when tokens arrived")
 	}
 	return arrivals, nil
 }

@@ -127,16 +127,17 @@ func describeLikeness(baseline, candidate *serving.Run, m match) (*Likeness, []s
 		warnings = append(warnings, "the prompts' lengths are not known, so the requests may not be alike")
 	case gap > unlikeLengths*input:
 		warnings = append(warnings, fmt.Sprintf(
-			"even the nearest prompts differ in length by %.0f%%, so that is part of the difference", 100*gap/input))
+			"even the best-matched prompts differ in length by %.0f%%, so prompt length causes part of the difference",
+			100*gap/input))
 	case math.Abs(l.Candidate.Input-l.Baseline.Input) > unlikeLengths*l.Baseline.Input:
 		warnings = append(warnings, fmt.Sprintf("the mean prompt has %.0f tokens, against %.0f in the baseline; "+
-			"prompts of like length are compared, which leaves out what that change costs or saves",
+			"only prompts of similar length are compared, so the result leaves out the effect of the change in length",
 			l.Candidate.Input, l.Baseline.Input))
 	}
 	before, after := 1+l.Baseline.Others, 1+l.Candidate.Others
 	if max(before, after) > unlikeLoads*min(before, after) {
-		warnings = append(warnings, fmt.Sprintf("a request met %.1f others in flight, against %.1f in the baseline; "+
-			"unless the engine's speed caused that, the load is part of the difference",
+		warnings = append(warnings, fmt.Sprintf("on average, %.1f other requests were in flight when a request was sent, "+
+			"against %.1f in the baseline; unless the engine's speed caused that, the load causes part of the difference",
 			l.Candidate.Others, l.Baseline.Others))
 	}
 	return l, warnings

@@ -57,7 +57,7 @@ func PairRuns(baselineTrace, candidateTrace *traces.Trace) (Pair, error) {
 
 	fewest := min(len(baseline.Streamed()), len(candidate.Streamed()))
 	if fewest == 0 {
-		return Pair{}, errors.New("one of the two has no request that was streamed to its end, so it has no TTFT")
+		return Pair{}, errors.New("one of the two runs has no request that was streamed to its end, so it has no TTFT")
 	}
 	m, err := matchRequests(baseline.Streamed(), candidate.Streamed())
 	pair := Pair{Warnings: m.warnings}
@@ -103,15 +103,17 @@ func matchRequests(baseline, candidate []*serving.Request) (match, error) {
 	}
 	common := len(m.baseline)
 	if common == 0 {
-		return m, errors.New("the two have no request in common that both can explain; give replays of one trace")
+		return m, errors.New(
+			"the two runs have no request in common that can be explained in both; give replays of one trace")
 	}
 	if most := max(len(baseline), len(candidate)); 10*common < 9*most {
 		m.warnings = append(m.warnings,
-			fmt.Sprintf("only %d of %d requests are on both sides, so the load around them may differ", common, most))
+			fmt.Sprintf("only %d of %d requests are in both runs, so the load on the engine may differ", common, most))
 	}
 	if input.Share() > compare.TokenTolerance || output.Share() > compare.TokenTolerance {
 		m.warnings = append(m.warnings, fmt.Sprintf(
-			"unequal work: prompts differ by %.1f%% and replies by %.1f%%; what only one side computed counts as cache_hits",
+			"unequal work: prompts differ by %.1f%% and replies by %.1f%%; "+
+				"tokens that only one run computed are counted under cache_hits",
 			100*input.Share(), 100*output.Share()))
 	}
 	return m, nil

@@ -31,7 +31,7 @@ func FindStored(run *traces.Trace) Stored {
 			return storedBy(manifest, run.Folder())
 		}
 	}
-	return Stored{Missing: "the run has no profile; `reprise replay --profile` records one"}
+	return Stored{Missing: "the run has no profile (`reprise replay --profile` records one)"}
 }
 
 func storedBy(manifest traces.Manifest, folder string) Stored {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/reprise/reprise/analyze/internal/gpu/findings"
 	"github.com/reprise/reprise/analyze/internal/gpu/ledger"
 	"github.com/reprise/reprise/analyze/internal/gpu/steps"
@@ -23,15 +25,17 @@ func ExplainNoActivity(t *timeline.Timeline) error {
 	launches := countLaunches(t)
 	switch {
 	case t.Simulated:
-		return errors.New("no GPU activity: the simulated engine served no request; send it some before you stop it")
+		return errors.New(
+			"no GPU activity: the simulated engine served no request; send it some requests before you stop it")
 	case len(t.GPUs) > 0:
-		return fmt.Errorf("it has copies but no kernels, so it supports no verdict: %s. %s",
+		return fmt.Errorf("memory copies but no kernels, so there is no verdict: %s. %s",
 			explainLostKernels(launches), recordAgain(t))
 	case t.PyTorch && launches > 0:
 		return fmt.Errorf("%d launches but no GPU records. %s", launches, recordAgain(t))
 	case t.PyTorch:
-		return errors.New("no GPU activity and no operators: this trace is of the API server and not a worker, " +
-			"or the engine served no request; give the traces whose names have a rank")
+		return errors.New("no GPU activity and no operators: " +
+			"either this trace is from the API server rather than a worker, or the engine served no request; " +
+			"give the workers' traces, which have a rank in their file names")
 	case len(t.Calls) == 0:
 		return fmt.Errorf("no GPU activity and no CUDA calls at all: "+
 			"%s is probably the wrong process, such as the benchmark client, or CUDA tracing was off; "+
@@ -40,13 +44,13 @@ func ExplainNoActivity(t *timeline.Timeline) error {
 	case launches == 0:
 		return fmt.Errorf("no GPU activity: %s made %d CUDA calls but launched nothing, "+
 			"so the engine was probably idle or its work ran in a child process; "+
-			"send it requests under: %s -o engine ENGINE_COMMAND",
+			"profile it again while you send it requests: %s -o engine ENGINE_COMMAND",
 			program, len(t.Calls), profileCommand)
 	default:
-		return fmt.Errorf("%d launches but no GPU records: nsys saw the CUDA calls and not the GPU, "+
-			"most likely because it is older than the driver, ran under WSL, "+
-			"or the process died before its records were flushed; "+
-			"with a current nsys run: %s --cuda-flush-interval=1000 -o engine ENGINE_COMMAND",
+		return fmt.Errorf("%d launches but no GPU records: nsys recorded the CUDA calls but not the GPU's work. "+
+			"Most likely nsys is older than the driver, or it ran under WSL, "+
+			"or the process died before its records were flushed. Record again with a current nsys: "+
+			"%s --cuda-flush-interval=1000 -o engine ENGINE_COMMAND",
 			launches, profileCommand)
 	}
 }
@@ -62,9 +66,9 @@ func explainLostKernels(launches int) string {
 // recordAgain says how to record the kernels that a profile lacks.
 func recordAgain(t *timeline.Timeline) string {
 	if t.PyTorch {
-		return "Record it again under load, with a PyTorch that supports this GPU and no other profiler attached"
+		return "Record the profile again under load, with a PyTorch that supports this GPU and no other profiler attached"
 	}
-	return "Record it again under load, with a current nsys: " + profileCommand + " -o engine ENGINE_COMMAND"
+	return "Record the profile again under load, with a current nsys: " + profileCommand + " -o engine ENGINE_COMMAND"
 }
 
 func countLaunches(t *timeline.Timeline) int {
@@ -105,20 +109,20 @@ func (p *Profile) RecordingWarnings() []string {
 		}
 	}
 	warnOfAny(opaqueGraphs, "CUDA graphs were traced without their contents (%d runs), "+
-		"so their time is graph_opaque and their kernels are not listed; "+
-		"profile with --cuda-graph-trace=node to see inside")
-	warnOfAny(p.Untimed, "records without a possible time: %d; they are left out")
-	warnOfAny(p.Overrunning, "GPU operations that run on over later ones of their own stream: %d; "+
-		"that is impossible, so they are left out")
+		"so their time counts as graph_opaque and their kernels are not listed; to see the kernels, "+
+		"profile with --cuda-graph-trace=node")
+	warnOfAny(p.Untimed, "records with an impossible timestamp: %d; they are left out")
+	warnOfAny(p.Overrunning,
+		"GPU operations that overlap later operations on the same stream: %d; that is impossible, so they are left out")
 	warnOfAny(len(p.LostLaunches), "launches without a GPU record: %d; "+
-		"the time in which they may have run is called unobserved, and GPU busy time may be too low")
-	warnOfAny(withoutLaunch, "GPU operations without a launch record: %d; the idle time before them is called unknown")
-	warnOfAny(beforeLaunch, "GPU operations that start before their launch: %d; "+
-		"the host and GPU clocks disagree, so idle causes and sync costs are doubtful")
+		"the time in which they may have run counts as unobserved, so the GPU's busy time may be too low")
+	warnOfAny(withoutLaunch, "GPU operations without a launch record: %d; the idle time before them counts as unknown")
+	warnOfAny(beforeLaunch, "GPU operations that start before their launch: %d; the host and GPU clocks disagree, "+
+		"so the causes of idle time and the costs of syncs may be wrong")
 	if p.OnCPU && p.ListsGPUs {
-		warnings = append(warnings, "the machine has GPUs, but the trace has only operators, which are taken for "+
-			"the work; if the engine ran on a GPU they only launched it, so there are no findings: "+
-			"record with ProfilerActivity.CUDA")
+		warnings = append(warnings, "the machine has GPUs, but the trace has only CPU operators, "+
+			"so their time is shown as the engine's work. If the engine ran on a GPU, "+
+			"the operators only launched the real work, so there are no findings; record with ProfilerActivity.CUDA")
 	}
 	return append(warnings, p.Notes...)
 }
@@ -156,8 +160,8 @@ func (p *Profile) ConclusionWarnings(unknownKernelShare float64) []string {
 	const maxUnknownShare, maxUnexplainedShare = 0.1, 0.2
 	var warnings []string
 	if len(p.Layout.Steps) == 0 {
-		warnings = append(warnings, "no steps of an engine were found, so the window is judged as a whole, "+
-			"with any loading in it; --from and --to narrow it")
+		warnings = append(warnings, "no steps of an engine were found, so the whole window is analyzed, "+
+			"including any model loading; narrow the window with --from and --to")
 	}
 	if p.lacksLabels() {
 		remedy := p.Layout.Engine.Profiler.ForLabels
@@ -167,13 +171,14 @@ func (p *Profile) ConclusionWarnings(unknownKernelShare float64) []string {
 		warnings = append(warnings, "the steps have no labels, so their phases and batches are inferred; "+remedy)
 	}
 	if p.TooShort() {
-		warnings = append(warnings, fmt.Sprintf("the profile is too short to judge what recurs from step to step: "+
-			"it has %d, and a first step may be cold; warm the engine up, and then record at least %d steps under load",
-			p.mostSteps(), advisedSteps))
+		warnings = append(warnings, fmt.Sprintf("the profile is too short to judge which costs repeat from step to step: "+
+			"it has only %s, and a first step may include warm-up; warm the engine up, "+
+			"and then record at least %d steps under load",
+			english.Plural(p.mostSteps(), "step", ""), advisedSteps))
 	}
 	if unknownKernelShare > maxUnknownShare {
 		warnings = append(warnings,
-			fmt.Sprintf("%.0f%% of the kernel time has no category; --rules adds some", 100*unknownKernelShare))
+			fmt.Sprintf("%.0f%% of the kernel time has no category; add categories with --rules", 100*unknownKernelShare))
 	}
 	for _, gpu := range p.Accounts {
 		var queued int64
@@ -183,8 +188,9 @@ func (p *Profile) ConclusionWarnings(unknownKernelShare float64) []string {
 		share := float64(queued) / float64(max(1, p.Reported.Length()))
 		if share > maxUnexplainedShare {
 			warnings = append(warnings, fmt.Sprintf(
-				"GPU %d had work queued that did not start for %.0f%% of the window, which is not the host's doing: "+
-					"it waited for an event, another process used the GPU, or earlier work is missing from the profile",
+				"GPU %d had work queued that did not start for %.0f%% of the window. The host is not the cause: "+
+					"either the work waited for an event, another process used the GPU, "+
+					"or earlier work is missing from the profile",
 				p.GPUs[gpu.Index].ID, 100*share))
 		}
 	}

@@ -20,7 +20,8 @@ func (p *Profile) choosePeaks(given *hardware.Peaks) {
 	p.Peaks = own
 	if given.Name != own.Name {
 		p.Notes = append(p.Notes,
-			fmt.Sprintf("--hardware names the %s, but the profile is of the %s, whose peaks count", given.Name, own.Name))
+			fmt.Sprintf("--hardware names the %s, but the profile was recorded on the %s, so that GPU's peak rates are used",
+				given.Name, own.Name))
 	}
 }
 
@@ -50,7 +51,7 @@ func (p *Profile) priceSteps() (phases []*roofline.Phase, err error) {
 		return nil, errors.New("the profile has no steps")
 	}
 	if p.Peaks == nil {
-		return nil, fmt.Errorf("the peaks of the %s are not known; give them with --hardware", p.describeDevices())
+		return nil, fmt.Errorf("the peak rates of the %s are not known; give them with --hardware", p.describeDevices())
 	}
 	p.Limits, err = roofline.NewLimits(p.Ledger, p.Accounts, p.Model, p.Peaks, p.split)
 	if err != nil {
@@ -65,7 +66,7 @@ func (p *Profile) priceSteps() (phases []*roofline.Phase, err error) {
 		}
 	}
 	if !priced {
-		return nil, errors.New("nothing gives the tokens of the steps; record the engine's labels, or add --run")
+		return nil, errors.New("the steps' token counts are not known; record the engine's step labels, or add --run")
 	}
 	return phases, nil
 }

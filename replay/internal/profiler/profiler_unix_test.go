@@ -262,7 +262,7 @@ func TestASessionSaysWhatItsProfileLacks(t *testing.T) {
 	check(t, "the warnings", recording.Warnings, []string{
 		"only the export is kept, since nsys's own report would hold API keys",
 		"its steps have no labels (HTTP 404), so batches are inferred; start vLLM 0.13 or later with " +
-			"--profiler-config.profiler cuda, and record between its /start_profile and /stop_profile",
+			"--profiler-config.profiler cuda, and record between calls to its /start_profile and /stop_profile",
 	})
 	checkFiles(t, dir, "profile.sqlite")
 	if strings.Contains(string(testenv.Read(t, dir+"/profile.sqlite")), key) {

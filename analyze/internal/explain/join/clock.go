@@ -74,8 +74,8 @@ func (r rhythm) match() (clock Clock, fit float64, err error) {
 		if r.scale == 1 && r.followsByEpochs() {
 			return Clock{Error: maxDelivery}, 0, nil
 		}
-		return Clock{}, 0, errors.New("its tokens do not arrive in the rhythm of the profile's steps, " +
-			"whatever the clocks' offset up to a minute; is it the right run?")
+		return Clock{}, 0, errors.New("the run's tokens do not arrive in the rhythm of the profile's steps, " +
+			"even if the clocks differ by up to a minute; is it the right run?")
 	}
 	offset, err := r.chooseOffset(found)
 	if err != nil {
@@ -116,7 +116,8 @@ func (r rhythm) chooseOffset(found []candidate) (int64, error) {
 	for _, offset := range rivals {
 		if abs(offset-best.offset) > r.maxDelivery() {
 			return 0, errors.New(
-				"it is another run, or the clocks disagree and the steps are so even that several offsets fit")
+				"either the profile is of another run, " +
+					"or the two clocks disagree and the steps are so regular that several offsets fit")
 		}
 	}
 	return best.offset, nil

@@ -138,8 +138,9 @@ func (f *firstTokens) check(clock Clock) error {
 	const minWitnesses = 3
 	needsWitnesses := clock.Skew != 0 || clock.Slack != 0
 	if 5*f.fitting < 4*f.witnesses || needsWitnesses && f.fitting < minWitnesses {
-		return fmt.Errorf("at the best offset of the clocks, only %d of its %d first tokens come from a step "+
-			"that prefills; is it the right run?", f.fitting, f.witnesses)
+		return fmt.Errorf("even at the best offset between the clocks, "+
+			"only %d of the run's %d first tokens come from a step that prefills; is it the right run?",
+			f.fitting, f.witnesses)
 	}
 	return nil
 }

@@ -262,13 +262,13 @@ func TestFirstTokensMustComeFromPrefill(t *testing.T) {
 		wantError string
 	}{
 		{name: "four in five", firstTokenMs: []int64{21, 21, 21, 21, 41}},
-		{name: "three in four", firstTokenMs: []int64{21, 21, 21, 41}, wantError: "only 3 of its 4"},
+		{name: "three in four", firstTokenMs: []int64{21, 21, 21, 41}, wantError: "only 3 of the run's 4"},
 		{name: "outside the profile", firstTokenMs: []int64{61}},
 		{name: "a step late", firstTokenMs: []int64{31}},
 		{name: "two steps late by the lag", firstTokenMs: []int64{41}, clock: Clock{Lag: 20 * ms}},
 		{name: "three witnesses of a skew", firstTokenMs: []int64{21, 21, 21}, clock: skewed},
-		{name: "two witnesses of a skew", firstTokenMs: []int64{21, 21}, clock: skewed, wantError: "only 2 of its 2"},
-		{name: "late with a skew", firstTokenMs: []int64{31, 31, 31}, clock: skewed, wantError: "only 0 of its 3"},
+		{name: "two witnesses of a skew", firstTokenMs: []int64{21, 21}, clock: skewed, wantError: "only 2 of the run's 2"},
+		{name: "late with a skew", firstTokenMs: []int64{31, 31, 31}, clock: skewed, wantError: "only 0 of the run's 3"},
 	} {
 		var requests []*Request
 		for _, at := range test.firstTokenMs {

@@ -71,7 +71,8 @@ func (j *judge) priceAboveFloor(role model.Role, name string) Finding {
 	}
 	took := j.sum(above.gpu, only(isSlow, timeIn(role))).cost
 	floor := took - above.cost
-	return above.finding(fmt.Sprintf("%s took %s in %s, where the hardware allows %s: %.0f%% of the limit.",
+	return above.finding(fmt.Sprintf(
+		"%s took %s in %s. The hardware's floor is %s, so the kernels reach %.0f%% of the limit.",
 		name, formatDuration(took), countSteps(above.steps), formatDuration(floor), 100*float64(floor)/float64(took)))
 }
 

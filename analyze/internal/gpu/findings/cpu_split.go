@@ -11,7 +11,7 @@ func init() {
 		title:  "Part of each step runs on the CPU",
 		advice: "Keep every layer, and the KV cache, on a GPU.",
 		host: &hostLoss{
-			where:  "to work on the CPU and its copies",
+			where:  "waiting for work on the CPU and the copies to and from it",
 			kinds:  []account.Loss{account.CPUSplit},
 			claims: isLayersOnTheCPU,
 			details: func(j *judge, _ *account.GPU) string {

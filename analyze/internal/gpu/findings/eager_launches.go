@@ -8,9 +8,9 @@ func init() {
 		title:  "The host launches kernels more slowly than the GPU runs them",
 		advice: "Use CUDA graphs, or give each kernel more work.",
 		onCPU: &wording{
-			title: "Python runs for long between the operators",
+			title: "Python overhead between operators is high",
 			advice: "Compile the model, or use larger batches, so that each operator has more work. " +
-				"The profiler adds to this time, so measure the gain without it.",
+				"The profiler inflates this overhead, so measure the gain with the profiler off.",
 		},
 		metOnReal: true,
 		host: &hostLoss{

@@ -36,8 +36,8 @@ func priceEmulatedFP4(j *judge) Finding {
 		return int64(float64(step.use.Emulating) * (1 - j.nativeOverEmulated(step, peaks)))
 	}))
 	f := saved.finding(fmt.Sprintf(
-		"Marlin kernels on FP4 weights took %s, %.0f%% of the computing in prefill. "+
-			"They compute in 16 bits, and the floor in this GPU's fastest format is %.0f%% lower.",
+		"Marlin kernels on FP4 weights took %s, which is %.0f%% of the compute time in prefill. "+
+			"Marlin computes in 16 bits. In this GPU's fastest format, the floor would be %.0f%% lower.",
 		formatDuration(emulating.cost), 100*share, 100*float64(saved.cost)/float64(emulating.cost)))
 	f.Advice = nativeFormat(capability)
 	return f

@@ -34,21 +34,22 @@ func (j *judge) describeSplits(place steps.Place) string {
 		return ""
 	}
 	costliest := splits.Sites[0]
-	return fmt.Sprintf(" There are %.3g such splits a step, the costliest between %s and %s.",
+	return fmt.Sprintf(" Splits of this kind per step: %.3g. The costliest is between %s and %s.",
 		splits.PerStep, cmp.Or(costliest.Before, "a graph"), cmp.Or(costliest.After, "a graph"))
 }
 
 // describeWorkOnCPU says what the engine's log shows to run on the CPU, or how to get such a log.
 func (j *judge) describeWorkOnCPU() string {
 	if j.Log == nil {
-		return " --log, with GGML_SCHED_DEBUG=2 and -v, would name the operations."
+		return " To see which operations run on the CPU, start the engine with GGML_SCHED_DEBUG=2 and -v, " +
+			"and give its log to --log."
 	}
 	text := ""
 	if j.Log.PartlyOffloaded() {
 		text += fmt.Sprintf(" Only %d of %d layers are on a GPU.", j.Log.Offloaded, j.Log.Layers)
 	}
 	if len(j.Log.CPUOps) > 0 {
-		text += " On the CPU: " + listMostFrequent(j.Log.CPUOps) + "."
+		text += " Operations on the CPU: " + listMostFrequent(j.Log.CPUOps) + "."
 	}
 	return text
 }

@@ -9,7 +9,7 @@ import (
 func init() {
 	register(&rule{
 		id:     "fp32_products",
-		title:  "Matrix products run in 32 bits",
+		title:  "Matrix multiplications run in 32 bits",
 		advice: "Load the model in bfloat16 or float16.",
 		price:  priceFP32Products,
 		busy:   true,
@@ -25,7 +25,7 @@ func priceFP32Products(j *judge) Finding {
 	if j.shareOfWork(took) < minShare {
 		return Finding{}
 	}
-	f := took.finding(fmt.Sprintf("Kernels for 32-bit products took %s in %s.",
+	f := took.finding(fmt.Sprintf("32-bit GEMM kernels took %s in %s.",
 		formatDuration(took.cost), countSteps(took.steps)))
 	f.Cost = j.sum(took.gpu, only(isInAStep, func(step stepOnGPU) int64 {
 		if step.Phase == steps.Decode {

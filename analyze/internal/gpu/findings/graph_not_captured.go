@@ -11,7 +11,7 @@ func init() {
 	register(&rule{
 		id:     "graph_not_captured",
 		title:  "Larger batches have no CUDA graph",
-		advice: "Capture graphs up to the largest batch. Speculation multiplies its tokens.",
+		advice: "Capture CUDA graphs up to the largest batch size. With speculative decoding, count the draft tokens too.",
 		host: &hostLoss{
 			where:   "launching kernels in steps too large for any graph",
 			claims:  isTooLargeForAGraph,
@@ -29,6 +29,6 @@ func isTooLargeForAGraph(j *judge, loss stepLoss) bool {
 }
 
 func describeLargestGraph(j *judge, gpu *account.GPU) string {
-	return fmt.Sprintf(" Decode steps of up to %d tokens ran as one graph, and these were larger.",
+	return fmt.Sprintf(" Only decode steps of up to %d tokens ran as one graph.",
 		j.habits[gpu].largestGraph)
 }

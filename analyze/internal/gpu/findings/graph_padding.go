@@ -9,8 +9,8 @@ import (
 func init() {
 	register(&rule{
 		id:     "graph_padding",
-		title:  "CUDA graphs compute padding",
-		advice: "Capture graphs at the usual sizes of these steps.",
+		title:  "CUDA graphs waste time on padding",
+		advice: "Capture CUDA graphs for the token counts that these steps usually have.",
 		price:  priceGraphPadding,
 		busy:   true,
 	})
@@ -34,6 +34,6 @@ func priceGraphPadding(j *judge) Finding {
 	tokens := j.sum(wasted.gpu, only(isPadded, func(step stepOnGPU) int64 { return step.Tokens })).cost
 	rows := j.sum(wasted.gpu, only(isPadded, func(step stepOnGPU) int64 { return step.GraphRows })).cost
 	count := int64(wasted.steps)
-	return wasted.finding(fmt.Sprintf("%d steps had a mean of %d tokens, and ran in graphs for %d.",
+	return wasted.finding(fmt.Sprintf("%d steps had a mean of %d tokens, but their graphs padded them to a mean of %d.",
 		count, tokens/count, rows/count))
 }

@@ -9,11 +9,11 @@ import (
 func init() {
 	register(&rule{
 		id:     "graphs_lost",
-		title:  "CUDA graphs are rebuilt, or given up",
-		advice: "Capture every graph during warm-up, and keep the shapes of steps steady.",
+		title:  "CUDA graphs are rebuilt or abandoned while requests wait",
+		advice: "Capture every graph during warm-up, and keep batch shapes stable from step to step.",
 		host: &hostLoss{
 			warmsUp: true,
-			where:   "to building graphs and to eager steps after that",
+			where:   "while the host built graphs or launched the eager steps that followed",
 			kinds:   []account.Loss{account.GraphBuilding},
 			claims:  followsTheLastGraph,
 			details: describeRebuilds,

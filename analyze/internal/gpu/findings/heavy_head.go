@@ -9,7 +9,7 @@ import (
 func init() {
 	register(&rule{
 		id:        "heavy_head",
-		title:     "The output head is heavy",
+		title:     "The output head takes a large share of each step",
 		advice:    "Use a checkpoint whose output head (lm_head) is quantized too, and check its answers.",
 		price:     priceHeavyHead,
 		busy:      true,
@@ -27,8 +27,8 @@ func priceHeavyHead(j *judge) Finding {
 		return Finding{}
 	}
 	f := took.finding(fmt.Sprintf(
-		"It is not quantized, and took %s in %d steps, %.0f%% of the working time. The cost is what 4 bits would "+
-			"save of 16.",
+		"The output head is not quantized. It took %s in %d steps, which is %.0f%% of the working time. "+
+			"The cost is the time that 4-bit weights would save over 16-bit weights.",
 		formatDuration(took.cost), took.steps, 100*share))
 	f.Cost = took.cost * 3 / 4
 	return f

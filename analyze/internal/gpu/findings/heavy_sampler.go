@@ -9,7 +9,7 @@ import (
 func init() {
 	register(&rule{
 		id:    "heavy_sampler",
-		title: "The sampler is heavy",
+		title: "Sampling takes a large share of each step",
 		advice: "Use a sampler that does not sort the vocabulary, such as FlashInfer's. " +
 			"Requests without top_p, top_k or penalties are cheaper.",
 		price:     priceHeavySampler,
@@ -24,6 +24,6 @@ func priceHeavySampler(j *judge) Finding {
 	if took.steps < MinSteps || j.shareOfWork(took) < minShare {
 		return Finding{}
 	}
-	return took.finding(fmt.Sprintf("The kernels after the output head took %s in %d steps.",
+	return took.finding(fmt.Sprintf("The sampling kernels, which follow the output head, took %s in %d steps.",
 		formatDuration(took.cost), took.steps))
 }

@@ -185,9 +185,10 @@ func (j *judge) priceHostLoss(r *rule) Finding {
 	}
 	evidence := fmt.Sprintf("The %s lost %s %s", device, formatDuration(worst.cost), r.host.where)
 	if worst.steps > 1 {
-		evidence += fmt.Sprintf(", in %d of its steps and at most %s in one.", worst.steps, formatDuration(worst.worst))
+		evidence += fmt.Sprintf(". This happened in %d steps, and cost at most %s in one step.",
+			worst.steps, formatDuration(worst.worst))
 	} else {
-		evidence += fmt.Sprintf(", on %d occasions.", worst.occasions)
+		evidence += fmt.Sprintf(". This happened %d times.", worst.occasions)
 	}
 	if r.host.details != nil {
 		evidence += r.host.details(j, worst.gpu)

@@ -6,9 +6,9 @@ func init() {
 	register(&rule{
 		id:     "input_ladder",
 		title:  "The GPU waits for the host's sampling and input copies between tokens",
-		advice: "Sample on the GPU, and keep the graph of a pass from one token to the next.",
+		advice: "Sample on the GPU, and reuse the compute graph from one token to the next.",
 		host: &hostLoss{
-			where:  "to sampling, graph building and input copies on the host",
+			where:  "while the host sampled, built graphs and copied inputs",
 			kinds:  []account.Loss{account.BetweenPasses},
 			claims: isLlamaCppBetweenSteps,
 		},

@@ -7,7 +7,7 @@ func init() {
 		id:    "jit_compile",
 		title: "Kernels are compiled or loaded while requests wait",
 		advice: "Warm up with the shapes of real traffic, keep TRITON_CACHE_DIR between runs, " +
-			"and set CUDA_MODULE_LOADING=EAGER. TRITON_PRINT_AUTOTUNING=1 shows tuning.",
+			"and set CUDA_MODULE_LOADING=EAGER. To see when Triton autotunes a kernel, set TRITON_PRINT_AUTOTUNING=1.",
 		host: &hostLoss{
 			warmsUp: true,
 			where:   "while the host compiled or loaded GPU code",

@@ -13,8 +13,8 @@ func init() {
 	register(&rule{
 		id:    "late_rank",
 		title: "One rank keeps the others waiting",
-		advice: "Bind each rank to cores near its GPU (numactl), and check that GPU's clocks and power limit. " +
-			"Across hosts, rule out clock skew first.",
+		advice: "Bind each rank to cores near its GPU (numactl), and check the late GPU's clock speeds and power limit. " +
+			"If the ranks are on different hosts, first rule out clock skew between the hosts.",
 		price: priceLateRank,
 	})
 }
@@ -102,16 +102,16 @@ func priceLateRank(j *judge) Finding {
 		return Finding{}
 	}
 	f := w.repeating.finding(fmt.Sprintf(
-		"GPU %d waited %s longer in collectives for GPU %d than the reverse, in %d steps.",
+		"In collectives, GPU %d waited %s longer for GPU %d than the other way round. This happened in %d steps.",
 		j.Ledger.GPUs[w.waiter.Index].ID, formatDuration(w.repeating.cost), j.Ledger.GPUs[w.late.Index].ID,
 		w.repeating.steps))
 	excess, cause := j.largestExcess(w)
 	switch {
 	case 2*excess <= f.Cost:
 	case cause == nil:
-		f.Evidence += fmt.Sprintf(" The late one spent %s more computing.", formatDuration(excess))
+		f.Evidence += fmt.Sprintf(" The late GPU computed for %s longer.", formatDuration(excess))
 	default:
-		f.Evidence += fmt.Sprintf(" The late one spent %s more idle %s.", formatDuration(excess), cause.host.where)
+		f.Evidence += fmt.Sprintf(" The late GPU lost an extra %s %s.", formatDuration(excess), cause.host.where)
 		f.Host = j.describeHost(j.losses[w.late][cause])
 	}
 	return f

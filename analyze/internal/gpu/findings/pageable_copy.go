@@ -8,10 +8,10 @@ import (
 func init() {
 	register(&rule{
 		id:     "pageable_copy",
-		title:  "An upload from pageable memory is a hidden sync",
-		advice: "Allocate that host buffer with pin_memory=True.",
+		title:  "An upload from pageable memory blocks the host like a sync",
+		advice: "Allocate the upload's host buffer with pin_memory=True.",
 		host: &hostLoss{
-			where:   "after asynchronous copies that blocked",
+			where:   "after asynchronous copies blocked the host",
 			kinds:   []account.Loss{account.Pageable},
 			details: costliestSite(ledger.Pageable),
 		},

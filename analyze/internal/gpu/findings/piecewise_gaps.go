@@ -9,7 +9,7 @@ func init() {
 	register(&rule{
 		id:     "piecewise_gaps",
 		title:  "The GPU waits between the pieces of a CUDA graph",
-		advice: "Capture whole steps as one graph, with an attention backend that allows it.",
+		advice: "Capture each step as one full CUDA graph. This needs an attention backend that supports full graphs.",
 		host: &hostLoss{
 			where: "in graph breaks",
 			kinds: []account.Loss{account.GraphBreak},

@@ -121,7 +121,7 @@ func (j *judge) findPipeline() (*Pipeline, error) {
 		return nil, nil
 	}
 	if given > 0 && given != len(j.stages) {
-		return nil, fmt.Errorf("--layer-split has %d stages, and the profile shows %d", given, len(j.stages))
+		return nil, fmt.Errorf("--layer-split has %d stages, but the profile shows %d", given, len(j.stages))
 	}
 	p := &Pipeline{Stages: j.stages, Overlap: j.measureOverlap()}
 	if layers := j.layersOfStages(); len(layers) > 0 {

@@ -36,8 +36,8 @@ func priceDrainedPipeline(j *judge) Finding {
 		onCPU += use.Lost[account.CPUSplit] + use.Lost[account.BetweenPasses] + use.Lost[account.Stall]
 	}
 	evidence := fmt.Sprintf(
-		"In %d steps of several micro-batches the GPUs worked one at a time, "+
-			"and the first waited %s for the CPU between them.",
+		"In %d steps with several micro-batches, the GPUs worked one at a time. Between micro-batches, "+
+			"the first GPU waited %s for the CPU.",
 		drained.steps, formatDuration(onCPU))
 	if j.Log != nil {
 		if on, whyNot := j.Log.Pipelining(); !on {

@@ -9,10 +9,10 @@ func init() {
 	register(&rule{
 		id:    "readback_sync",
 		title: "Reading a value back in mid-step empties the GPU's queue",
-		advice: "Remove the .item(), .tolist() or .cpu() at that site: keep the value on the GPU, " +
-			"or work it out on the host. torch.cuda.set_sync_debug_mode(1) finds it.",
+		advice: "Remove the .item(), .tolist() or .cpu() call that causes the sync. Keep the value on the GPU, " +
+			"or compute it on the host. To find the call, use torch.cuda.set_sync_debug_mode(1).",
 		host: &hostLoss{
-			where:   "after syncs that wait for a copy to the host",
+			where:   "after the host blocked on copies from the GPU",
 			kinds:   []account.Loss{account.ReadBack},
 			details: costliestSite(ledger.ReadBack),
 		},

@@ -7,12 +7,11 @@ import (
 
 func init() {
 	register(&rule{
-		id:    "recomputed_sequence",
-		title: "Each step computes the whole sequence again",
-		advice: "Keep the keys and values between steps, as use_cache=True does, and give the model only " +
-			"the new token.",
-		price: priceRecomputedSequence,
-		busy:  true,
+		id:     "recomputed_sequence",
+		title:  "Each step recomputes the whole sequence",
+		advice: "Keep a KV cache between steps, as use_cache=True does, and give the model only the new token.",
+		price:  priceRecomputedSequence,
+		busy:   true,
 	})
 }
 
@@ -41,6 +40,6 @@ func priceRecomputedSequence(j *judge) Finding {
 			worst = t
 		}
 	}
-	return worst.finding(fmt.Sprintf("%d steps each computed all the tokens of the step before, and one more for each "+
-		"sequence. The cost is their computing for the old tokens.", worst.steps))
+	return worst.finding(fmt.Sprintf("%d steps each recomputed all the tokens of the previous step, "+
+		"plus one new token per sequence. The cost is the time spent on the old tokens.", worst.steps))
 }

@@ -8,25 +8,26 @@ import (
 
 func init() {
 	register(&rule{
-		id:     "serial_steps",
-		title:  "The GPU waits for the host between steps",
-		advice: "Prepare each step while the one before runs, or give the engine's process a faster core to itself.",
+		id:    "serial_steps",
+		title: "The GPU waits for the host between steps",
+		advice: "Prepare each step while the previous step runs, " +
+			"or give the engine's process a faster, dedicated CPU core.",
 		onCPU: &wording{
-			title: "Scheduling takes long between the passes",
-			advice: "Give the engine's scheduler and its API server a core of their own, apart from the " +
-				"model's threads.",
+			title:  "Scheduling between forward passes is slow",
+			advice: "Give the engine's scheduler and its API server a CPU core that the model's threads do not use.",
 		},
 		metOnReal: true,
 		host: &hostLoss{
-			where:         "before and after its forward passes",
+			where:         "to host work before and after its forward passes",
 			kinds:         []account.Loss{account.BetweenSteps, account.Preparing},
 			details:       describePreparing,
 			repeatsWithin: hasNothingToOverlap,
 			isOnePiece:    true,
 			inOneStep: &wording{
 				title: "The GPU waits while the host prepares a prefill",
-				advice: "No overlap of steps can hide this for a prompt that comes to an idle engine. " +
-					"Give the worker a faster core to itself. Python stacks show what it prepares.",
+				advice: "When a prompt arrives at an idle engine, there is no earlier step to overlap this work with. " +
+					"Give the worker a faster, dedicated CPU core. To see what the worker spends the time on, " +
+					"profile with Python stacks.",
 			},
 		},
 	})
@@ -48,7 +49,7 @@ func describePreparing(j *judge, gpu *account.GPU) string {
 	})
 	text := ""
 	if inLabels > outside.cost {
-		text = " Most of that is inside the step's label, where the host prepares the inputs of the forward pass."
+		text = " Most of that time is inside the step's label, where the host prepares the inputs of the forward pass."
 	}
 	return text + costliestSite(ledger.StepEnd)(j, gpu)
 }

@@ -17,8 +17,9 @@ func init() {
 	register(&rule{
 		id:    "slow_collectives",
 		title: "Collectives between GPUs are slow",
-		advice: "Check with nvidia-smi topo -m and NCCL_DEBUG=INFO that the ranks reach each other directly, and not " +
-			"through the host's memory or a socket. Without a fast link, split the model by layers, or run replicas.",
+		advice: "Use nvidia-smi topo -m and NCCL_DEBUG=INFO to check that the ranks communicate directly, " +
+			"not through host memory or a socket. If the GPUs have no fast link, " +
+			"use pipeline parallelism or separate replicas.",
 		price: priceSlowCollectives,
 		busy:  true,
 	})
@@ -154,13 +155,13 @@ func (j *judge) describeSlowClass(class slowClass) string {
 	c := class.typical
 	on := j.linkOf(c)
 	evidence := fmt.Sprintf(
-		"A typical %s of %s among %d ranks took %s after all had arrived, a bus bandwidth of %s, and %d were slow. "+
-			"A link of %s would take %s, with its latency.",
+		"A typical %s of %s among %d ranks took %s after the last rank arrived, which is a bus bandwidth of %s. "+
+			"%d such collectives were slow. On a link of %s, each would take %s, including latency.",
 		c.Pattern, formatAmount(float64(c.Bytes), "B"), c.Ranks, formatDuration(c.Time),
 		formatAmount(1e9*c.BusBytes()/float64(c.Time), "B/s"), class.count,
 		formatAmount(on.most, "B/s"), formatDuration(allowance(c, on.most)))
 	if j.Peaks == nil || j.Peaks.Link == 0 {
-		evidence += " That is PCIe 5.0, since this machine's link is not known; --hardware can give it."
+		evidence += " This machine's link speed is not known, so PCIe 5.0 is assumed. Give the real speed with --hardware."
 	}
 	if c.Estimated {
 		evidence += " The size is an estimate: the step's tokens times the model's hidden size."

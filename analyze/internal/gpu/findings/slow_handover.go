@@ -47,6 +47,6 @@ func priceSlowHandover(j *judge) Finding {
 	}
 	return slow.finding(fmt.Sprintf(
 		"In %d decode steps, handovers between stages took up to %s longer than the usual %s, "+
-			"after both sides had arrived.",
+			"counted from when both stages were ready.",
 		slow.steps, formatDuration(slow.worst), formatDuration(usual)))
 }

@@ -7,9 +7,9 @@ import (
 func init() {
 	register(&rule{
 		id:    "slow_products",
-		title: "Matrix products are far from the hardware's limit",
-		advice: "Compare a newer build of the engine, or another format of the weights, whose kernels are " +
-			"tuned for this GPU and these shapes.",
+		title: "Matrix multiplications are far from the hardware's limit",
+		advice: "Test a newer build of the engine, or another weight format. " +
+			"Either may have kernels that are better tuned for this GPU and these matrix shapes.",
 		price: priceSlowProducts,
 		busy:  true,
 	})
@@ -18,7 +18,7 @@ func init() {
 // priceSlowProducts adds up the parts of the layers that are far above their floors.
 func priceSlowProducts(j *judge) Finding {
 	f := j.priceAboveFloor(model.MLP, "The MLP")
-	projections := j.priceAboveFloor(model.AttentionProjections, "Attention's projections")
+	projections := j.priceAboveFloor(model.AttentionProjections, "The attention projections")
 	switch {
 	case f.Cost == 0:
 		return projections
@@ -27,7 +27,7 @@ func priceSlowProducts(j *judge) Finding {
 		f.Evidence += " " + projections.Evidence
 	}
 	if j.Limits.Model.Experts > 0 {
-		f.Evidence += " That is with tokens that choose their experts at random, which reads the most."
+		f.Evidence += " The floor assumes that tokens choose their experts at random, which reads the most weights."
 	}
 	return f
 }

@@ -10,11 +10,12 @@ import (
 
 func init() {
 	register(&rule{
-		id:     "small_batch",
-		title:  "Decode's batches are too small to use the weights that they read",
-		advice: "Give each replica more requests, or use speculative decoding to make several tokens in a step.",
-		price:  priceSmallBatch,
-		busy:   true,
+		id:    "small_batch",
+		title: "Decode batches are too small to amortize reading the weights",
+		advice: "Send each replica more concurrent requests, " +
+			"or use speculative decoding to generate several tokens per step.",
+		price: priceSmallBatch,
+		busy:  true,
 	})
 }
 
@@ -40,8 +41,8 @@ func priceSmallBatch(j *judge) Finding {
 	}
 	tokens := j.sum(saved.gpu, only(isSmall, func(step stepOnGPU) int64 { return step.Tokens })).cost
 	return saved.finding(fmt.Sprintf(
-		"%d decode steps read the weights for a mean of %.1f tokens each. "+
-			"The cost is the reading that batches of twice the size would save. "+
-			"That lowers the price of a token, and not its latency.",
+		"%d decode steps each read the weights to generate a mean of only %.1f tokens. "+
+			"The cost is the reading time that doubling the batch would save. Larger batches lower the price per token, "+
+			"not the latency.",
 		saved.steps, float64(tokens)/float64(saved.steps)))
 }

@@ -10,7 +10,7 @@ func init() {
 	register(&rule{
 		id:     "tiny_kernels",
 		title:  "Each layer runs many tiny kernels",
-		advice: "Fuse them, with torch.compile or with fused kernels for the norms, the rotation and the activation.",
+		advice: "Fuse the small kernels with torch.compile, or use fused kernels for the norms, RoPE and the activation.",
 		price:  priceTinyKernels,
 		busy:   true,
 	})
@@ -33,7 +33,8 @@ func priceTinyKernels(j *judge) Finding {
 	allRuns := j.sum(took.gpu, only(hasMany, runs)).cost
 	perLayer := allRuns / j.sum(took.gpu, only(hasMany, layers)).cost
 	f := took.finding(fmt.Sprintf(
-		"A layer has %d kernels beside its products and attention, where about %d would do. They took %s, or %s each.",
+		"Each layer runs %d small kernels besides its GEMMs and attention, but a well-fused layer needs about %d. "+
+			"The small kernels took %s in total, or %s each.",
 		perLayer, fusedPerLayer, formatDuration(took.cost), formatDuration(took.cost/allRuns)))
 	f.Cost = took.cost * (perLayer - fusedPerLayer) / perLayer
 	return f

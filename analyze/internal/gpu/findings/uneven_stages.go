@@ -11,8 +11,8 @@ func init() {
 	register(&rule{
 		id:    "uneven_stages",
 		title: "The pipeline's stages are uneven",
-		advice: "Move layers off the slowest stage. " +
-			"With --layer-split and the layers of each stage, reprise proposes a split.",
+		advice: "Move layers off the slowest stage. To have reprise propose a better split, " +
+			"give each stage's current number of layers with --layer-split.",
 		price: priceUnevenStages,
 	})
 }
@@ -32,7 +32,7 @@ func priceUnevenStages(j *judge) Finding {
 		GPU:      slowest,
 		Host:     []string{},
 		At:       j.sum(slowest, computingTime).worstAt,
-		Evidence: "The stages computed for " + strings.Join(loads, ", ") + ".",
+		Evidence: "The stages' compute times were " + strings.Join(loads, ", ") + ".",
 	}
 	if p.Proposal != nil {
 		f.layers = p.Proposal.Layers
@@ -40,10 +40,10 @@ func priceUnevenStages(j *judge) Finding {
 	switch {
 	case p.Proposal != nil && p.Proposal.FitChecked:
 		f.Cost = p.Proposal.Gain
-		f.Advice = p.Proposal.Setting + ". By the engine's log, that fits each card's memory."
+		f.Advice = p.Proposal.Setting + ". The engine's log shows that this split fits in each GPU's memory."
 	case p.Proposal != nil:
 		f.Cost = p.Proposal.Gain
-		f.Advice = p.Proposal.Setting + ". Its fit in each card's memory was not checked."
+		f.Advice = p.Proposal.Setting + ". Whether this split fits in each GPU's memory was not checked."
 	case len(j.LayerSplit) == 0 && j.canMoveALayer(p):
 		f.Cost = j.gainOf(p, slices.Repeat([]float64{j.balancedLoad()}, len(p.Stages)))
 	}

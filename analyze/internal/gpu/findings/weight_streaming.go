@@ -9,7 +9,7 @@ func init() {
 	register(&rule{
 		id:     "weight_streaming",
 		title:  "Weights are uploaded for every batch",
-		advice: "Hold more of the weights on the GPU, and pin the rest.",
+		advice: "Keep more of the weights on the GPU, and put the rest in pinned host memory.",
 		host: &hostLoss{
 			where: "to uploading weights",
 			kinds: []account.Loss{account.Weights},

@@ -72,8 +72,8 @@ func NewLimits(
 	}
 	for _, role := range []model.Role{model.AttentionProjections, model.MLP, model.Head} {
 		if seen.quantized[role] && !isQuantized(m, role) {
-			return nil, fmt.Errorf("the profile runs its %s on quantized weights, and the model's are not; "+
-				"give the configuration of the checkpoint that was served", role)
+			return nil, fmt.Errorf("the profile runs its %s on quantized weights, "+
+				"but the given model is not quantized there; give the configuration of the checkpoint that was served", role)
 		}
 	}
 	return limits, nil
@@ -86,16 +86,16 @@ func checkKindsOfLayer(described []kernels.Kernel, m *model.Model) error {
 			return slices.Contains(categories, k.Category)
 		})
 	}
-	const another = "it is another model: "
+	const another = "the profile is of another model: "
 	switch {
 	case len(m.Unknown) > 0:
 		return nil
 	case m.Experts == 0 && runs(kernels.Experts):
-		return errors.New(another + "the profile has kernels for experts, and the model has none")
+		return errors.New(another + "it has kernels for experts, but the given model has no experts")
 	case m.Experts > 0 && !runs(kernels.Experts, kernels.Routing):
-		return errors.New(another + "the model has experts, and the profile has no kernels for any")
+		return errors.New(another + "it has no kernels for experts, but the given model has experts")
 	case runs("linear_attention") != (m.State.Elements > 0):
-		return errors.New(another + "only one of the profile and the model has linear attention")
+		return errors.New(another + "either the profile or the given model has linear attention, but not both")
 	default:
 		return nil
 	}
@@ -159,8 +159,8 @@ func (l *Limits) findStages(seen observed) error {
 	}
 	got := seen.layers * float64(l.Split.Pipeline)
 	if math.Abs(got-want) > tolerance*want {
-		return fmt.Errorf("the model has %d layers, and a GPU in the profile runs %.0f in a step; "+
-			"it is another model, or some of it ran elsewhere", l.Model.Layers, seen.layers)
+		return fmt.Errorf("the model has %d layers, but a GPU in the profile runs %.0f in a step; "+
+			"either the profile is of another model, or some layers ran elsewhere", l.Model.Layers, seen.layers)
 	}
 	return nil
 }
@@ -174,8 +174,8 @@ func (l *Limits) findRanks(seen observed) error {
 	}
 	l.Split.Tensor = max(1, seen.gpus/max(1, l.Split.Pipeline))
 	if seen.reduces && l.Split.Tensor == 1 {
-		return errors.New("the profile has collectives, and does not say among how many GPUs; " +
-			"give the files of all ranks, or their number with --hardware")
+		return errors.New("the profile has collectives, but does not say how many GPUs took part; " +
+			"give the files of all ranks, or give the number of GPUs with --hardware")
 	}
 	return nil
 }

@@ -105,8 +105,8 @@ func onOneGPU(costs [model.Roles]model.Cost) model.Cost {
 // Check returns an error if the steps beat their floor, or if the layers' products beat theirs.
 func (p *Phase) Check() error {
 	beaten := func(what string, took, floor int64) error {
-		return fmt.Errorf("in a %s step %s took %v, under the floor of %v, "+
-			"so the model, its quantization or the GPU is not the one that was given",
+		return fmt.Errorf(
+			"in a %s step, %s took %v, which is under the floor of %v, so the given model, quantization or GPU must be wrong",
 			p.Phase, what, time.Duration(took/p.Priced).Round(time.Microsecond),
 			time.Duration(floor/p.Priced).Round(time.Microsecond))
 	}
