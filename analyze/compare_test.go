@@ -145,7 +145,7 @@ func TestEqualWork(t *testing.T) {
 		{
 			name:   "ever later",
 			change: func(n int, row *traces.Row) { row.Time.Due = traces.Some(-time.Duration(n) * ms) },
-			want:   "b was not sent on schedule",
+			want:   "the requests to b were not sent on schedule",
 		},
 		{
 			name:   "a token more and a token fewer in turn",

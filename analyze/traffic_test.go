@@ -176,7 +176,7 @@ func TestABrokenPrefixIsLocatedAndNamed(t *testing.T) {
 				tellTheTime(n, p)
 				p.messages = []string{wordsOn(fmt.Sprint("question", n), 20)}
 			}},
-			[]string{"11 requests have nearly the system text", "a clock"},
+			[]string{"11 requests have nearly, but not exactly, the same system text", "a clock"},
 		},
 		{
 			"single questions behind unlike texts", traffic{turns: 4, change: func(n int, p *prompt) {
@@ -258,11 +258,11 @@ func TestOldPromptsThatMissShowEviction(t *testing.T) {
 		}
 		return max(0, input-1350)
 	}}.diagnose(t, analyze.ProfileOptions{})
-	checkOnlyFinding(t, d, "cache_evicted", "9 requests computed", "little that was older", "tokens would do")
+	checkOnlyFinding(t, d, "cache_evicted", "9 requests recomputed", "little that was older", "tokens would be enough")
 
 	onlyTheSystemText := func(int, int64) int64 { return 1000 }
 	d = traffic{turns: 6, cached: onlyTheSystemText}.diagnose(t, analyze.ProfileOptions{})
-	checkOnlyFinding(t, d, "cache_evicted", "15 requests computed", "Hardly any prompt outlasted")
+	checkOnlyFinding(t, d, "cache_evicted", "15 requests recomputed", "Almost no prompt was still cached")
 }
 
 func TestACacheThatNeverHitsIsNotCalledOffUnlessItCouldHave(t *testing.T) {

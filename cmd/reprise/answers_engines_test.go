@@ -26,7 +26,7 @@ func TestAModelCutToTwoLayersLosesOnLlamaServer(t *testing.T) {
 	whole := replayTimed(t, trace, "slow", testenv.LlamaServerOf(t, testenv.WholeSmolLM), 2*time.Second)
 	cut := replayTimed(t, trace, "fast", testenv.LlamaServerOf(t, testenv.CutSmolLM), time.Second)
 	for _, runs := range [][]string{{whole, cut}, {cut, whole}} {
-		got := wantUnsound(t, "fast got 0 of 8 simple questions right, and slow 8 of 8", runs...)
+		got := wantUnsound(t, "fast got 0 of 8 simple questions right, while slow got 8 of 8", runs...)
 		wantEqual(t, "that the work was equal", got.query("equal_work"), "true")
 		wantAgreement(t, got, 0, 8)
 	}

@@ -167,12 +167,12 @@ func TestNonsenseLosesWhicheverRunIsTheBaseline(t *testing.T) {
 		slow, fast scriptedModel
 		reason     string
 	}{
-		{sound, banana, "fast got 0 of 8 simple questions right, and slow 8 of 8"},
-		{sound, babbling("b"), "fast got 0 of 8 simple questions right, and slow 8 of 8"},
+		{sound, banana, "fast got 0 of 8 simple questions right, while slow got 8 of 8"},
+		{sound, babbling("b"), "fast got 0 of 8 simple questions right, while slow got 8 of 8"},
 		{sound, func(string) string { return saying("") }, "fast got 0 of 8"},
-		{babbling("a"), banana, "fast said a few words over and over to 8 simple questions, unlike slow"},
+		{babbling("a"), banana, "fast said a few words over and over in reply to 8 simple questions, unlike slow"},
 		{stock, banana, "said a few words over and over"},
-		{babbling("a"), stock, "fast gave one reply to 8 simple questions, unlike slow"},
+		{babbling("a"), stock, "fast gave the same reply to 8 simple questions, unlike slow"},
 		{babbling("a"), sampling("b"), "did not reply as slow did"},
 	} {
 		slow, fast := slowAndFast(t, errands(t, 1, nil), test.slow, test.fast)
@@ -238,7 +238,7 @@ func TestRepliesToTheTraceAreCompared(t *testing.T) {
 	}{
 		{calling("weather", "Rome"), calling("time", "Rome"), otherCalls},
 		{calling("weather", "Rome"), calling("weather", "Oslo"), otherCalls},
-		{babbling("a"), babbling("b"), "fast said much the same as slow in 0 of 12 replies"},
+		{babbling("a"), babbling("b"), "fast gave nearly the same text as slow in 0 of 12 replies"},
 		{babbling("a"), banana, "over and over in 12 more of 12 replies than slow"},
 	} {
 		slow, fast := slowAndFast(t, trace, knowledgeable(test.slow), knowledgeable(test.fast), "--no-pin")

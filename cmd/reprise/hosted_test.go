@@ -130,7 +130,7 @@ func TestRepliesThatEndInHiddenReasoningWinNothing(t *testing.T) {
 	wantText(t, succeed(t, "inspect", filepath.Join(runs, "t")).stderr, "reached their limit during hidden reasoning")
 	compared := decode[comparisonJSON](t, "compare", onTime(t, runs, "base", "t"))
 	wantEqual(t, "equal work", compared.EqualWork, false)
-	wantText(t, strings.Join(compared.Warnings, "\n"), "t spent all of 3 of 3 replies on hidden reasoning")
+	wantText(t, strings.Join(compared.Warnings, "\n"), "t spent 3 of 3 replies entirely on hidden reasoning")
 }
 
 func TestAnthropicIsABaselineOnBothItsRoutes(t *testing.T) {

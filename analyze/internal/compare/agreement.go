@@ -88,7 +88,7 @@ func (s *Side) disagreements(reference string, calls, text matches) []string {
 	}
 	if text.fallsShort() {
 		sentences = append(sentences, fmt.Sprintf(
-			"%s said much the same as %s in %d of %d replies, where %d were expected",
+			"%s gave nearly the same text as %s in %d of %d replies, where %d were expected",
 			s.run.Name, reference, text.agreed, text.pairs, text.expected))
 	}
 	return sentences

@@ -108,7 +108,7 @@ func findFaults(name, reference string, pairs []answerPair) []string {
 	for _, kind := range answerKinds {
 		counts := kind.count(pairs)
 		if kind.isFault(counts) {
-			faults = append(faults, fmt.Sprintf("%s gave %d %s in %d requests, and %s %d",
+			faults = append(faults, fmt.Sprintf("%s gave %d %s in %d requests, while %s gave %d",
 				name, counts.own, kind.plural, counts.pairs, reference, counts.reference))
 		}
 	}

@@ -88,8 +88,8 @@ func TestAnswersAreHeldAgainstTheCapture(t *testing.T) {
 	wantOwn := map[traces.Answer]int64{traces.AnswerToolCall: 30, traces.AnswerEmpty: 10}
 	wantSource := map[traces.Answer]int64{traces.AnswerToolCall: 40}
 	wantFaults := []string{
-		"a gave 30 valid tool calls in 40 requests, and the capture 40",
-		"a gave 10 empty replies in 40 requests, and the capture 0",
+		"a gave 30 valid tool calls in 40 requests, while the capture gave 40",
+		"a gave 10 empty replies in 40 requests, while the capture gave 0",
 	}
 	if !maps.Equal(got.Own, wantOwn) || !maps.Equal(got.Source, wantSource) || !slices.Equal(got.Faults, wantFaults) {
 		t.Errorf("got %+v, want %v, %v and %q", got, wantOwn, wantSource, wantFaults)
@@ -102,7 +102,7 @@ func TestOtherRunsStandInForTheCapture(t *testing.T) {
 	unclassed := makeSide("c", makeRows(20))
 	checkAnswers([]*Side{broken, sound, unclassed})
 
-	want := []string{"a gave 20 replies that were cut off in 20 requests, and b 0"}
+	want := []string{"a gave 20 replies that were cut off in 20 requests, while b gave 0"}
 	if !slices.Equal(broken.run.faults(), want) {
 		t.Errorf("got %q, want %q", broken.run.faults(), want)
 	}

@@ -144,10 +144,10 @@ func splitGate(text string) (gateText, error) {
 // parseLimit reads the limit on a subject that has the given unit and direction.
 func (t gateText) parseLimit(unit Unit, higherIsBetter bool) (limit, error) {
 	if t.atMost && higherIsBetter {
-		return limit{}, errors.New("that would fail an improvement; for this measure use >=")
+		return limit{}, errors.New("this limit would fail an improvement; for this measure use >=")
 	}
 	if !t.atMost && !higherIsBetter {
-		return limit{}, errors.New("that would fail an improvement; for this measure use <=")
+		return limit{}, errors.New("this limit would fail an improvement; for this measure use <=")
 	}
 	bound, err := t.parseBound(unit)
 	if err != nil || bound < 0 || math.IsNaN(bound) || math.IsInf(bound, 0) {

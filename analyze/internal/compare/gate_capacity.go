@@ -16,7 +16,7 @@ func (k *gatekeeper) isAtCapacity(g measureGate) bool {
 // checkLoad holds the capacity of every later run against the first run's.
 func (k *gatekeeper) checkLoad(l limit) {
 	k.eachCapacity(l, func(baseline, own *Capacity) {
-		text := fmt.Sprintf("%s: %s sustains %s within the SLO, and %s %s",
+		text := fmt.Sprintf("%s: %s sustains %s within the SLO, and %s sustains %s",
 			l.text, own.Name, cmp.Or(own.Load, "no load"), baseline.Name, cmp.Or(baseline.Load, "no load"))
 		broken := own.Load == "" || l.brokenBy(own.Level, baseline.Level)
 		// A load that was left in doubt does not matter if the limit stands the same with it.
@@ -41,7 +41,7 @@ func (k *gatekeeper) checkCost(g measureGate) {
 		var theirs float64
 		if g.relative {
 			theirs = *baseline.Cost
-			text += fmt.Sprintf(", and %s %.2f at %s", baseline.Name, theirs, baseline.Load)
+			text += fmt.Sprintf(", and %s costs %.2f at %s", baseline.Name, theirs, baseline.Load)
 		}
 		k.holdCapacity(g.limit, baseline, own, g.brokenBy(*own.Cost, theirs), text)
 	})
@@ -59,7 +59,7 @@ func (k *gatekeeper) eachCapacity(l limit, check func(baseline, own *Capacity)) 
 			checkedOne = true
 			own := findCapacity(k.capacities, name, baseline.Workload)
 			if own == nil {
-				k.fail(GateUnequalWork, baseline.Workload, name+" did not run it at several loads")
+				k.fail(GateUnequalWork, baseline.Workload, name+" did not run this workload at several loads")
 				continue
 			}
 			if mismatch := own.otherSLO(baseline); mismatch != "" {
@@ -70,7 +70,7 @@ func (k *gatekeeper) eachCapacity(l limit, check func(baseline, own *Capacity)) 
 		}
 	}
 	if !checkedOne {
-		k.fail(GateTooFewSamples, "", l.text+": it needs a sweep or a search, and --slo")
+		k.fail(GateTooFewSamples, "", l.text+": this gate needs a sweep or a search, and --slo")
 	}
 }
 

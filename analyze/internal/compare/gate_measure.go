@@ -110,7 +110,7 @@ func (s standing) remedy(r *Run, m Measure) string {
 	times := (s.margin / s.distance) * (s.margin / s.distance)
 	if times > maxLengthening {
 		return fmt.Sprintf(
-			"it is so near the limit that %d times the requests or rounds would not settle it",
+			"the result is so near the limit that even %d times the requests or rounds would not settle it",
 			maxLengthening,
 		)
 	}
@@ -143,7 +143,7 @@ func (g measureGate) lackOfEvidence(baseline, r *Run) string {
 	}
 	needsInterval := g.relative && own.Ratio != nil && *own.Ratio > 0
 	if own.Interval == nil && (needsInterval || own.Samples < m.minSamples()) {
-		return fmt.Sprintf("%s has %d samples, and %s needs %d on each side, from five requests or two rounds",
+		return fmt.Sprintf("%s has %d samples, but %s needs %d on each side, from at least five requests or two rounds",
 			r.Name, own.Samples, m.ID(), m.minSamples())
 	}
 	if g.relative && m.HigherIsBetter() && theirs.Value == 0 && own.Value == 0 {

@@ -108,8 +108,8 @@ func TestGatesOnMeasures(t *testing.T) {
 			b:    makeRows(20),
 			want: GateFailure{
 				Reason: GateTooFewSamples,
-				Text: "e2e.p99<=1s: b has 20 samples, and e2e.p99 needs 100 on each side, " +
-					"from five requests or two rounds",
+				Text: "e2e.p99<=1s: b has 20 samples, but e2e.p99 needs 100 on each side, " +
+					"from at least five requests or two rounds",
 			},
 		},
 		{
@@ -125,7 +125,7 @@ func TestGatesOnMeasures(t *testing.T) {
 			gate: "e2e<=1s",
 			a:    makeRows(20, withAnswer(traces.AnswerText)),
 			b:    makeRows(20, withAnswer(traces.AnswerEmpty)),
-			want: GateFailure{Reason: GateUnsoundAnswers, Text: "b gave 20 empty replies in 20 requests, and a 0"},
+			want: GateFailure{Reason: GateUnsoundAnswers, Text: "b gave 20 empty replies in 20 requests, while a gave 0"},
 		},
 		{
 			gate: "e2e<=1s",
@@ -140,7 +140,7 @@ func TestGatesOnMeasures(t *testing.T) {
 			gate: "e2e<=1s",
 			a:    makeRows(20, first(1, withOutcome(traces.Cancelled))),
 			b:    makeRows(20, first(1, withOutcome(traces.Failed))),
-			want: GateFailure{Reason: GateMoreFailures, Text: "b failed 1 of 20 requests, and a 0 of 20"},
+			want: GateFailure{Reason: GateMoreFailures, Text: "b failed 1 of 20 requests, while a failed 0 of 20"},
 		},
 	} {
 		got := applyGate(t, test.gate, test.a, test.b)
@@ -200,28 +200,28 @@ func TestGatesOnTheLoad(t *testing.T) {
 			want: []GateFailure{
 				{
 					Reason: GateRegression,
-					Text:   "chat: max_load>=-49%: b sustains load=2 within the SLO, and a load=4",
+					Text:   "chat: max_load>=-49%: b sustains load=2 within the SLO, and a sustains load=4",
 				},
 			},
 		},
 		{
 			gate:   "max_load>=2, e2e<=1s",
 			judged: judged,
-			want:   []GateFailure{{Reason: GateMoreFailures, Text: "4: b failed 50 of 100 requests, and a 0 of 100"}},
+			want:   []GateFailure{{Reason: GateMoreFailures, Text: "4: b failed 50 of 100 requests, while a failed 0 of 100"}},
 		},
 		{
 			gate:   "max_load>=2",
 			judged: judged[1:],
 			want: []GateFailure{
-				{Reason: GateMoreFailures, Text: "4: b failed 50 of 100 requests, and a 0 of 100"},
-				{Reason: GateUnequalWork, Text: "chat: b did not run it at several loads"},
+				{Reason: GateMoreFailures, Text: "4: b failed 50 of 100 requests, while a failed 0 of 100"},
+				{Reason: GateUnequalWork, Text: "chat: b did not run this workload at several loads"},
 			},
 		},
 		{
 			gate:   "max_load>=2",
 			judged: judged[:1],
 			want: []GateFailure{
-				{Reason: GateTooFewSamples, Text: "max_load>=2: it needs a sweep or a search, and --slo"},
+				{Reason: GateTooFewSamples, Text: "max_load>=2: this gate needs a sweep or a search, and --slo"},
 			},
 		},
 	} {

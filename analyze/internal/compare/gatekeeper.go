@@ -149,7 +149,7 @@ func (k *gatekeeper) checkRun(trial string, first, r *Run) {
 	}
 	// This compares the two shares of failed requests, without dividing by a count that may be 0.
 	if r.Failed*first.Requests > first.Failed*r.Requests {
-		k.fail(GateMoreFailures, trial, fmt.Sprintf("%s failed %d of %d requests, and %s %d of %d",
+		k.fail(GateMoreFailures, trial, fmt.Sprintf("%s failed %d of %d requests, while %s failed %d of %d",
 			r.Name, r.Failed, r.Requests, first.Name, first.Failed, first.Requests))
 	}
 	for _, difference := range r.Unequal {

@@ -124,7 +124,7 @@ func (c Catalog) ParseMeasure(id string) (Measure, error) {
 		return Measure{}, fmt.Errorf("%s needs %s", name, flag)
 	}
 	if m.metric.isRate() && (statistic != "" || m.subset != nil) {
-		return Measure{}, fmt.Errorf("%s is one figure for the whole run; give it alone", name)
+		return Measure{}, fmt.Errorf("%s is one figure for the whole run; give it without a statistic or a subset", name)
 	}
 	if m.metric.isRate() || statistic == "mean" {
 		return m, nil
@@ -135,7 +135,7 @@ func (c Catalog) ParseMeasure(id string) (Measure, error) {
 		return Measure{}, fmt.Errorf("%q has no such statistic; give .mean, or .p1 to .p99", id)
 	}
 	if m.metric == chunkGap && (m.subset != nil || !slices.Contains(usualPercents, percent)) {
-		return Measure{}, errors.New("chunk_gap has only .mean, .p50, .p90 and .p99, of the whole run")
+		return Measure{}, errors.New("chunk_gap has only .mean, .p50, .p90 and .p99, and only for the whole run")
 	}
 	m.percent = percent
 	return m, nil
@@ -163,7 +163,7 @@ func findSubset(name string) (*subset, error) {
 		}
 	}
 	return nil, fmt.Errorf(
-		"%q is no part of the requests; give one such as first_turns, later_turns or prompts_1k_to_4k", name)
+		"%q is not a known subset of the requests; give one such as first_turns, later_turns or prompts_1k_to_4k", name)
 }
 
 // findMetric returns nil if no metric has that name.

@@ -30,7 +30,7 @@ func TestParseMeasure(t *testing.T) {
 func TestParseMeasureSaysWhatIsWrong(t *testing.T) {
 	for text, want := range map[string]string{
 		"speed":                  `"speed" is no measure; give one of ttft, ttfo,`,
-		"some:ttft":              `"some" is no part of the requests`,
+		"some:ttft":              `"some" is not a known subset of the requests`,
 		"ttft.p0":                "no such statistic",
 		"ttft.p100":              "no such statistic",
 		"ttft.max":               "no such statistic",

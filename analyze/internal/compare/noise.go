@@ -58,7 +58,7 @@ func machineNoise(load *traces.MachineLoad) noise {
 	perBusy := func(d time.Duration) float64 { return float64(d) / float64(load.Busy) }
 	displaced := perBusy(load.Target.Displaced)
 	cause := fmt.Sprintf(
-		"other programs used %.1f of the machine's %d CPUs, and kept it waiting for one %.0f%% of the time",
+		"other programs used %.1f of the machine's %d CPUs, and kept the engine waiting for a CPU %.0f%% of the time",
 		perBusy(load.Others),
 		load.CPUs,
 		100*min(1, displaced),
@@ -97,7 +97,7 @@ func paceNoise(pace *traces.Pace) noise {
 			doubt := math.Log(float64(to) / float64(from))
 			if doubt > worst.doubt {
 				worst.doubt = doubt
-				worst.cause = fmt.Sprintf("its own speed drifted: alone, it took %v a token %s, and %v %s",
+				worst.cause = fmt.Sprintf("its own speed drifted: a lone request took %v per token %s, and %v %s",
 					from.Round(10*time.Microsecond), fast.when, to.Round(10*time.Microsecond), slow.when)
 			}
 		}

@@ -42,10 +42,10 @@ func TestADisturbedTrialNamesNoWinner(t *testing.T) {
 		why string
 	}{
 		"nothing recorded":     {},
-		"kept from the CPUs":   {[]traces.Conditions{crowded}, "kept it waiting for one 60% of the time"},
+		"kept from the CPUs":   {[]traces.Conditions{crowded}, "kept the engine waiting for a CPU 60% of the time"},
 		"CPUs to spare":        {rounds: []traces.Conditions{busyMachine(time.Second, 0)}},
 		"a target that sleeps": {rounds: []traces.Conditions{busyMachine(10*ms, 300*ms)}},
-		"slower afterwards":    {[]traces.Conditions{paced(even, 20*ms, 21*ms, 22*ms)}, "10ms a token before the trial"},
+		"slower afterwards":    {[]traces.Conditions{paced(even, 20*ms, 21*ms, 22*ms)}, "10ms per token before the trial"},
 		"one slow probe":       {rounds: []traces.Conditions{paced(even, 10*ms, 90*ms, 10*ms)}},
 		"slow only long before": {
 			rounds: []traces.Conditions{{Pace: &traces.Pace{First: []time.Duration{50 * ms}, Before: even, After: even}}},

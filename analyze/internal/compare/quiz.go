@@ -48,7 +48,7 @@ func checkAgainstBest(quizzed []*Side) {
 	}
 	for _, s := range quizzed {
 		if !s.passedQuiz() && shareRight(best.Quiz)-shareRight(s.run.Quiz) > minQuizLead {
-			s.run.condemn("%s, and %s %d of %d", s.score(), best.Name, best.Quiz.Right(), len(best.Quiz.Replies))
+			s.run.condemn("%s, while %s got %d of %d", s.score(), best.Name, best.Quiz.Right(), len(best.Quiz.Replies))
 		}
 	}
 }
@@ -62,8 +62,8 @@ type monotony struct {
 }
 
 var monotonies = []monotony{
-	{shownBy: isLoop, description: "said a few words over and over to %d simple questions"},
-	{shownBy: isStockReply, description: "gave one reply to %d simple questions"},
+	{shownBy: isLoop, description: "said a few words over and over in reply to %d simple questions"},
+	{shownBy: isStockReply, description: "gave the same reply to %d simple questions"},
 }
 
 func isLoop(_ *traces.Quiz, reply traces.QuizReply) bool {

@@ -34,7 +34,8 @@ func (s *Side) checkShortfalls() {
 			s.run.Name, limited, requests))
 	}
 	if silent := s.shortfalls.onlyReasoned; silent*100 > requests {
-		s.differ(allMeasures, fmt.Sprintf("%s spent all of %d of %d replies on hidden reasoning, and gave no answer",
+		s.differ(allMeasures, fmt.Sprintf(
+			"%s spent %d of %d replies entirely on hidden reasoning, and gave no answer in them",
 			s.run.Name, silent, requests))
 	}
 }
@@ -47,7 +48,7 @@ func (c *workCheck) checkRefusedWork() {
 		refusedByOther := strings.Split(other.Engine.RefusedWork, ",")
 		for field := range strings.SplitSeq(refusing.Engine.RefusedWork, ",") {
 			if field != "" && !slices.Contains(refusedByOther, field) {
-				c.differf("%s refused the field %s, and so was spared work that %s did",
+				c.differf("%s refused the field %s, and so skipped work that %s did",
 					refusing.Name, field, other.Name)
 			}
 		}

@@ -81,7 +81,8 @@ func (c *workCheck) checkInput(pairs []pair) {
 		gap.Add(p.own.unsaltedInput()-offset, p.other.unsaltedInput(), slack)
 	}
 	if gap.Share() > TokenTolerance {
-		c.differf("input tokens differ by %s, after a template offset of %d", c.describe(gap), offset)
+		c.differf("input tokens differ by %s, after allowing for a template offset of %d tokens",
+			c.describe(gap), offset)
 	}
 }
 

@@ -30,7 +30,7 @@ func (t Trial) warnings() []string {
 		}
 		if r.Unpaired {
 			warnings = append(warnings, "unpaired: the results do not show that the runs had the same prompts, "+
-				"or the same sharing of them, so they are compared as wholes")
+				"or the same prefix sharing, so they are compared as wholes, not request by request")
 		}
 		for _, fault := range r.faults() {
 			warnings = append(warnings, "unsound answers: "+fault)

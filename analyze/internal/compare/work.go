@@ -70,7 +70,8 @@ func (s *Side) checkSchedule() {
 		}
 	}
 	if late > max(2, len(s.requests)/20) {
-		s.differ(allMeasures, fmt.Sprintf("%s was not sent on schedule: %d of %d requests left over %v late",
+		s.differ(allMeasures, fmt.Sprintf(
+			"the requests to %s were not sent on schedule: %d of %d were sent more than %v late",
 			s.run.Name, late, len(s.requests), trials.TooLate))
 	}
 }

@@ -45,14 +45,14 @@ func TestUnequalWorkIsNamed(t *testing.T) {
 			name: "more than a template",
 			rows: makeRows(100, withInput(1129)),
 			want: "input tokens differ by 12.9% request by request (b 112900, a 100000), " +
-				"after a template offset of 0",
+				"after allowing for a template offset of 0 tokens",
 			wantInvalidated: allMeasures,
 		},
 		{
 			name: "made-up prompts have no template",
 			rows: makeRows(100, synthetic, withInput(1030)),
 			want: "input tokens differ by 3.0% request by request (b 103000, a 100000), " +
-				"after a template offset of 0",
+				"after allowing for a template offset of 0 tokens",
 			wantInvalidated: allMeasures,
 		},
 		{name: "one prompt is 128 tokens and a quarter shorter", rows: makeRows(100, first(1, withInput(622)))},
@@ -110,7 +110,7 @@ func TestUnequalWorkIsNamed(t *testing.T) {
 		{
 			name:            "over a twentieth late",
 			rows:            makeRows(100, first(6, late)),
-			want:            "b was not sent on schedule: 6 of 100 requests left over 25ms late",
+			want:            "the requests to b were not sent on schedule: 6 of 100 were sent more than 25ms late",
 			wantInvalidated: allMeasures,
 		},
 	} {

@@ -59,8 +59,8 @@ func (j *judge) findAttributionKept() recomputed {
 func (j *judge) describeAttributionKept() *Finding {
 	f := j.priceRecomputing(j.lostToAttribution)
 	f.Title = prefixBrokenTitle
-	f.Evidence = fmt.Sprintf("%d requests missed the cache when Claude Code's attribution block, which opens the "+
-		"system text, had changed. A fix would recover up to %s.",
+	f.Evidence = fmt.Sprintf("%d requests missed the cache when Claude Code's attribution block, "+
+		"at the start of the system text, had changed. A fix would recover up to %s.",
 		len(j.lostToAttribution), j.describeLoss(j.lostToAttribution))
 	f.Advice = attributionAdvice
 	if !j.isCacheOn() && !j.anyCached() {

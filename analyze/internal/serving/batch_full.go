@@ -16,7 +16,7 @@ func findBatchFull(j *judge) *Finding {
 	f := &Finding{
 		Title: fmt.Sprintf("The engine runs at most %d requests at once, and the others wait", q.width),
 		Evidence: fmt.Sprintf("%d of %d requests found the batch full, with up to %d in flight. "+
-			"Waiting while it only decoded took %.0f%% of the time to first tokens.",
+			"Waiting for a place took %.0f%% of the total TTFT, not counting waits behind prefill.",
 			q.requests, len(j.streamed), q.demand, 100*j.Run.shareOfTTFT(q.waited)),
 		Cost:    q.waited,
 		GainOf:  MeanTTFT,
@@ -32,8 +32,8 @@ func findBatchFull(j *judge) *Finding {
 		wanted = max(wanted, min(q.demand, usualCap))
 	}
 	f.fix.MaxBatch = wanted
-	otherwise := fmt.Sprintf("Let the engine run %d requests at once. "+
-		"If its batch may already be that large, its KV cache or a gateway holds them back.", wanted)
+	otherwise := fmt.Sprintf("Let the engine run %d requests at once. If its batch cap is already that high, "+
+		"then its KV cache or a gateway is holding requests back.", wanted)
 	if j.Setup.MaxBatch != nil || j.kvHadRoom() {
 		f.Changes = j.changes("batch_full", engine.Need{Current: q.width, Wanted: wanted})
 	}

@@ -23,13 +23,13 @@ func findCacheEvicted(j *judge) *Finding {
 	enough := roundUp(int64(1.25*withReplies*float64(percentile.Of(needed, 95))), 1024)
 
 	f := j.priceRecomputing(lost)
-	f.Title = "Prompts are evicted from the prefix cache before they come again"
-	f.Evidence = fmt.Sprintf("%d requests computed %s, again. %s A cache of %d tokens would do.",
+	f.Title = "Prompts are evicted from the prefix cache before they are reused"
+	f.Evidence = fmt.Sprintf("%d requests recomputed %s. %s A cache of %d tokens would be enough.",
 		len(lost), j.describeLoss(lost), held, enough)
 	f.fix.ReusesAll = true
 	f.Changes = j.changes("cache_evicted", engine.Need{Current: valueOf(j.Setup.KVTokens), Wanted: enough})
 	f.Advice = adviseChanges(f.Changes, j.advice("cache_evicted",
-		"Give the KV cache more memory or a smaller type, or let it spill into the host's memory."))
+		"Give the KV cache more memory or a smaller data type, or offload it to host memory."))
 	return f
 }
 
@@ -83,10 +83,10 @@ func (j *judge) evictionTest(hits []int64) (isEvicted func(*Request) bool, held 
 		// What fits also depends on the replies and on the requests in flight, so a few hits reach further.
 		reach := percentile.Of(hits, 75)
 		return func(r *Request) bool { return r.reuse.needed > reach },
-			fmt.Sprintf("The engine kept what was among the last %d tokens or so, and little that was older.", reach)
+			fmt.Sprintf("The cache kept roughly the most recent %d tokens, and little that was older.", reach)
 	default:
-		return cameAfterOthers, "Hardly any prompt outlasted the others that came before its next turn, " +
-			"though a balancer that scatters sessions would look the same."
+		return cameAfterOthers, "Almost no prompt was still cached if other requests came before its next turn. " +
+			"A load balancer that scatters sessions would look the same."
 	}
 }
 

@@ -26,15 +26,17 @@ func findCacheOff(j *judge) *Finding {
 	f := j.priceRecomputing(lost)
 	f.Title = "The prefix cache is off"
 	f.fix.ReusesAll = true
-	f.Evidence = fmt.Sprintf("%s %d requests repeated earlier prompts, and computed %s, again.",
+	f.Evidence = fmt.Sprintf("%s %d requests repeated earlier prompts, and the engine recomputed %s.",
 		evidence, len(lost), j.describeLoss(lost))
 	usesMessagesAPI := slices.ContainsFunc(j.Run.Requests, func(r *Request) bool { return r.usesMessagesAPI })
 	if usesMessagesAPI && !j.Run.keptText && !j.isCacheSetOff() {
-		f.Evidence += " An engine that keeps Claude Code's attribution block would look the same, and hashes omit it."
+		f.Evidence += " An engine that keeps Claude Code's attribution block would look the same. " +
+			"The trace has only hashes, which leave that block out."
 	}
 	if !isSure {
-		f.Title = "The prefix cache is off, or too small to keep any prompt until it comes again"
-		f.Advice = "Give analyze the engine's --log, which shows which. Then turn the cache on, or give it more memory."
+		f.Title = "The prefix cache is off, or too small to keep any prompt until it is reused"
+		f.Advice = "To tell which, give analyze the engine's log with --log. Then turn the cache on, " +
+			"or give it more memory."
 		return f
 	}
 	if !j.isCacheOn() {
@@ -43,7 +45,7 @@ func findCacheOff(j *judge) *Finding {
 	otherwise := "Turn on the engine's prefix cache. If it is on, look for requests or a gateway that turn it off."
 	f.Advice = adviseChanges(f.Changes, otherwise)
 	if j.Kind.CacheSwitch != "" && (len(f.Changes) == 0 || f.Changes[0].Current == "") {
-		f.Advice += fmt.Sprintf(" A request turns it off with %q: false.", j.Kind.CacheSwitch)
+		f.Advice += fmt.Sprintf(" A request can also turn the cache off with %q: false.", j.Kind.CacheSwitch)
 	}
 	return f
 }
@@ -81,7 +83,7 @@ func (j *judge) showCacheOff() (evidence string, isSure bool) {
 		return "", false
 	}
 	if j.isCacheSetOff() {
-		return "The engine is set up without it.", true
+		return "The engine's settings turn prefix caching off.", true
 	}
 	holds := j.surelyHeld()
 	var tested, sure int

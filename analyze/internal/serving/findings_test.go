@@ -169,7 +169,8 @@ func TestASleepIsUnexplainedAndNoPrefill(t *testing.T) {
 		t.Errorf("%d ms are unexplained, want 4000", slept.UnexplainedWait/ms)
 	}
 	checkParts(t, slept, 0, 200)
-	if got := run.observeUnexplained(Metrics{}).Text; !strings.HasPrefix(got, "In 1 of 2 requests, up to 4s has no cause") {
+	got := run.observeUnexplained(Metrics{}).Text
+	if !strings.HasPrefix(got, "In 1 of 2 requests, a delay of up to 4s has no cause") {
 		t.Errorf("got the observation %q, want one of those 4 s", got)
 	}
 }

@@ -27,7 +27,7 @@ func findKVFull(j *judge) *Finding {
 	need := engine.Need{Current: capacity, Wanted: j.kvThatWouldDo(capacity)}
 	if capacity > 0 {
 		f.Evidence += fmt.Sprintf(
-			" It holds %d tokens, and the requests in flight need about %d.",
+			" The KV cache holds %d tokens, but the requests in flight need about %d.",
 			capacity,
 			need.Wanted,
 		)
@@ -36,7 +36,7 @@ func findKVFull(j *judge) *Finding {
 	f.Changes = j.changes("kv_full", need)
 	f.fix.KVTokens = need.Wanted
 	f.Advice = adviseChanges(f.Changes, j.advice("kv_full",
-		"Give the KV cache more memory or a smaller type, use smaller weights, or add a replica."))
+		"Give the KV cache more memory or a smaller data type, use smaller weights, or add a replica."))
 	return f
 }
 
@@ -65,7 +65,7 @@ func (j *judge) findKVFailures(capacity int64) *Finding {
 		return nil
 	}
 	return &Finding{
-		Evidence: fmt.Sprintf("%d of %d requests failed several at a time, when together they filled the cache.",
+		Evidence: fmt.Sprintf("%d of %d requests failed, several at a time, when together they filled the cache.",
 			overflowed, len(j.Run.Requests)),
 		GainOf:  Failures,
 		MaxGain: 1,
@@ -96,15 +96,17 @@ func (j *judge) findKVWaits() *Finding {
 	}
 	f := &Finding{Cost: j.Run.queuedTime(), GainOf: MeanTTFT, MaxGain: j.boundQueueGain()}
 	if j.wasPreempted() {
-		f.Evidence = fmt.Sprintf("The engine preempted requests %.0f times, which makes them wait and compute again.",
+		f.Evidence = fmt.Sprintf(
+			"The engine preempted requests %.0f times, which makes them wait and recompute their tokens.",
 			*j.metrics.Preemptions)
 		f.Cost += j.pausedTime()
 		f.GainOf = MeanEndToEnd
 		f.MaxGain = j.boundEndToEndGain()
 	}
 	if use := j.metrics.PeakKVUse; use != nil {
-		f.Evidence = strings.TrimSpace(f.Evidence + fmt.Sprintf(" The cache was up to %.0f%% full, and waiting took "+
-			"%.0f%% of the time to first tokens.", 100**use, 100*j.Run.QueuedShare()))
+		f.Evidence = strings.TrimSpace(f.Evidence + fmt.Sprintf(
+			" The cache was up to %.0f%% full, and waiting took %.0f%% of the total TTFT.",
+			100**use, 100*j.Run.QueuedShare()))
 	}
 	return f
 }

@@ -27,8 +27,8 @@ func (run *Run) layOut(load string, duration time.Duration) {
 			clients[next] = r.End
 		}
 		if math.Abs(float64(slices.Max(clients))/float64(duration)-1) <= layoutTolerance {
-			run.Caveat = fmt.Sprintf("the requests have no send times, so they were taken to be sent in their order, "+
-				"each as one of %d clients became free", len(clients))
+			run.Caveat = fmt.Sprintf("the requests have no send times, so reprise assumes that they were sent in order, "+
+				"each as soon as one of %d clients became free", len(clients))
 			return
 		}
 	}

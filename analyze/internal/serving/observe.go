@@ -62,10 +62,10 @@ func (run *Run) observeQueueing(metrics Metrics) Observation {
 	if run.QueuedShare() < 0.005 {
 		return Observation{}
 	}
-	text := fmt.Sprintf("About %.0f%% of the time to first tokens was spent waiting for other requests.",
+	text := fmt.Sprintf("About %.0f%% of the total TTFT was spent waiting for other requests.",
 		100*run.QueuedShare())
 	if metrics.PeakQueued != nil && metrics.PeakRunning != nil && *metrics.PeakRunning > 0 {
-		text += fmt.Sprintf(" In readings a second apart, the engine had up to %.0f waiting and %.0f running.",
+		text += fmt.Sprintf(" The engine's metrics, read once a second, show up to %.0f requests waiting and %.0f running.",
 			*metrics.PeakQueued, *metrics.PeakRunning)
 	}
 	return Observation{ID: "queueing", Text: text, Cost: new(time.Duration(run.queuedTime()))}
@@ -108,15 +108,16 @@ func (run *Run) observeCacheMisses(metrics Metrics) Observation {
 	case percentOf(use.reusable, use.input) < 1:
 	case use.reported:
 		o.Cost = new(time.Duration(use.cost))
-		o.Text = fmt.Sprintf("%s, and the engine's held %.0f%%.", ideal, percentOf(use.cached, use.input))
+		o.Text = fmt.Sprintf("%s, and the engine's cache held %.0f%%.", ideal, percentOf(use.cached, use.input))
 		if use.missed > 0 {
-			o.Text += fmt.Sprintf(" Computing %d tokens again took about %.0f%% of the time to first tokens.",
+			o.Text += fmt.Sprintf(" Recomputing %d tokens took about %.0f%% of the total TTFT.",
 				use.missed, 100*run.shareOfTTFT(use.cost))
 		}
 	case metrics.PrefixHitShare != nil:
-		o.Text = fmt.Sprintf("%s, and by its metrics the engine's held %.0f%%.", ideal, 100*(*metrics.PrefixHitShare))
+		o.Text = fmt.Sprintf("%s, and the engine's metrics show that its cache held %.0f%%.",
+			ideal, 100*(*metrics.PrefixHitShare))
 	default:
-		o.Text = ideal + ". The engine does not report its hits."
+		o.Text = ideal + ". The engine does not report its cache hits."
 	}
 	return o
 }
@@ -126,7 +127,7 @@ func observePreemption(metrics Metrics) Observation {
 		return Observation{}
 	}
 	o := Observation{ID: "preemption"}
-	o.Text = fmt.Sprintf("The engine preempted requests %.0f times, which makes them wait and compute again.",
+	o.Text = fmt.Sprintf("The engine preempted requests %.0f times, which makes them wait and recompute their tokens.",
 		*metrics.Preemptions)
 	if metrics.PeakKVUse != nil {
 		o.Text += fmt.Sprintf(" Its KV cache was at most %.0f%% full.", 100*(*metrics.PeakKVUse))
@@ -147,8 +148,8 @@ func (run *Run) observeStalls() Observation {
 	if percentOf(stalls.Total, decoding) < 0.5 {
 		return Observation{}
 	}
-	text := fmt.Sprintf("Streams paused while other requests were prefilled, for up to %v at a time, "+
-		"and %.0f%% of the decode time in all.",
+	text := fmt.Sprintf("Streams paused while other requests were prefilled. The pauses lasted up to %v, "+
+		"and took %.0f%% of the decode time.",
 		time.Duration(stalls.Longest).Round(100*time.Microsecond), percentOf(stalls.Total, decoding))
 	return Observation{ID: "decode_stalls", Text: text, Cost: new(time.Duration(stalls.Total))}
 }
@@ -167,10 +168,10 @@ func (run *Run) observeUnexplained(metrics Metrics) Observation {
 	}
 	suspects := "Look for other clients, a model being loaded, or a busy host."
 	if metrics.Preemptions != nil && *metrics.Preemptions > 0 {
-		suspects = "They may be the ones that the engine preempted."
+		suspects = "The engine may have preempted these requests."
 	}
-	text := fmt.Sprintf("In %d of %d requests, up to %v has no cause in the run: like prompts and tokens were much "+
-		"quicker. %s", requests, len(run.Streamed()), roughly(longest), suspects)
+	text := fmt.Sprintf("In %d of %d requests, a delay of up to %v has no cause in the run: "+
+		"similar prompts and tokens were much quicker. %s", requests, len(run.Streamed()), roughly(longest), suspects)
 	return Observation{ID: "unexplained", Text: text, Cost: new(time.Duration(total))}
 }
 
@@ -185,8 +186,9 @@ func (run *Run) observeLateness() Observation {
 	if p99 <= trials.TooLate {
 		return Observation{}
 	}
-	text := fmt.Sprintf("At p99 the replayer sent %v late, which is in no latency above. "+
-		"That changed the load, and it may have read tokens late too; give it more CPU.", p99.Round(10*time.Microsecond))
+	text := fmt.Sprintf("At p99 the replayer sent requests %v late. The latencies above leave that out, "+
+		"but it changed the load. The replayer may have read tokens late too; give it more CPU.",
+		p99.Round(10*time.Microsecond))
 	return Observation{ID: "client_lateness", Text: text, Cost: &total}
 }
 

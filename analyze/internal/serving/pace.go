@@ -46,7 +46,8 @@ func (run *Run) DecodePace(shortest time.Duration, lanes int) (Pace, error) {
 		return Pace{}, errors.New("no reply was streamed with two or more tokens")
 	}
 	if 2*countDecoded(stepwise) < countDecoded(timed) {
-		return Pace{}, errors.New("tokens arrived several at a time, as with speculation, so steps cannot be timed")
+		return Pace{}, errors.New(
+			"tokens arrived several at a time, as with speculative decoding, so steps cannot be timed")
 	}
 	alone := run.keepAlone(stepwise, (*Request).decoding)
 	if len(alone) >= minAlone || len(alone) == len(stepwise) {

@@ -64,7 +64,7 @@ func findPrefillStalls(j *judge) *Finding {
 	f.fix.BatchTokens = wanted
 	general := fmt.Sprintf("Prefill in chunks of %d tokens.", wanted)
 	f.Advice = adviseChanges(f.Changes, j.advice("prefill_stalls", general)) +
-		" The pauses get shorter but more, and long prompts wait a little longer for their first token."
+		" The pauses then get shorter but more frequent, and long prompts wait a little longer for their first token."
 	return f
 }
 

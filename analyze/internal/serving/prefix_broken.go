@@ -46,23 +46,24 @@ func findPrefixBroken(j *judge) *Finding {
 
 	f := j.priceRecomputing(lost)
 	f.Title = prefixBrokenTitle
-	f.Evidence = fmt.Sprintf("%d requests have nearly the system text and tools of an earlier one.", len(lost))
+	f.Evidence = fmt.Sprintf(
+		"%d requests have nearly, but not exactly, the same system text and tools as an earlier request.", len(lost))
 	if len(broken) > 0 {
-		f.Evidence = fmt.Sprintf("%d of %d later turns do not begin with the turn before.", len(broken), turns)
+		f.Evidence = fmt.Sprintf("%d of %d later turns do not begin with the previous turn's prompt.", len(broken), turns)
 	}
 	where, kind := j.describeBreak(broken, seen)
 	f.Evidence += fmt.Sprintf(" %s A fix would recover up to %s.", where, j.describeLoss(lost))
-	f.Advice = cmp.Or(adviceOnVarying[kind], adviceOnVarying[otherText]) + " No setting of the engine helps."
+	f.Advice = cmp.Or(adviceOnVarying[kind], adviceOnVarying[otherText]) + " No engine setting can fix this."
 	return f
 }
 
 var adviceOnVarying = map[varying]string{
-	aClock:         "In the client, move the time to the end of the last message, or give only the date.",
+	aClock:         "In the client, move the timestamp to the end of the last message, or give only the date.",
 	anID:           "In the client, move the id to the end of the last message, or into a header.",
-	reorderedTools: "In the client, send the tools in one order, such as by name.",
+	reorderedTools: "In the client, always send the tools in the same order, such as sorted by name.",
 	changedTools:   "In the client, send the same tools in every turn, and narrow them with tool_choice.",
-	editedHistory:  "In the client, only append to the history. If you must trim it, trim much, and rarely.",
-	otherText:      "In the client, move whatever changes behind what does not, to the end of the last message.",
+	editedHistory:  "In the client, only append to the history. If you must trim it, trim rarely, and a lot at once.",
+	otherText:      "In the client, keep stable text first, and put whatever changes at the end of the last message.",
 }
 
 // describeBreak says where most prompts break, and what varies there, by their texts or else by their hashes.
@@ -78,7 +79,7 @@ func (j *judge) describeBreak(broken []*Request, seen []variation) (string, vary
 		return cmp.Compare(len(alike[a]), len(alike[b]))
 	})
 	v := slices.MinFunc(alike[commonest], func(a, b variation) int { return cmp.Compare(a.offset, b.offset) })
-	text := fmt.Sprintf("They first differ at byte %d of %s, and what varies is %s", v.offset, v.place, v.kind)
+	text := fmt.Sprintf("The prompts first differ at byte %d of %s, and what varies is %s", v.offset, v.place, v.kind)
 	if j.ShowText {
 		return fmt.Sprintf("%s: %q became %q.", text, v.before, v.after), v.kind
 	}
@@ -97,11 +98,12 @@ func describeBreakByHashes(broken []*Request) (string, varying) {
 	within := fmt.Sprintf("within %s %d to %d of the prompt", block.unit, offset, offset+block.blockSize)
 	message := percentile.Of(messages, 50)
 	if message == unknownMessage {
-		return "They first differ " + within + ". The trace has only hashes, which show no more.", otherText
+		return "The prompts first differ " + within +
+			". The trace has only hashes, so it cannot show what varies.", otherText
 	}
 	if message > 0 {
 		return fmt.Sprintf("The history is edited, typically at message %d, %s.", message, within), editedHistory
 	}
-	return "They first differ in the tools or the system text, " + within +
-		". The trace has only hashes; one with its text would show what varies there.", otherText
+	return "The prompts first differ in the tools or the system text, " + within +
+		". The trace has only hashes; a trace with the text would show what varies there.", otherText
 }

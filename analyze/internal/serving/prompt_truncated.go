@@ -23,8 +23,9 @@ func findPromptTruncated(j *judge) *Finding {
 	wanted := int64(1) << bits.Len64(uint64(cut.Longest*5/4+longestReply))
 	f := &Finding{
 		Title: "The engine cuts prompts without an error",
-		Evidence: fmt.Sprintf("It counted at most %d tokens in %d of %d prompts whose text has up to about %d. "+
-			"The model never saw about %.0f%% of those prompts, and their times are those of less work.",
+		Evidence: fmt.Sprintf("The engine counted at most %d tokens in %d of %d prompts, "+
+			"although their text has up to about %d tokens. The model never saw about %.0f%% of that text, "+
+			"so those requests look faster than they should.",
 			cut.Ceiling, cut.Cut, cut.Counted, cut.Longest, percentOf(cut.Implied-cut.Kept, cut.Implied)),
 		GainOf:  NoMeasure,
 		Weight:  spoilsReplies + 1,

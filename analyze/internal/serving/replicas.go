@@ -66,7 +66,7 @@ func rulesFor(trace *traces.Trace) []rule {
 	if trace == nil || !slices.ContainsFunc(trace.Manifests(), isFleet) {
 		return rules
 	}
-	trace.Note("the run is of several replicas, so nothing was looked for that depends on one engine's batch or " +
-		"cache; for that, replay against one replica at its share of the --load")
+	trace.Note("the run covers several replicas, so the findings about one engine's batch or cache were not checked; " +
+		"to check them, replay against one replica at its share of the --load")
 	return slices.DeleteFunc(slices.Clone(rules), func(r rule) bool { return !slices.Contains(fleetRules, r.id) })
 }

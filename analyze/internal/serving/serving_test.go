@@ -81,15 +81,15 @@ func TestCacheMissesArePricedByTheirShareOfThePrefill(t *testing.T) {
 	r.Reusable = traces.Some[int64](796)
 	r.Cached = traces.Some[int64](0)
 	got := estimated(r).observeCacheMisses(Metrics{})
-	const want = "An unbounded cache would have held 80% of the input, and the engine's held 0%. " +
-		"Computing 700 tokens again took about 70% of the time to first tokens."
+	const want = "An unbounded cache would have held 80% of the input, and the engine's cache held 0%. " +
+		"Recomputing 700 tokens took about 70% of the total TTFT."
 	if got.Text != want || *got.Cost != 70*time.Millisecond {
 		t.Errorf("got %q at %v", got.Text, *got.Cost)
 	}
 
 	r.Cached = traces.Optional[int64]{}
 	got = estimated(r).observeCacheMisses(Metrics{PrefixHitShare: new(0.25)})
-	if !strings.HasSuffix(got.Text, "by its metrics the engine's held 25%.") || got.Cost != nil {
+	if !strings.HasSuffix(got.Text, "the engine's metrics show that its cache held 25%.") || got.Cost != nil {
 		t.Errorf("without counts of cached tokens, got %+v", got)
 	}
 }

@@ -52,7 +52,7 @@ func findOllamaOnCPU(j *judge) *Finding {
 	percent := max(1, 100**share)
 	return &Finding{
 		Title:    fmt.Sprintf("About %.0f%% of the model's weights are on the CPU", percent),
-		Evidence: fmt.Sprintf("By /api/ps, %.0f%% of the model with its KV cache is in the host's memory.", percent),
+		Evidence: fmt.Sprintf("Ollama's /api/ps puts %.0f%% of the model and its KV cache in host memory.", percent),
 		Advice:   engine.OllamaOffloadAdvice,
 		GainOf:   NoMeasure,
 		Weight:   j.weighOffloading(*share),
@@ -72,14 +72,15 @@ func describeWeights(log *engine.Log) string {
 	weights := log.Weights
 	text := "The log shows weights kept in the host's memory."
 	if weights.OnCPU > 0 {
-		text = fmt.Sprintf("By the log, %s of weights are in the host's memory, and %s in the GPU's.",
+		text = fmt.Sprintf("The log shows %s of weights in host memory, and %s in GPU memory.",
 			humanize.IBytes(uint64(weights.OnCPU)), humanize.IBytes(uint64(weights.OnGPU)))
 	}
 	switch {
 	case log.PartlyOffloaded():
-		text += fmt.Sprintf(" %d of %d layers are offloaded.", log.Offloaded, log.Layers)
+		text += fmt.Sprintf(" %d of %d layers are offloaded to the GPU.", log.Offloaded, log.Layers)
 	case log.Layers > 0:
-		text += fmt.Sprintf(" All %d layers count as offloaded, but some of their tensors are overridden.", log.Layers)
+		text += fmt.Sprintf(" All %d layers count as offloaded, but an override keeps some of their tensors on the CPU.",
+			log.Layers)
 	}
 	return text
 }
