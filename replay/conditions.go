@@ -3,8 +3,10 @@ package replay
 import (
 	"context"
 	"net/url"
+	"time"
 
 	"github.com/reprise/reprise/replay/internal/machine"
+	"github.com/reprise/reprise/replay/internal/target"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -16,9 +18,15 @@ func (r *targetRun) timeRunningEngine(ctx context.Context, workloads []*workload
 	}
 	for _, w := range workloads {
 		if preflights := r.host.preflights[w]; preflights != nil && r.firstPace == nil {
-			r.firstPace = preflights[0].Pace(ctx)
+			r.firstPace = r.timeEngine(ctx, preflights[0])
 		}
 	}
+}
+
+// timeEngine takes the pace of an engine that has nothing else to do.
+func (r *targetRun) timeEngine(ctx context.Context, preflight *target.Preflight) []time.Duration {
+	r.host.begin("timing the idle engine")
+	return preflight.Pace(ctx)
 }
 
 // play plays a trial, and returns why it ended early. If a measured one did not, its manifest gets its conditions.
@@ -30,7 +38,7 @@ func (r *targetRun) play(ctx context.Context, t *trial) error {
 	timed := r.start.at.IsZero()
 	var pace traces.Pace
 	if timed {
-		pace.Before = t.preflight.Pace(ctx)
+		pace.Before = r.timeEngine(ctx, t.preflight)
 	}
 	if r.firstPace == nil {
 		r.firstPace = pace.Before
@@ -45,7 +53,7 @@ func (r *targetRun) play(ctx context.Context, t *trial) error {
 	}
 	// An engine may go on working at requests that were given up.
 	if timed && t.tally.progress.Failed+t.tally.progress.Cancelled == 0 {
-		pace.After = t.preflight.Pace(ctx)
+		pace.After = r.timeEngine(ctx, t.preflight)
 	}
 	if pace.Before != nil {
 		conditions.Pace = &pace

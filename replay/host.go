@@ -113,6 +113,9 @@ func newHost(config hostConfig) *host {
 	return h
 }
 
+// begin tells the observer what the replay is about to wait for.
+func (h *host) begin(activity string) { h.observer.OnActivity(h.target.Name, activity) }
+
 // launches reports whether the replay starts the engine itself.
 func (h *host) launches() bool { return len(h.target.Command) > 0 }
 
@@ -183,20 +186,24 @@ func (h *host) makeReady(ctx context.Context, w *workload) (*target.Preflight, e
 // an engine that was launched.
 func (h *host) warm(ctx context.Context, w *workload) (*target.Preflight, error) {
 	if preflights, ok := h.preflights[w]; ok {
+		h.begin("checking that the engine still answers")
 		return preflights[0], h.fleet.each(func(i int) error { return preflights[i].Wake(ctx) })
 	}
 	preflight, err := h.preflight(ctx, w)
 	if err != nil || h.process == nil {
 		return preflight, err
 	}
+	h.begin("warming the engine up")
 	return preflight, h.fleet.each(func(i int) error { return h.preflights[w][i].Warm(ctx, w.longestInput) })
 }
 
 // preflight finds out whether and how the engine can serve a workload, and tells the observer.
 func (h *host) preflight(ctx context.Context, w *workload) (*target.Preflight, error) {
+	h.begin("asking which engine it is")
 	if err := h.fleet.detect(ctx); err != nil {
 		return nil, err
 	}
+	h.begin("waiting for its replies to the preflight")
 	needs := w.needs
 	needs.ChosenModel = h.target.Model
 	needs.OnWait = func(warning string) { h.observer.OnWarning(h.target.Name, warning) }
@@ -299,6 +306,7 @@ func (h *host) launch(ctx context.Context) error {
 }
 
 func (h *host) awaitReady(ctx context.Context) error {
+	h.begin("waiting for the engine to be ready at " + h.spec.Address)
 	timeout := cmp.Or(h.target.ReadyTimeout, defaultReadyTimeout)
 	deadline := time.After(timeout)
 	for {

@@ -11,6 +11,9 @@ import (
 type Observer struct {
 	// OnLaunch is called before a target's engine is started.
 	OnLaunch func(target string)
+	// OnActivity is called when the replay begins to wait for a target outside a trial. The activity is a phrase for
+	// people, such as "warming the engine up". It lasts until the next call of any of these functions but OnWarning.
+	OnActivity func(target, activity string)
 	// OnReady is called when a target has passed its preflight. The warnings say what the engine cannot do. It is
 	// called again after each launch, and when another workload's preflight adds a warning.
 	OnReady func(target string, engine traces.Engine, warnings []string)
@@ -36,6 +39,9 @@ type Observer struct {
 func (o Observer) withDefaults() Observer {
 	if o.OnLaunch == nil {
 		o.OnLaunch = func(string) {}
+	}
+	if o.OnActivity == nil {
+		o.OnActivity = func(string, string) {}
 	}
 	if o.OnReady == nil {
 		o.OnReady = func(string, traces.Engine, []string) {}

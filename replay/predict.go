@@ -74,6 +74,13 @@ type predictor struct {
 	notes       []string
 }
 
+// begin tells the caller which step comes next.
+func (p *predictor) begin(activity string) {
+	if p.question.OnActivity != nil {
+		p.question.OnActivity(p.engine.Name, activity)
+	}
+}
+
 func (p *predictor) predict(ctx context.Context) (*Prediction, error) {
 	if err := p.fit(); err != nil {
 		return nil, err
@@ -87,6 +94,7 @@ func (p *predictor) predict(ctx context.Context) (*Prediction, error) {
 			return nil, err
 		}
 	}
+	p.begin("playing the traffic against the model")
 	run := newPredictedRun(p, fleet)
 	outcome, err := run.play()
 	if err != nil {

@@ -28,6 +28,7 @@ func (p *predictor) fit() error {
 		},
 	}
 	for _, run := range p.engine.Runs {
+		p.begin("reading " + run.Name)
 		loads, err := p.readLoads(run)
 		if err != nil {
 			return fmt.Errorf("%s cannot be fitted to: %w", run.Name, err)
@@ -38,7 +39,9 @@ func (p *predictor) fit() error {
 	if len(evidence.Loads) == 0 {
 		return fmt.Errorf("the engine %s has no measured run", p.engine.Name)
 	}
+	p.begin("fitting the model")
 	p.model = batching.Fit(evidence)
+	p.begin("checking the model's accuracy")
 	p.model.Validate()
 	return nil
 }

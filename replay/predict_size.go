@@ -3,6 +3,7 @@ package replay
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"sync"
@@ -41,6 +42,7 @@ type attemptedFleet struct {
 
 // size returns what it takes to sustain the traffic, and the fleet to predict.
 func (p *predictor) size(ctx context.Context) (*Sizing, predict.Fleet, error) {
+	p.begin("preparing the traffic")
 	s := &sizer{predictor: p, level: p.steadyLevel()}
 	s.Sizer = predict.Sizer{Objective: p.source.objective(), TrafficAt: s.trafficAt}
 	traffic, err := s.trafficAt(1)
@@ -132,7 +134,9 @@ func (s *sizer) trafficAt(multiple float64) (*predict.Traffic, error) {
 func (s *sizer) tryCandidates(ctx context.Context, traffic *predict.Traffic) []attemptedFleet {
 	var tried []attemptedFleet
 	guess := 1
-	for _, fleet := range s.candidates() {
+	candidates := s.candidates()
+	for i, fleet := range candidates {
+		s.begin(fmt.Sprintf("sizing the fleet for setting %d of %d", i+1, len(candidates)))
 		fleet.Replicas = guess
 		t := attemptedFleet{Fleet: fleet}
 		t.Replicas, t.verdict = s.Fewest(ctx, traffic, fleet)
@@ -152,6 +156,7 @@ func (s *sizer) tryCandidates(ctx context.Context, traffic *predict.Traffic) []a
 // sizeOf returns the fewest replicas for some traffic, also if the engine is as much faster or slower as it may be. The
 // fleet's own number is a guess.
 func (s *sizer) sizeOf(ctx context.Context, multiple float64, traffic *predict.Traffic, fleet predict.Fleet) Size {
+	s.begin(fmt.Sprintf("sizing the fleet for %gx the traffic", multiple))
 	fewest, verdict := s.Fewest(ctx, traffic, fleet)
 	fleet.Replicas = fewest
 	fast, slow := s.extremes(fleet, &verdict.Outcome)
@@ -179,6 +184,7 @@ func (s *sizer) sizeOf(ctx context.Context, multiple float64, traffic *predict.T
 }
 
 func (s *sizer) addHeadroom(ctx context.Context, sizing *Sizing, fleet predict.Fleet, verdict *predict.Verdict) error {
+	s.begin("finding the fleet's headroom")
 	fast, slow := s.extremes(fleet, &verdict.Outcome)
 	value, isMore, err := s.Headroom(ctx, fleet, 1)
 	low, _, lowErr := s.Headroom(ctx, slow, value)

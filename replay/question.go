@@ -25,6 +25,10 @@ type Question struct {
 	// measured run that states none, unless the run shows otherwise.
 	Routings                          []string
 	KVTokens, MaxBatches, BatchTokens []int64
+
+	// OnActivity, unless nil, is called before each step of the work for an engine. The activity is a phrase for
+	// people, such as "fitting the model".
+	OnActivity func(engine, activity string)
 }
 
 // MeasuredEngine is one engine on one kind of hardware, with what was measured of it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -241,4 +242,27 @@ func TestALoadIsReachedWithinTheDurationOrSaysNot(t *testing.T) {
 	s.Options = Options{Concurrencies: []int{8}, Duration: time.Hour}
 	s.succeed(t, conversations("")...)
 	s.says(t, "the concurrency reached only 2", "the trace ran out after")
+}
+
+// silentOnPosts is an engine that serves its pages, and takes requests but never answers them.
+type silentOnPosts struct{ http.RoundTripper }
+
+func (e silentOnPosts) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.Method != http.MethodPost {
+		return e.RoundTripper.RoundTrip(r)
+	}
+	<-r.Context().Done()
+	return nil, r.Context().Err()
+}
+
+func TestTheObserverHearsWhatASilentTargetIsAsked(t *testing.T) {
+	s := on("vllm", Options{})
+	s.network = silentOnPosts{s.engine}
+	s.meanwhile = func(interrupt func()) {
+		time.Sleep(10 * time.Second)
+		interrupt()
+	}
+	s.play(t, steady(1)...)
+	check(t, "the activities", s.activities,
+		[]string{"asking which engine it is", "waiting for its replies to the preflight"})
 }

@@ -64,6 +64,7 @@ type scenario struct {
 	dir        string
 	results    []Result
 	capacities []Capacity
+	activities []string
 	warnings   string
 	err        error
 }
@@ -92,6 +93,7 @@ func (s *scenario) play(t *testing.T, rows ...traces.Row) []traces.Row {
 	}
 	s.warnings = ""
 	s.capacities = nil
+	s.activities = nil
 	emptyPools()
 	synctest.Test(t, func(t *testing.T) {
 		ctx, interrupt := context.WithCancel(t.Context())
@@ -101,6 +103,7 @@ func (s *scenario) play(t *testing.T, rows ...traces.Row) []traces.Row {
 		}
 		observer := Observer{
 			OnReady:    func(_ string, _ traces.Engine, warnings []string) { s.addWarnings(warnings) },
+			OnActivity: func(_, activity string) { s.activities = append(s.activities, activity) },
 			OnResult:   func(r Result) { s.addWarnings(r.Warnings) },
 			OnCapacity: func(c Capacity) { s.capacities = append(s.capacities, c) },
 		}

@@ -102,6 +102,7 @@ func (r *targetRun) record(ctx context.Context, spec trialSpec, result *Result) 
 	}
 	var check answerCheck
 	if notReady == nil {
+		r.host.begin("checking its answers")
 		check, err = r.answers.prepare(ctx, spec, preflight, r.start)
 		if err != nil {
 			return err

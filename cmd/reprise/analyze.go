@@ -31,6 +31,7 @@ func analyzeCommand() command {
 		arguments: "RUN | PROFILE... | --log FILE [--run RUN] [--baseline RUN | PROFILE] [FLAGS]",
 		stoppable: true,
 		summary:   "say why an engine was slow, from its requests and its GPU profile",
+		doing:     "analyzing",
 		details: `RUN is a run, a capture, a log or a benchmark. It is explained by the profile that replay --profile
 stored with it, or as far as it can be without one. PROFILE is an Nsight Systems report or export
 (SQLite, Arrow or Parquet), or a trace of the PyTorch profiler. Give several, or their folder, for

@@ -180,6 +180,7 @@ func (f *captureFlags) run(ctx context.Context, c *console, args []string) error
 	err = traffic.wait(ctx, c)
 	err = errors.Join(err, f.shutDown(c, traffic, proxy))
 	if spool != nil {
+		defer c.progress.Begin("uploading the rest of the trace", nil).End()
 		err = errors.Join(err, spool.Finish())
 	}
 	return err
@@ -228,11 +229,15 @@ func (f *captureFlags) openProxy(c *console) (*capture.Proxy, *s3sync.Spool, err
 func (f *captureFlags) shutDown(c *console, traffic *server, proxy *capture.Proxy) error {
 	proxy.Drain()
 	c.say("stopping: requests in flight may finish (Ctrl-C again cuts them)")
+	draining := c.progress.Begin("waiting for the requests in flight", nil)
 	finished := traffic.drain(c.hurry, f.drain, proxy.WaitForSockets)
+	draining.End()
 	if !finished {
 		c.warn("the requests still in flight were cut, and are recorded as cancelled")
 	}
+	sealing := c.progress.Begin("sealing the trace", nil)
 	manifest, err := proxy.Close()
+	sealing.End()
 	c.say(fmt.Sprintf("recorded %s in %s", human.Counted(manifest.Rows, "request"), f.Dir))
 	c.sayRedacted(manifest.Redacted)
 	if manifest.Dropped > 0 {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/reprise/reprise/cmd/reprise/internal/progress"
 	"github.com/reprise/reprise/cmd/reprise/internal/suggest"
 )
 
@@ -27,6 +28,9 @@ type command struct {
 	details, examples string
 	// headings has, by the name of a flag, the heading under which help lists it and those after it.
 	headings map[string]string
+	// doing names its work on the progress line, where no step of it has a name of its own. It is empty for a command
+	// that serves, or that is always quick.
+	doing string
 	// stoppable is set if the command ends by itself once a signal has ended its context.
 	stoppable bool
 	// define declares the flags, and returns what to run once they are parsed.
@@ -95,6 +99,9 @@ func (cmd command) execute(ctx context.Context, c *console, args []string) error
 	}
 	if err := checkDestinations(flags); err != nil {
 		return err
+	}
+	if cmd.doing != "" {
+		defer c.progress.Begin(cmd.doing, progress.Reading).End()
 	}
 	// The console is copied because the demo runs several commands at once.
 	own := *c

@@ -20,6 +20,7 @@ func compareCommand() command {
 		name:      "compare",
 		arguments: "RUN RUN... | FOLDER [FLAGS]",
 		summary:   "say which run is better, if they did equal work",
+		doing:     "comparing the runs",
 		details: `The first run is the baseline. A folder of runs is taken in the order in which they were
 made. A capture can be one of the runs. A MEASURE is ttft, ttfo, tpot, chunk_gap, e2e,
 session_time, prefill_speed or user_speed, with .p50, .p90, .p99 or .mean; or throughput,

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/reprise/reprise/cmd/reprise/internal/human"
+	"github.com/reprise/reprise/cmd/reprise/internal/progress"
 	"github.com/reprise/reprise/cmd/reprise/internal/report/page"
 )
 
@@ -20,8 +21,8 @@ type console struct {
 	stdout, stderr io.Writer
 	// style is how reports are written to stdout.
 	style page.Style
-	// showProgress is set if stderr can show progress bars.
-	showProgress bool
+	// progress says what a slow command is doing. It is nil, and shows nothing, unless stderr is a terminal.
+	progress *progress.Line
 	// arguments are those of the command that is running.
 	arguments []string
 	// staging holds the local copies of remote inputs.
@@ -32,15 +33,50 @@ type console struct {
 	onListening func()
 }
 
+// defaultColumns is the width of a terminal that does not state one.
+const defaultColumns = 80
+
 func newConsole(stdout, stderr io.Writer) *console {
-	return &console{
-		stdout:       stdout,
-		stderr:       stderr,
-		hurry:        context.Background(),
-		staging:      &staging{},
-		style:        page.Style{Terminal: isTerminal(stdout) && os.Getenv("NO_COLOR") == ""},
-		showProgress: isTerminal(stderr),
+	c := &console{
+		stdout:  stdout,
+		stderr:  stderr,
+		hurry:   context.Background(),
+		staging: &staging{},
+		style:   page.Style{Terminal: isTerminal(stdout) && os.Getenv("NO_COLOR") == ""},
 	}
+	if file, ok := stderr.(*os.File); ok && isTerminal(file) {
+		c.showProgress(func() int { return columnsOf(file) })
+	}
+	return c
+}
+
+// showProgress gives stderr a progress line, and keeps the line out of the way of both streams.
+func (c *console) showProgress(columns func() int) {
+	c.progress = progress.NewLine(c.stderr, columns)
+	c.stderr = c.progress.Above(c.stderr)
+	switch {
+	case isTerminal(c.stdout):
+		c.stdout = c.progress.Above(c.stdout)
+	case !isRegularFile(c.stdout):
+		c.stdout = c.progress.Piped(c.stdout)
+	}
+}
+
+func columnsOf(terminal *os.File) int {
+	columns, _, err := term.GetSize(int(terminal.Fd()))
+	if err != nil || columns == 0 {
+		return defaultColumns
+	}
+	return columns
+}
+
+func isRegularFile(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode().IsRegular()
 }
 
 func isTerminal(w io.Writer) bool {

@@ -32,6 +32,7 @@ func convertCommand() command {
 		name:      "convert",
 		arguments: "TRACE... -o FILE [FLAGS]",
 		summary:   "read any trace format; cut, merge, or strip its text",
+		doing:     "converting",
 		details: `Each TRACE is a file or a folder, plain or compressed, in any of these formats:
 
   logs        OpenTelemetry spans, Langfuse, LiteLLM, Envoy AI Gateway, SGLang's request metrics,

@@ -16,6 +16,7 @@ func generateCommand() command {
 		name:      "generate",
 		arguments: "requests|chat|agentic -o FILE [FLAGS]",
 		summary:   "make a seeded workload",
+		doing:     "generating the workload",
 		details: `requests  independent requests
 chat      multi-turn conversations behind one system prompt
 agentic   coding agents: a long system prompt, a growing history, tool pauses and sub-agents

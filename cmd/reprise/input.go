@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/pflag"
 
+	"github.com/reprise/reprise/cmd/reprise/internal/progress"
 	"github.com/reprise/reprise/cmd/reprise/internal/workload"
 	"github.com/reprise/reprise/traces"
 	"github.com/reprise/reprise/traces/importer"
@@ -33,9 +35,15 @@ func (in *input) open(ctx context.Context, c *console, path string) (*traces.Tra
 	if err != nil {
 		return nil, err
 	}
+	defer c.progress.Begin("reading", readingOf(path)).End()
 	trace, err := importer.Open(local, in.Options)
 	if errors.Is(err, traces.ErrNoTrace) {
 		return nil, fmt.Errorf("%w; if it holds runs, name one of them", err)
 	}
 	return trace, err
+}
+
+// readingOf says how far the reading of a path is. It names the path itself if it cannot tell.
+func readingOf(path string) func() string {
+	return func() string { return cmp.Or(progress.Reading(), path) }
 }

@@ -41,6 +41,7 @@ func inspectCommand() command {
 		name:      "inspect",
 		arguments: "TRACE [FLAGS]",
 		summary:   "picture one trace: its workload, cache needs and latency",
+		doing:     "going through the requests",
 		details: "TRACE is a folder written by capture or replay, even one that is still being written,\n" +
 			"or anything that convert reads.",
 		examples: `  reprise inspect prod/

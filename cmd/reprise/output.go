@@ -40,10 +40,23 @@ func refuseToOverwrite(path, advice string) error {
 
 // writeOutput makes a file or an S3 object appear whole, or not at all.
 func writeOutput(path string, force bool, write func(io.Writer) error) error {
+	return writeFileOrObject(context.Background(), path, force, write)
+}
+
+// writeWithProgress is [writeOutput] as a task on the progress line. howFar may be nil.
+func (c *console) writeWithProgress(path string, force bool, howFar func() string, write func(io.Writer) error) error {
+	// The upload follows the writing, whose task covers it until then.
+	ctx, upload := c.beginTransfer(context.Background(), "saving "+path)
+	defer upload.End()
+	return writeFileOrObject(ctx, path, force, func(w io.Writer) error {
+		defer c.progress.Begin("writing "+path, howFar).End()
+		return write(w)
+	})
+}
+
+func writeFileOrObject(ctx context.Context, path string, force bool, write func(io.Writer) error) error {
 	if remote.Is(path) {
-		return s3sync.WriteObject(context.Background(), path, func(local string) error {
-			return writeFile(local, false, write)
-		})
+		return s3sync.WriteObject(ctx, path, func(local string) error { return writeFile(local, false, write) })
 	}
 	return writeFile(path, force, write)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reprise/reprise/analyze"
+	"github.com/reprise/reprise/cmd/reprise/internal/progress"
 	"github.com/reprise/reprise/cmd/reprise/internal/report"
 	"github.com/reprise/reprise/cmd/reprise/internal/report/export"
 	"github.com/reprise/reprise/cmd/reprise/internal/report/page"
@@ -27,6 +28,7 @@ func predictCommand() command {
 		name:      "predict",
 		arguments: "TRACE --measured RUN... [FLAGS]",
 		summary:   "predict another load, setting or fleet, and its cost, from measured runs",
+		doing:     "predicting",
 		details: `It fits a model of the engine to the measured runs, and replays TRACE against it on a virtual clock.
 A RUN is a replay, a capture, another tool's benchmark, or a table of times, lengths, TTFT and latency.
 Measure at least a low load and a high one. Each figure has a range, from checks on runs that the fit had not seen.`,
@@ -133,7 +135,13 @@ func (f *predictFlags) predict(ctx context.Context, c *console, tracePath string
 	if err := f.applyPrices(); err != nil {
 		return err
 	}
+	var step *progress.Task
+	f.OnActivity = func(engine, activity string) {
+		step.End()
+		step = c.progress.Begin(engine+": "+activity, nil)
+	}
 	predictions, err := replay.Predict(ctx, f.Question)
+	step.End()
 	if err != nil {
 		return err
 	}

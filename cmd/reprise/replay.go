@@ -27,6 +27,7 @@ func replayCommand() command {
 		arguments: "TRACE --target NAME=URL... -o DIR [FLAGS] [-- COMMAND]\n" +
 			"       reprise replay --plan FILE -o DIR [FLAGS]",
 		summary: "send a trace to engines again, with its original timing",
+		doing:   "going through the requests",
 		details: `Sends the trace to each target in turn, and writes one run per target at DIR/NAME.
 By default each request leaves at its recorded offset, its reply is pinned to the
 recorded length, and no earlier run can have warmed its cache. With a COMMAND or a
@@ -207,10 +208,8 @@ func (f *replayFlags) send(ctx context.Context, c *console, p replay.Plan) error
 		Dir:         f.dir,
 		Say:         c.say,
 		Results:     c.stdout,
+		Progress:    c.progress,
 		Interrupted: func() bool { return ctx.Err() != nil },
-	}
-	if c.showProgress {
-		n.Terminal = c.stderr
 	}
 	defer n.EndProgress()
 
@@ -241,17 +240,23 @@ func (f *replayFlags) runAndUpload(
 	for _, target := range p.Targets {
 		config.Targets = append(config.Targets, target.Name)
 	}
-	runs, err := s3sync.OpenRuns(ctx, &c.staging.Staging, config)
+	metered, download := c.beginTransfer(ctx, "downloading "+f.dir)
+	runs, err := s3sync.OpenRuns(metered, &c.staging.Staging, config)
+	download.End()
 	if err != nil {
 		return nil, err
 	}
 	narrate := observer.OnResult
 	observer.OnResult = func(r replay.Result) {
-		runs.Upload(ctx)
+		metered, upload := c.beginTransfer(ctx, "uploading to "+f.dir)
+		runs.Upload(metered)
+		upload.End()
 		narrate(r)
 	}
 	results, runErr := replay.Run(ctx, p, runs.Dir(), observer)
-	heldBack, err := runs.Finish(c.hurry)
+	metered, upload := c.beginTransfer(c.hurry, "uploading to "+f.dir)
+	heldBack, err := runs.Finish(metered)
+	upload.End()
 	if err != nil {
 		return results, err
 	}

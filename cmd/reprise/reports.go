@@ -62,7 +62,7 @@ func (f *reportFlags) writeFile(c *console, path string, format page.Format, wri
 	if path == "" {
 		return nil
 	}
-	err := writeOutput(path, f.force, func(w io.Writer) error {
+	err := c.writeWithProgress(path, f.force, nil, func(w io.Writer) error {
 		return write(w, page.Style{Format: format})
 	})
 	if err != nil {

@@ -124,6 +124,7 @@ func reserveProfile(path string) error {
 }
 
 func writeSimProfile(c *console, engine *sim.Engine, path string) error {
+	defer c.progress.Begin("writing "+path, nil).End()
 	steps, full, err := engine.WriteProfile(path)
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 
+	"github.com/reprise/reprise/cmd/reprise/internal/progress"
 	"github.com/reprise/reprise/cmd/reprise/internal/remote"
 	"github.com/reprise/reprise/cmd/reprise/internal/s3sync"
 )
@@ -19,5 +20,13 @@ func (c *console) fetch(ctx context.Context, path string, withProfiles bool) (st
 	if !remote.Is(path) {
 		return path, nil
 	}
+	ctx, task := c.beginTransfer(ctx, "downloading "+path)
+	defer task.End()
 	return c.staging.Fetch(ctx, path, withProfiles)
+}
+
+// beginTransfer begins a task that shows how far the S3 transfers of the returned context are.
+func (c *console) beginTransfer(ctx context.Context, name string) (context.Context, *progress.Task) {
+	ctx, meter := remote.WithMeter(ctx)
+	return ctx, c.progress.Begin(name, func() string { return progress.Bytes(meter.Bytes()) })
 }

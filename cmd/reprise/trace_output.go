@@ -10,6 +10,7 @@ import (
 	"github.com/reprise/reprise/cmd/reprise/internal/convert"
 	"github.com/reprise/reprise/cmd/reprise/internal/flagvalue"
 	"github.com/reprise/reprise/cmd/reprise/internal/human"
+	"github.com/reprise/reprise/cmd/reprise/internal/progress"
 )
 
 // traceFormat is a format in which a trace can be written.
@@ -74,13 +75,14 @@ func (o *traceOutput) write(c *console, conversion *convert.Conversion) error {
 	if o.format() == mooncakeFormat {
 		write = conversion.WriteMooncake
 	}
-	if err := writeOutput(o.path, o.force, write); err != nil {
+	howFar := func() string { return progress.Requests(conversion.Rows()) }
+	if err := c.writeWithProgress(o.path, o.force, howFar, write); err != nil {
 		return err
 	}
 	c.warn(conversion.Notes()...)
 	written := human.Counted(conversion.Written, "request")
-	if conversion.Written < conversion.Read {
-		written += " of " + human.Count(conversion.Read)
+	if read, _ := conversion.Rows(); conversion.Written < read {
+		written += " of " + human.Count(read)
 	}
 	c.say(fmt.Sprintf("wrote %s to %s", written, o.path))
 	c.sayRedacted(conversion.Redacted)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"iter"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/reprise/reprise/internal/describe"
@@ -37,10 +38,14 @@ type Options struct {
 
 // Conversion is one trace being written.
 type Conversion struct {
-	// Read and Written count rows.
-	Read, Written int64
+	// Written counts rows.
+	Written int64
 	// Redacted counts the credentials that the written rows have lost, here or when they were captured or imported.
 	Redacted int64
+
+	// read counts the rows that were read so far, of total.
+	read  atomic.Int64
+	total int64
 
 	options Options
 	trace   *traces.Trace
@@ -51,8 +56,12 @@ type Conversion struct {
 
 // New prepares a conversion, which can be written once.
 func New(trace *traces.Trace, options Options) *Conversion {
-	return &Conversion{options: options, trace: trace, overlap: newOverlap()}
+	total, _ := trace.Extent()
+	return &Conversion{options: options, trace: trace, total: total, overlap: newOverlap()}
 }
+
+// Rows returns how many rows were read so far, and how many there are. It may be called during the writing.
+func (c *Conversion) Rows() (read, total int64) { return c.read.Load(), c.total }
 
 // Notes returns the source's warnings, and what the conversion did that a later reader should know.
 func (c *Conversion) Notes() []string {
@@ -95,8 +104,8 @@ func (c *Conversion) cut(source rows) rows {
 		var first traces.Timing
 		unmatched := slices.Concat(c.options.Models, c.options.Sessions)
 		for row, err := range source {
-			c.Read++
-			if c.Read == 1 {
+			read := c.read.Add(1)
+			if read == 1 {
 				first = row.Time
 			}
 			if err == nil {
@@ -131,7 +140,7 @@ func (c *Conversion) cut(source rows) rows {
 		}
 		if c.Written == 0 {
 			yield(traces.Row{}, fmt.Errorf("none of the %d rows is left to write; "+
-				"`reprise inspect` shows the span, models and sessions to choose from", c.Read))
+				"`reprise inspect` shows the span, models and sessions to choose from", c.read.Load()))
 		}
 	}
 }

@@ -114,9 +114,10 @@ func TestCuts(t *testing.T) {
 	} {
 		c := New(minutes(t), test.options)
 		rows := written(t, c)
-		if idsOf(rows) != test.want || c.Read != 6 || c.Written != int64(len(rows)) || len(c.Notes()) > 0 {
+		read, total := c.Rows()
+		if idsOf(rows) != test.want || read != 6 || total != 6 || c.Written != int64(len(rows)) || len(c.Notes()) > 0 {
 			t.Errorf("%s: got %q, counted as %d of %d, with the notes %q; want %q of 6 and no note",
-				test.name, idsOf(rows), c.Written, c.Read, c.Notes(), test.want)
+				test.name, idsOf(rows), c.Written, read, c.Notes(), test.want)
 		}
 	}
 }

@@ -1,5 +1,5 @@
-// Package narrator tells the user how a replay goes: a line for each event, a progress bar, and advice on what to
-// run next.
+// Package narrator tells the user how a replay goes: a line for each event, the progress in between, and advice on
+// what to run next.
 package narrator
 
 import (
@@ -10,6 +10,7 @@ import (
 
 	"github.com/reprise/reprise/cmd/reprise/internal/human"
 	"github.com/reprise/reprise/cmd/reprise/internal/plan"
+	"github.com/reprise/reprise/cmd/reprise/internal/progress"
 	"github.com/reprise/reprise/cmd/reprise/internal/report"
 	"github.com/reprise/reprise/replay"
 	"github.com/reprise/reprise/traces"
@@ -30,13 +31,15 @@ type Narrator struct {
 	Say func(line string)
 	// Results gets the outcome of each search.
 	Results io.Writer
-	// Terminal, unless nil, gets a progress bar.
-	Terminal io.Writer
+	// Progress, unless nil, shows what the replay is waiting for.
+	Progress *progress.Line
 	// Interrupted reports whether the user has asked the replay to stop.
 	Interrupted func() bool
 
-	// bar is nil unless a bar is on the terminal.
-	bar *progressBar
+	// task is the latest that it put on the progress line.
+	task *progress.Task
+	// counts are those of the latest trial.
+	counts *trialCounts
 	// advisedProfiling lists the targets for which it has said how to get a profile.
 	advisedProfiling []string
 	// advisedCausal is set once it has suggested causal timing.
@@ -49,6 +52,7 @@ type Narrator struct {
 func (n *Narrator) Observer() replay.Observer {
 	return replay.Observer{
 		OnLaunch:   n.launch,
+		OnActivity: n.activity,
 		OnReady:    n.ready,
 		OnStart:    n.start,
 		OnProgress: n.progress,
@@ -60,13 +64,16 @@ func (n *Narrator) Observer() replay.Observer {
 	}
 }
 
-// EndProgress takes the progress bar off the terminal, if one is there.
-func (n *Narrator) EndProgress() {
-	if n.bar != nil {
-		n.bar.end()
-		n.bar = nil
-	}
+// EndProgress takes the replay's task off the progress line.
+func (n *Narrator) EndProgress() { n.task.End() }
+
+// show replaces the replay's task on the progress line.
+func (n *Narrator) show(name string, howFar func() string) {
+	n.task.End()
+	n.task = n.Progress.Begin(name, howFar)
 }
+
+func (n *Narrator) activity(target, activity string) { n.show(target+": "+activity, nil) }
 
 func (n *Narrator) name(trial replay.Trial) string { return plan.TrialName(n.Plan, trial) }
 
@@ -97,9 +104,8 @@ func (n *Narrator) start(trial replay.Trial, requests int64, span time.Duration)
 		line += " from " + describeStart(n.Plan.StartAt)
 	}
 	n.Say(line)
-	if n.Terminal != nil {
-		n.bar = startProgressBar(n.Terminal, trial.Target, requests)
-	}
+	n.counts = &trialCounts{total: requests}
+	n.show(trial.Target, n.counts.describe)
 }
 
 // describeStart gives a moment and, if that lies ahead, the wait for it.
@@ -112,24 +118,20 @@ func describeStart(at time.Time) string {
 	return text
 }
 
-func (n *Narrator) progress(p replay.Progress) {
-	if n.bar != nil {
-		n.bar.update(p)
-	}
-}
+func (n *Narrator) progress(p replay.Progress) { n.counts.update(p) }
 
 func (n *Narrator) export(trial replay.Trial) {
-	n.EndProgress()
 	n.Say(n.name(trial) + ": ending the recording")
+	n.activity(trial.Target, "waiting for the profile")
 }
 
 func (n *Narrator) stop(target string) {
-	n.EndProgress()
 	n.Say(target + ": stopping the engine")
+	n.activity(target, "waiting for the engine to exit")
 }
 
 func (n *Narrator) result(r replay.Result) {
-	n.EndProgress()
+	n.activity(r.Target, "finishing the trial")
 	name := n.name(r.Trial)
 	if r.Resumed {
 		n.Say(name + ": already complete in " + r.Dir)

@@ -3,7 +3,11 @@ package narrator
 import (
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/reprise/reprise/cmd/reprise/internal/progress"
+	"github.com/reprise/reprise/cmd/reprise/internal/progress/progresstest"
 	"github.com/reprise/reprise/internal/testenv"
 	"github.com/reprise/reprise/replay"
 )
@@ -55,22 +59,31 @@ func TestTheOverheadOfAStoredProfileIsGiven(t *testing.T) {
 	}
 }
 
-func TestTheBarCountsRequests(t *testing.T) {
-	for total, want := range map[int64]string{
-		40: "7/40, 3 in flight, 2 failed, ",
-		0:  "7 done, 3 in flight, 2 failed, ",
-	} {
-		var terminal strings.Builder
-		n := &Narrator{Plan: oneTrial, Say: func(string) {}, Terminal: &terminal}
+func TestTheProgressLineSaysWhatTheReplayWaitsFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		screen := &progresstest.Screen{}
+		n := &Narrator{Plan: oneTrial, Say: func(string) {}, Progress: progress.NewLine(screen, func() int { return 80 })}
 		observer := n.Observer()
-		observer.OnStart(measured, total, 0)
-		observer.OnProgress(replay.Progress{Sent: 10, Finished: 7, Failed: 2})
-		if got := n.bar.counts(); got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
-		observer.OnResult(finished(measured))
-		if n.bar != nil {
-			t.Error("the bar outlived its trial")
-		}
-	}
+		observer.OnActivity("vllm", "warming the engine up")
+		screen.WantAfter(t, 3*time.Second, "vllm: warming the engine up (3s)")
+
+		observer.OnStart(measured, 40, 0)
+		screen.WantAfter(t, 10*time.Second, "vllm: 0 of 40 done, 0 in flight (10s)")
+		observer.OnProgress(replay.Progress{Sent: 1})
+		screen.WantAfter(t, 4*time.Second, "vllm: 0 of 40 done, 1 in flight (14s)")
+		observer.OnProgress(replay.Progress{Sent: 10})
+		screen.WantAfter(t, 8*time.Second, "vllm: 0 of 40 done, 10 in flight, none has ended for 12s (22s)")
+		observer.OnProgress(replay.Progress{Sent: 10, Finished: 7, Failed: 2, Skipped: 1})
+		screen.WantAfter(t, time.Second, "vllm: 8 of 40 done, 2 failed, 3 in flight (23s)")
+
+		observer.OnStart(profiled, 0, 0)
+		observer.OnProgress(replay.Progress{Sent: 2, Finished: 1})
+		screen.WantAfter(t, time.Second, "vllm: 1 done, 1 in flight (1s)")
+		observer.OnExport(profiled)
+		screen.WantAfter(t, 2*time.Second, "vllm: waiting for the profile (2s)")
+		observer.OnStop("vllm")
+		screen.WantAfter(t, 2*time.Second, "vllm: waiting for the engine to exit (2s)")
+		n.EndProgress()
+		screen.WantAfter(t, time.Minute, "")
+	})
 }

@@ -2,73 +2,57 @@ package narrator
 
 import (
 	"fmt"
-	"io"
-	"sync/atomic"
-
-	"github.com/vbauerster/mpb/v8"
-	"github.com/vbauerster/mpb/v8/decor"
+	"sync"
+	"time"
 
 	"github.com/reprise/reprise/cmd/reprise/internal/human"
 	"github.com/reprise/reprise/replay"
 )
 
-const barColumns = 30
+// longWait is how long requests may be in flight with none ending before the progress line says so.
+const longWait = 5 * time.Second
 
-// progressBar draws a trial's progress from a goroutine of its own.
-type progressBar struct {
+// trialCounts passes a trial's counts to the progress line. It never writes to the terminal itself, so a slow terminal
+// cannot make a request late.
+type trialCounts struct {
 	// total is the number of requests, or zero if that is not known.
-	total  int64
-	latest atomic.Pointer[replay.Progress]
+	total int64
 
-	display *mpb.Progress
-	bar     *mpb.Bar
+	mu     sync.Mutex
+	latest replay.Progress
+	// waitingSince is when a request last ended, or left while no other was in flight.
+	waitingSince time.Time
 }
 
-// startProgressBar puts a bar on the terminal. It returns nil if it cannot, since a replay does not need one.
-func startProgressBar(terminal io.Writer, name string, total int64) *progressBar {
-	b := &progressBar{total: total, display: mpb.New(mpb.WithOutput(terminal), mpb.WithWidth(barColumns))}
-	b.latest.Store(&replay.Progress{})
-	counts := decor.Any(func(decor.Statistics) string { return b.counts() })
-	bar, err := b.display.Add(0, b.filler(),
-		mpb.PrependDecorators(decor.Name(name)),
-		mpb.AppendDecorators(counts, decor.Elapsed(decor.ET_STYLE_GO)))
-	if err != nil {
-		b.display.Shutdown()
-		return nil
+func (c *trialCounts) update(p replay.Progress) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if p.Finished > c.latest.Finished || inFlight(c.latest) == 0 {
+		c.waitingSince = time.Now()
 	}
-	b.bar = bar
-	return b
+	c.latest = p
 }
 
-// filler draws the bar itself from the latest counts, or nothing if the total is not known.
-func (b *progressBar) filler() mpb.BarFiller {
-	if b.total == 0 {
-		return mpb.NopStyle().Build()
+// describe returns a text such as "7 of 40 done, 2 failed, 3 in flight".
+func (c *trialCounts) describe() string {
+	c.mu.Lock()
+	p := c.latest
+	waited := time.Since(c.waitingSince)
+	c.mu.Unlock()
+
+	text := human.Count(p.Finished + p.Skipped)
+	if c.total > 0 {
+		text += " of " + human.Count(c.total)
 	}
-	style := mpb.BarStyle().Build()
-	return mpb.BarFillerFunc(func(w io.Writer, stats decor.Statistics) error {
-		p := b.latest.Load()
-		stats.Total = b.total
-		stats.Current = min(b.total, p.Finished+p.Skipped)
-		return style.Fill(w, stats)
-	})
-}
-
-// counts returns the text between the bar and the elapsed time.
-func (b *progressBar) counts() string {
-	p := b.latest.Load()
-	finished := fmt.Sprintf("%d/%d", p.Finished, b.total)
-	if b.total == 0 {
-		finished = fmt.Sprintf("%d done", p.Finished)
+	text += " done, "
+	if p.Failed > 0 {
+		text += human.Failed(p.Failed, p.RateLimited) + ", "
 	}
-	return fmt.Sprintf("%s, %d in flight, %s, ", finished, p.Sent-p.Finished, human.Failed(p.Failed, p.RateLimited))
+	text += human.Count(inFlight(p)) + " in flight"
+	if inFlight(p) > 0 && waited >= longWait {
+		text += fmt.Sprintf(", none has ended for %v", waited.Truncate(time.Second))
+	}
+	return text
 }
 
-// update only stores the counts, so that a slow terminal cannot make a request late.
-func (b *progressBar) update(p replay.Progress) { b.latest.Store(&p) }
-
-// end erases the bar, and returns once it is gone.
-func (b *progressBar) end() {
-	b.bar.Abort(true)
-	b.display.Wait()
-}
+func inFlight(p replay.Progress) int64 { return p.Sent - p.Finished }

@@ -31,9 +31,15 @@ func newClient() (*minio.Client, error) {
 	if err != nil {
 		return nil, errors.New("AWS_ENDPOINT_URL must be such as https://s3.example.com")
 	}
+	secure := endpoint.Scheme == "https"
+	network, err := minio.DefaultTransport(secure)
+	if err != nil {
+		return nil, err
+	}
 	return minio.New(endpoint.Host, &minio.Options{
 		Creds:      credentials.NewChainCredentials(credentialProviders()),
-		Secure:     endpoint.Scheme == "https",
+		Secure:     secure,
+		Transport:  meteredTransport{network},
 		Region:     region,
 		MaxRetries: maxAttempts,
 	})

@@ -88,14 +88,20 @@ func (p Place) explain(err error) error {
 
 // Exists reports whether the place is an object.
 func (p Place) Exists(ctx context.Context) (bool, error) {
+	_, exists, err := p.stat(ctx)
+	return exists, err
+}
+
+// stat returns the size of the object, and reports whether there is one.
+func (p Place) stat(ctx context.Context) (size int64, exists bool, err error) {
 	if p.key == "" {
-		return false, nil
+		return 0, false, nil
 	}
-	_, err := p.client.StatObject(ctx, p.bucket, p.key, minio.StatObjectOptions{})
+	info, err := p.client.StatObject(ctx, p.bucket, p.key, minio.StatObjectOptions{})
 	if minio.ToErrorResponse(err).StatusCode == http.StatusNotFound {
-		return false, nil
+		return 0, false, nil
 	}
-	return err == nil, p.explain(err)
+	return info.Size, err == nil, p.explain(err)
 }
 
 // IsFolder reports whether the place is a bucket, or has objects below it.
@@ -109,6 +115,9 @@ func (p Place) IsFolder(ctx context.Context) bool {
 
 // Put uploads a file as the object, which appears whole or not at all.
 func (p Place) Put(ctx context.Context, file string) error {
+	if info, err := os.Stat(file); err == nil {
+		expect(ctx, info.Size())
+	}
 	options := minio.PutObjectOptions{ContentType: mime.TypeByExtension(path.Ext(p.key))}
 	_, err := p.client.FPutObject(ctx, p.bucket, p.key, file, options)
 	return p.explain(err)
@@ -135,10 +144,11 @@ func (p Place) Fetch(ctx context.Context, local string, wanted func(name string)
 	if err != nil || len(names) > 0 {
 		return names, err
 	}
-	exists, err := p.Exists(ctx)
+	size, exists, err := p.stat(ctx)
 	if err != nil || !exists {
 		return nil, err
 	}
+	expect(ctx, size)
 	return []string{"."}, p.get(ctx, local)
 }
 
@@ -149,19 +159,21 @@ func (p Place) fetchFolder(ctx context.Context, local string, wanted func(name s
 		prefix = p.key + "/"
 	}
 	var names []string
-	var downloads errgroup.Group
-	downloads.SetLimit(parallelDownloads)
 	options := minio.ListObjectsOptions{Prefix: prefix, Recursive: true}
 	for object := range p.client.ListObjectsIter(ctx, p.bucket, options) {
 		if object.Err != nil {
-			_ = downloads.Wait() // The listing's error is the one to report.
-			return names, p.explain(object.Err)
+			return nil, p.explain(object.Err)
 		}
 		name := strings.TrimPrefix(object.Key, prefix)
 		if !isFileName(name) || !wanted(name) {
 			continue
 		}
 		names = append(names, name)
+		expect(ctx, object.Size)
+	}
+	var downloads errgroup.Group
+	downloads.SetLimit(parallelDownloads)
+	for _, name := range names {
 		downloads.Go(func() error { return p.below(name).get(ctx, filepath.Join(local, filepath.FromSlash(name))) })
 	}
 	return names, downloads.Wait()

@@ -201,3 +201,23 @@ func TestAResumedRunIsPulledAndWhatItSetsAsideMoves(t *testing.T) {
 	push(t, mirror)
 	wantList(t, "the move", bucket.TakeChanges(), "PUT runs/a/unfinished/w/w-1.parquet", "DELETE runs/a/w-1.parquet")
 }
+
+func TestAMeterCountsEachKindOfTransfer(t *testing.T) {
+	remotetest.Start(t, map[string]string{"prod/a": strings.Repeat("a", 30_000), "prod/b": strings.Repeat("b", 20_000)})
+	all := func(string) bool { return true }
+	wantBytes := func(what string, meter *Meter, size int64) {
+		const maxListingBytes = 1000
+		if moved, total := meter.Bytes(); total != size || moved < size || moved > size+maxListingBytes {
+			t.Errorf("%s: got %d of %d bytes, want %d of as many", what, moved, total, size)
+		}
+	}
+	for address, size := range map[string]int64{"s3://traces/prod": 50_000, "s3://traces/prod/b": 20_000} {
+		ctx, meter := WithMeter(t.Context())
+		_, err := open(t, address).Fetch(ctx, filepath.Join(t.TempDir(), "copy"), all)
+		testenv.Check(t, err)
+		wantBytes(address, meter, size)
+	}
+	ctx, meter := WithMeter(t.Context())
+	testenv.Check(t, open(t, "s3://traces/new").Put(ctx, testenv.Write(t, "new", make([]byte, 10_000))))
+	wantBytes("the upload", meter, 10_000)
+}

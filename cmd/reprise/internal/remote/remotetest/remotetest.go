@@ -102,14 +102,17 @@ func (b *Bucket) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // list writes every key that has the prefix, as one page.
 func (b *Bucket) list(w io.Writer, prefix string) {
-	type object struct{ Key string }
+	type object struct {
+		Key  string
+		Size int
+	}
 	var page struct {
 		XMLName  xml.Name `xml:"ListBucketResult"`
 		Contents []object
 	}
 	for _, key := range slices.Sorted(maps.Keys(b.objects)) {
 		if strings.HasPrefix(key, prefix) {
-			page.Contents = append(page.Contents, object{Key: key})
+			page.Contents = append(page.Contents, object{Key: key, Size: len(b.objects[key])})
 		}
 	}
 	_ = xml.NewEncoder(w).Encode(page) // The client reports a page that was cut short.
