@@ -49,8 +49,8 @@ func TestAFindingOfAProfileIsTriedByAPlanWithoutKeys(t *testing.T) {
 	wantNoText(t, allFiles(t, tried), engineKey)
 	compared := succeed(t, "compare", tried, "--json")
 	wantEqual(t, "the fix", compared.query("fixes.0.[name,change,gain_of,measure]"),
-		`["a-readback_sync","without --fault","working_time","e2e.mean"]`)
+		`["a-fix-readback_sync","without --fault","working_time","e2e.mean"]`)
 	wantNoText(t, compared.query("fixes.0.gain"), "null")
-	fixed := succeed(t, "analyze", filepath.Join(tried, "a-readback_sync"), "--json")
+	fixed := succeed(t, "analyze", filepath.Join(tried, "a-fix-readback_sync"), "--json")
 	wantNoText(t, fixed.query("findings.#.id"), "readback_sync")
 }

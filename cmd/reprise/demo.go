@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 
 	"github.com/spf13/pflag"
 
 	"github.com/reprise/reprise/cmd/reprise/internal/agents"
+	"github.com/reprise/reprise/cmd/reprise/internal/excerpt"
 	"github.com/reprise/reprise/cmd/reprise/internal/human"
 	"github.com/reprise/reprise/internal/layout"
 	"github.com/reprise/reprise/internal/transport"
@@ -19,10 +21,10 @@ func demoCommand() command {
 	return command{
 		name:      "demo",
 		arguments: "[FLAGS]",
-		summary:   "run the whole flow on built-in simulated engines",
-		details: `Captures agent-like traffic, replays it against two simulated engines, compares them,
-and analyzes the slower one. It needs no GPU or network, and prints each command
-that it runs.`,
+		summary:   "find and fix a fault in a simulated engine, in about 15 seconds",
+		details: `Captures the traffic of some agents, and replays it against a simulated engine that has a fault.
+It then finds the fault, applies the fix, and measures the gain. It needs no GPU or network,
+and prints each command that it runs.`,
 		examples: `  reprise demo
   reprise demo -o out/`,
 		stoppable: true,
@@ -42,12 +44,16 @@ func defineDemo(flags *pflag.FlagSet) action {
 		if *traffic != "" {
 			return sendDemoTraffic(ctx, c, *traffic)
 		}
+		program, err := ownProgram()
+		if err != nil {
+			return err
+		}
 		folder, err := demoFolder(dir)
 		if err != nil {
 			return err
 		}
-		d := &demo{ctx: ctx, console: c, dir: folder}
-		d.perform()
+		d := &demo{ctx: ctx, console: c, program: program}
+		d.perform(folder)
 		if ctx.Err() != nil {
 			return errors.New("interrupted")
 		}
@@ -81,64 +87,106 @@ func demoFolder(dir string) (string, error) {
 	return dir, os.MkdirAll(dir, layout.FolderMode)
 }
 
+// ownProgram returns the word that starts this program again. If its file is called reprise, it puts that file first
+// on PATH, so that the demo's commands need no path.
+func ownProgram() (string, error) {
+	path, err := os.Executable()
+	if err != nil || filepath.Base(path) != "reprise" {
+		return path, err
+	}
+	return "reprise", os.Setenv("PATH", filepath.Dir(path)+string(os.PathListSeparator)+os.Getenv("PATH"))
+}
+
+// demoFault is the fault that the demo plants.
+const demoFault = "serial_steps"
+
 // demo runs real commands in this process, and prints each as a user would type it.
 type demo struct {
 	ctx     context.Context
 	console *console
-	dir     string
+	// program is the word with which a replay launches reprise.
+	program string
 	// err is the first failure. After it the steps do nothing, except to stop what is running.
 	err error
 }
 
-func (d *demo) perform() {
-	var production, proxy, healthy, faulty string
-	d.findFreeAddresses(&production, &proxy, &healthy, &faulty)
+// perform runs every step in a folder.
+func (d *demo) perform(dir string) {
+	var production, proxy, faulty, fixed string
+	d.findFreeAddresses(&production, &proxy, &faulty, &fixed)
 
-	d.narrate("1. Record agents' traffic in front of a simulated engine.")
+	d.print("# The engines here are simulated, and so is every figure. Reports are cut short after their first lines.")
+	d.enter(dir)
+
+	d.narrate("1. Record some agents' traffic, with a proxy in front of an engine.")
 	d.record(production, proxy)
 
-	d.narrate("2. Replay it against two simulated engines, and profile each. " +
-		"One has a planted fault: a sync after every step.")
-	d.replay(healthy, faulty)
+	d.narrate("2. Look at the traffic. An engine caches its replies too, so it can beat the ideal reuse of prompts.")
+	d.report(1, "inspect", "prod", "--html", "workload.html")
 
-	d.narrate("3. Which engine serves it better?")
-	d.run("compare", d.path("runs"), "--html", d.path("report.html"))
+	if runtime.GOOS == "windows" {
+		d.fixByHand(faulty, fixed)
+	} else {
+		d.fixByPlan(faulty)
+	}
 
-	d.narrate("4. What did the other one's requests wait for?")
-	d.run("analyze", d.path("runs/faulty"), "--top", "5",
-		"--pprof", d.path("faulty.pb.gz"), "--html", d.path("diagnosis.html"))
+	d.narrate("6. Did the fix work?")
+	d.report(2, "compare", "tried", "--html", "report.html")
 
-	d.narrate("5. Why is it slower than the first?")
-	d.run("analyze", d.path("runs/faulty"), "--baseline", d.path("runs/healthy"), "--top", "4",
-		"--html", d.path("difference.html"))
-
-	d.narrate("Every figure above is simulated. The files are in " + d.dir +
-		"; open report.html there. To repeat the steps, enter them one at a time, with a new folder.")
+	d.narrate("That gain is simulated. The walk-through in the manual (docs/walkthrough.md) measures a real one.")
+	d.print("# The whole reports are workload.html, diagnosis.html and report.html, in " + human.Printable(dir))
 }
 
 // record captures the agents' traffic, with the engine and the proxy at these addresses.
 func (d *demo) record(engine, proxy string) {
-	stopEngine := d.start("sim", "--listen", engine)
-	stopProxy := d.start("capture", "--upstream", "http://"+engine, "--listen", proxy,
-		"--key-file", d.path("capture.key"), "-o", d.path("prod"))
+	engineJob := d.start("sim", "--listen", engine)
+	proxyJob := d.start("capture", "--upstream", "http://"+engine, "--listen", proxy,
+		"--key-file", "capture.key", "-o", "prod")
 	d.run("demo", "--traffic", "http://"+proxy)
-	stopProxy()
-	stopEngine()
-	d.run("inspect", d.path("prod"), "--html", d.path("workload.html"))
+	d.stop(engineJob, proxyJob)
 }
 
-// replay sends the capture to two engines at these addresses.
-func (d *demo) replay(healthy, faulty string) {
-	stopHealthy := d.start("sim", "--listen", healthy)
-	stopFaulty := d.start("sim", "--listen", faulty, "--fault", "serial_steps")
-	d.run("replay", d.path("prod"), "--target", "healthy=http://"+healthy, "--target", "faulty=http://"+faulty,
-		"--profile", "--profile-requests", "16", "-o", d.path("runs"))
-	stopFaulty()
-	stopHealthy()
+// fixByPlan has a replay launch the faulty engine at an address, and then runs the plan that analyze writes.
+func (d *demo) fixByPlan(address string) {
+	d.replayFaulty(address, "--", d.program, "sim", "--listen", address, "--fault", demoFault)
+
+	d.narrate("4. Why is it slow? --try also writes a plan that tests the fix.")
+	d.diagnose("--try", "fixes.yaml")
+
+	d.narrate("5. Run the plan: the engine as it was, and then with the fix. Here the fix is to leave out --fault.")
+	d.run("replay", "--plan", "fixes.yaml", "--profile=false", "-o", "tried")
 }
 
-// path returns the path of a file in the demo's folder.
-func (d *demo) path(name string) string { return filepath.Join(d.dir, filepath.FromSlash(name)) }
+// fixByHand starts both engines itself, for a system on which a replay cannot launch one.
+func (d *demo) fixByHand(faulty, fixed string) {
+	faultyJob := d.start("sim", "--listen", faulty, "--fault", demoFault)
+	d.replayFaulty(faulty)
+
+	d.narrate("4. Why is it slow?")
+	d.diagnose()
+
+	d.narrate("5. Replay against the engine as it was, and with the fix. Here the fix is to leave out --fault.")
+	fixedJob := d.start("sim", "--listen", fixed)
+	d.run("replay", "prod", "--timing", "causal",
+		"--target", "sim=http://"+faulty, "--target", "fixed=http://"+fixed, "-o", "tried")
+	d.stop(faultyJob, fixedJob)
+}
+
+// replayFaulty measures and profiles the engine at an address. launch is "--" and its command, unless it is running.
+func (d *demo) replayFaulty(address string, launch ...string) {
+	d.narrate("3. Replay the traffic against an engine with a planted fault, and profile its GPU.")
+	args := []string{
+		"replay", "prod", "--timing", "causal", "--profile", "--profile-requests", "16",
+		"--target", "sim=http://" + address, "-o", "runs",
+	}
+	d.run(append(args, launch...)...)
+}
+
+// diagnose shows the verdict on the faulty engine, and the first finding.
+func (d *demo) diagnose(flags ...string) {
+	args := []string{"analyze", "runs/sim", "--html", "diagnosis.html", "--pprof", "gpu.pb.gz"}
+	d.report(2, append(args, flags...)...)
+}
 
 // findFreeAddresses sets each string to a free loopback address. It holds each port until it has them all, so that
 // they differ.
@@ -163,19 +211,40 @@ func (d *demo) print(text string) {
 // narrate prints a shell comment.
 func (d *demo) narrate(text string) { d.print("\n# " + human.Printable(text)) }
 
-// run prints a command, and runs it to its end.
-func (d *demo) run(args ...string) {
-	d.print("\n$ " + shellLine(args))
+// enter changes the working folder.
+func (d *demo) enter(dir string) {
+	d.print("$ " + shellWords("cd", dir))
 	if d.err == nil {
-		d.err = execute(d.ctx, d.console, args)
+		d.err = os.Chdir(dir)
 	}
 }
 
-// start prints the command of a server, and returns once that listens. It runs until stop is called.
-func (d *demo) start(args ...string) (stop func()) {
-	d.print("\n$ " + shellLine(args) + " &")
+// run prints a command, and runs it to its end.
+func (d *demo) run(args ...string) { d.runOn(d.console, args) }
+
+// report is run for a command that prints a long report. It shows only the first paragraphs.
+func (d *demo) report(paragraphs int, args ...string) {
+	c := *d.console
+	c.stdout = excerpt.NewWriter(c.stdout, paragraphs)
+	d.runOn(&c, args)
+}
+
+func (d *demo) runOn(c *console, args []string) {
+	d.print("$ " + shellLine(args))
+	if d.err == nil {
+		d.err = execute(d.ctx, c, args)
+	}
+}
+
+// job stops a server that runs in the background, and returns its error.
+type job func() error
+
+// start prints the command of a server, and returns once that listens.
+func (d *demo) start(args ...string) job {
+	notRunning := func() error { return nil }
+	d.print("$ " + shellLine(args) + " &")
 	if d.err != nil {
-		return func() {}
+		return notRunning
 	}
 	ctx, cancel := context.WithCancel(d.ctx)
 	listening := make(chan struct{})
@@ -186,14 +255,19 @@ func (d *demo) start(args ...string) (stop func()) {
 	select {
 	case d.err = <-done:
 		cancel()
-		return func() {}
+		return notRunning
 	case <-listening:
 	}
-	return func() {
-		d.print("\n$ kill -INT %+; wait %+")
+	return func() error {
 		cancel()
-		d.err = errors.Join(d.err, <-done)
+		return <-done
 	}
+}
+
+// stop ends the last two jobs, as a shell would.
+func (d *demo) stop(previous, latest job) {
+	d.print("$ kill -INT %+ %-; wait")
+	d.err = errors.Join(d.err, latest(), previous())
 }
 
 // execute runs the command that args[0] names, and puts that name before its error.

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/reprise/reprise/internal/testenv"
@@ -12,7 +13,7 @@ const (
 	// In the demo 8 agents take 5 turns, and 3 of them start a sub-agent that takes 2.
 	demoSessions = 8
 	demoRequests = 8*5 + 3*2
-	// demoProfiledRequests is the length of its profiled rounds.
+	// demoProfiledRequests is the length of its profiled round.
 	demoProfiledRequests = 16
 )
 
@@ -21,11 +22,16 @@ func TestDemo(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "it's here")
 	// It gets a process of its own, since in this one a test that forks could hold the demo's ports for a moment.
 	printed := runProgram(t, "reprise", "demo", "-o", dir)
-	wantText(t, printed, "$ reprise capture --upstream", "$ reprise replay", `it'\''s here/runs'`,
-		"prod  [simulated]", "healthy  [simulated]", "faulty  [simulated]", "cudaStreamSynchronize")
+	wantText(t, printed, "$ reprise capture --upstream", `it'\''s here'`, "[serial_steps]", "cudaStreamSynchronize",
+		"prod  [simulated]", "runs/sim  [simulated]", "$ reprise replay --plan fixes.yaml")
+	_, ending, _ := strings.Cut(printed, "$ reprise compare tried")
+	wantText(t, ending, "[simulated]", "serial_steps", "without --fault")
+	if lines := strings.Count(printed, "\n"); lines > 80 {
+		t.Errorf("the demo printed %d lines, want at most 80", lines)
+	}
 
 	t.Run("capture", func(t *testing.T) { checkDemoCapture(t, filepath.Join(dir, "prod")) })
-	t.Run("runs", func(t *testing.T) { checkDemoRuns(t, filepath.Join(dir, "runs")) })
+	t.Run("fix", func(t *testing.T) { checkDemoFix(t, filepath.Join(dir, "tried")) })
 	t.Run("profile", func(t *testing.T) { checkDemoProfile(t, dir) })
 }
 
@@ -48,22 +54,24 @@ func checkDemoCapture(t *testing.T, prod string) {
 	}
 }
 
-func checkDemoRuns(t *testing.T, runs string) {
-	wantEqual(t, "the runs", succeed(t, "compare", runs, "--json").query("runs.#.name"), `["healthy","faulty"]`)
-	c := decode[comparisonJSON](t, "compare", onTime(t, runs, "healthy", "faulty"))
+func checkDemoFix(t *testing.T, tried string) {
+	const fixed = "sim-fix-serial_steps"
+	compared := succeed(t, "compare", tried, "--json")
+	wantEqual(t, "the runs", compared.query("runs.#.name"), `["sim","`+fixed+`"]`)
+	wantEqual(t, "the fix", compared.query("fixes.0.[name,change]"), `["`+fixed+`","without --fault"]`)
+	wantNoText(t, compared.query("fixes.0.gain"), "null")
+	c := decode[comparisonJSON](t, "compare", onTime(t, tried, "sim", fixed))
 	if !c.Simulated || !c.EqualWork {
 		t.Errorf("got %+v, want simulated and equal work", c)
 	}
 	if c.Runs[1].TPOT == nil || c.Runs[1].Lateness == nil {
 		t.Errorf("got %+v, want a time per token and a lateness", c.Runs[1])
 	}
-	wantEqual(t, "profiled requests", len(profiledRows(t, filepath.Join(runs, "faulty"))), demoProfiledRequests)
-	wantPlantedSync(t, profileOf(t, filepath.Join(runs, "faulty"), "prod"),
-		profileOf(t, filepath.Join(runs, "healthy"), "prod"))
 }
 
 func checkDemoProfile(t *testing.T, dir string) {
-	d := decode[diagnosisJSON](t, "analyze", filepath.Join(dir, "runs", "faulty"))
+	wantEqual(t, "profiled requests", len(profiledRows(t, filepath.Join(dir, "runs", "sim"))), demoProfiledRequests)
+	d := decode[diagnosisJSON](t, "analyze", filepath.Join(dir, "runs", "sim"))
 	wantEqual(t, "simulated", d.Simulated, true)
 	wantEqual(t, "the costliest sync", d.Syncs[0].API, "cudaStreamSynchronize")
 	// A step that follows a wait for a request loses nothing to the sync.
@@ -71,6 +79,6 @@ func checkDemoProfile(t *testing.T, dir string) {
 	if d.Syncs[0].IdleCost < planted*9/10 {
 		t.Errorf("the sync cost %d ns, want the %d that were planted", d.Syncs[0].IdleCost, planted)
 	}
-	top := runProgram(t, "go", "tool", "pprof", "-top", "-unit", "ns", filepath.Join(dir, "faulty.pb.gz"))
+	top := runProgram(t, "go", "tool", "pprof", "-top", "-unit", "ns", filepath.Join(dir, "gpu.pb.gz"))
 	wantText(t, top, "simulated", fmt.Sprintf("of %dns total", d.GPUs[0].Window), "host_code", "gemm_mlp")
 }

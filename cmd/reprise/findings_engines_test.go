@@ -117,7 +117,7 @@ func prove(t *testing.T, id string, args ...string) proof {
 	succeed(t, "replay", "--plan", plan, "-o", tried)
 
 	compared := succeed(t, "compare", tried, "--json")
-	p := proof{faulty: filepath.Join(tried, "a"), fixed: filepath.Join(tried, "a-"+id)}
+	p := proof{faulty: filepath.Join(tried, "a"), fixed: filepath.Join(tried, "a-fix-"+id)}
 	p.fix = gjson.Parse(compared.query("fixes.0"))
 	wantEqual(t, "the fixes", compared.query("fixes.#.findings|@ugly"), `[["`+id+`"]]`)
 	wantEqual(t, "the predicted measure", p.fix.Get("gain_of").Str, finding.Get("gain_of").Str)

@@ -14,7 +14,7 @@ targets:
     dir: /tmp/llm
     from-env: [REPRISE_API_KEY]
     api-key-env: REPRISE_API_KEY
-  - name: llama-cache_off
+  - name: llama-fix-cache_off
     url: http://127.0.0.1:8080
     command: [llama-server, --offline, --port, "8080", -t, "1", -m, tiny.gguf, -c, "8192", --api-key, '{REPRISE_API_KEY}']
     dir: /tmp/llm

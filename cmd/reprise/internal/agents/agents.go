@@ -35,7 +35,7 @@ const (
 	delegateEvery = 3
 	delegateAfter = 2
 	// startInterval is the time from one agent's start to the next one's.
-	startInterval = 250 * time.Millisecond
+	startInterval = 100 * time.Millisecond
 
 	systemPromptWords = 1500
 	taskWords         = 60
@@ -159,7 +159,7 @@ func (a agent) useTool(ctx context.Context, turn int) (result string, err error)
 			return "", err
 		}
 	}
-	pause(ctx, time.Duration(between(a.random, 80, 240))*time.Millisecond)
+	pause(ctx, time.Duration(between(a.random, 40, 120))*time.Millisecond)
 	return result, nil
 }
 

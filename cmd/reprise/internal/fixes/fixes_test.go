@@ -100,10 +100,10 @@ func TestEachSettingGetsATargetOfItsOwn(t *testing.T) {
 	}
 	wantEqual(t, "the launches", launches, []string{
 		"old[--parallel 1 --no-cache-prompt model.gguf --cache-ram 0] [LLAMA_ARG_CACHE_RAM=0]",
-		"old-slots[--parallel 4 --no-cache-prompt model.gguf --cache-ram 0 -c 8192] [LLAMA_ARG_CACHE_RAM=0]",
-		"old-switch[--parallel 1 model.gguf --cache-ram 0] [LLAMA_ARG_CACHE_RAM=0]",
-		"old-pair[--parallel 1 --no-cache-prompt model.gguf] []",
-		"old-variable[--parallel 1 --no-cache-prompt model.gguf --cache-ram 0] [LLAMA_ARG_CACHE_RAM=0 N=2]",
+		"old-fix-slots[--parallel 4 --no-cache-prompt model.gguf --cache-ram 0 -c 8192] [LLAMA_ARG_CACHE_RAM=0]",
+		"old-fix-switch[--parallel 1 model.gguf --cache-ram 0] [LLAMA_ARG_CACHE_RAM=0]",
+		"old-fix-pair[--parallel 1 --no-cache-prompt model.gguf] []",
+		"old-fix-variable[--parallel 1 --no-cache-prompt model.gguf --cache-ram 0] [LLAMA_ARG_CACHE_RAM=0 N=2]",
 	})
 	wantEqual(t, "the fixes", fixes, []string{
 		"<nil>",
@@ -171,7 +171,7 @@ func TestThePlanRepeatsTheTrial(t *testing.T) {
 	wantEqual(t, "the stop command", target.Stop, first.Recipe.Stop)
 	wantEqual(t, "the rest", []string{target.URL, target.Model, target.Dir, target.ReadyTimeout.String()},
 		[]string{"http://127.0.0.1:1", "null", "/engines", "1m30s"})
-	wantEqual(t, "a name of 64 bytes", read.Targets[1].Name, strings.Repeat("n", 61)+"-id")
+	wantEqual(t, "a name of 64 bytes", read.Targets[1].Name, strings.Repeat("n", 57)+"-fix-id")
 	wantEqual(t, "an escape in the file", strings.Contains(written(t, p), "\x1b"), false)
 }
 

@@ -48,10 +48,11 @@ func (p *Plan) comment() string {
 	return strings.Join(lines, "\n")
 }
 
-// variantName returns a name of at most 64 bytes, which is all that a target's can have.
+// variantName names the target that has a finding's fix, as in "vllm-fix-cache_off". It keeps to the 64 bytes that
+// a target's name may have.
 func variantName(original, finding string) string {
 	const maxBytes = 64
-	suffix := "-" + finding
+	suffix := "-fix-" + finding
 	kept := original[:min(len(original), maxBytes-len(suffix))]
 	if kept+suffix == original {
 		kept = kept[:len(kept)-1]

@@ -135,6 +135,10 @@ func (f file) workload(entry setting, shared []setting) (replay.Workload, Source
 	}
 	w := replay.Workload{Name: cmp.Or(r.name, r.sourceName), Options: r.settings.Options}
 	precedence{given: f.flags.Given, own: own}.chooseLoop(&w.Options)
+	if f.flags.Given("profile") && !f.flags.Given("profile-requests") && !w.Profile {
+		// --profile=false also overrides the file's length of the profiled round.
+		w.ProfileRequests = 0
+	}
 	r.source.Input = r.settings.Input
 	return w, r.source, nil
 }

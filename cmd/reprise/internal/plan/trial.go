@@ -15,7 +15,8 @@ func TrialName(p replay.Plan, trial replay.Trial) string {
 	if len(p.Workloads) > 1 {
 		parts = append(parts, trial.Workload)
 	}
-	if trial.Load != "" && (trial.Load != "load=1" || Sweeps(p)) {
+	isRecordedLoad := trial.Load == "load=1" || trial.Load == "load=1,causal"
+	if trial.Load != "" && (!isRecordedLoad || Sweeps(p)) {
 		parts = append(parts, trial.Load)
 	}
 	if trial.Round == 0 {
