@@ -21,7 +21,7 @@ func demoCommand() command {
 	return command{
 		name:      "demo",
 		arguments: "[FLAGS]",
-		summary:   "find and fix a fault in a simulated engine, in about 15 seconds",
+		summary:   "find and fix a fault in a simulated engine",
 		details: `Captures the traffic of some agents, and replays it against a simulated engine that has a fault.
 It then finds the fault, applies the fix, and measures the gain. It needs no GPU or network,
 and prints each command that it runs.`,
@@ -97,8 +97,15 @@ func ownProgram() (string, error) {
 	return "reprise", os.Setenv("PATH", filepath.Dir(path)+string(os.PathListSeparator)+os.Getenv("PATH"))
 }
 
-// demoFault is the fault that the demo plants.
-const demoFault = "serial_steps"
+// healthySim returns the arguments of a simulated engine at an address. Its steps are short, to keep the demo short.
+func healthySim(address string) []string {
+	return []string{"sim", "--listen", address, "--decode", "2ms"}
+}
+
+// faultySim is healthySim with the fault that the demo plants.
+func faultySim(address string) []string {
+	return append(healthySim(address), "--fault", "serial_steps")
+}
 
 // demo runs real commands in this process, and prints each as a user would type it.
 type demo struct {
@@ -139,7 +146,7 @@ func (d *demo) perform(dir string) {
 
 // record captures the agents' traffic, with the engine and the proxy at these addresses.
 func (d *demo) record(engine, proxy string) {
-	engineJob := d.start("sim", "--listen", engine)
+	engineJob := d.start(healthySim(engine)...)
 	proxyJob := d.start("capture", "--upstream", "http://"+engine, "--listen", proxy,
 		"--key-file", "capture.key", "-o", "prod")
 	d.run("demo", "--traffic", "http://"+proxy)
@@ -148,7 +155,8 @@ func (d *demo) record(engine, proxy string) {
 
 // fixByPlan has a replay launch the faulty engine at an address, and then runs the plan that analyze writes.
 func (d *demo) fixByPlan(address string) {
-	d.replayFaulty(address, "--", d.program, "sim", "--listen", address, "--fault", demoFault)
+	launch := append([]string{"--", d.program}, faultySim(address)...)
+	d.replayFaulty(address, launch...)
 
 	d.narrate("4. Why is it slow? --try also writes a plan that tests the fix.")
 	d.diagnose("--try", "fixes.yaml")
@@ -159,14 +167,14 @@ func (d *demo) fixByPlan(address string) {
 
 // fixByHand starts both engines itself, for a system on which a replay cannot launch one.
 func (d *demo) fixByHand(faulty, fixed string) {
-	faultyJob := d.start("sim", "--listen", faulty, "--fault", demoFault)
+	faultyJob := d.start(faultySim(faulty)...)
 	d.replayFaulty(faulty)
 
 	d.narrate("4. Why is it slow?")
 	d.diagnose()
 
 	d.narrate("5. Replay against the engine as it was, and with the fix. Here the fix is to leave out --fault.")
-	fixedJob := d.start("sim", "--listen", fixed)
+	fixedJob := d.start(healthySim(fixed)...)
 	d.run("replay", "prod", "--timing", "causal",
 		"--target", "sim=http://"+faulty, "--target", "fixed=http://"+fixed, "-o", "tried")
 	d.stop(faultyJob, fixedJob)
