@@ -1,4 +1,4 @@
-// Package excerpt cuts a text report short, for the demo.
+// Package excerpt cuts a text report short, for the demo and the manual.
 package excerpt
 
 import (
