@@ -391,7 +391,8 @@ func (h *host) stop() error {
 		h.session.ShutDown()
 	}
 	if err := process.Stop(); err != nil {
-		return fmt.Errorf("stopping %s: %w; no other engine is run beside it", h.target.Name, err)
+		return fmt.Errorf(
+			"stopping %s: %w; the replay ends, so that no other engine runs beside it", h.target.Name, err)
 	}
 	return nil
 }

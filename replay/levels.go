@@ -64,8 +64,10 @@ func levelName(level schedule.Shape) string {
 // describeShortfall says why a trial had the achieved load, and not that of its level.
 func describeShortfall(level schedule.Shape, achieved float64) string {
 	if level.Concurrency > 0 {
-		return fmt.Sprintf("the concurrency reached only %g, as the trace has no more that can run at once", achieved)
+		return fmt.Sprintf(
+			"the concurrency reached only %g, because no more of the trace's requests can run at once", achieved)
 	}
-	return fmt.Sprintf("the load came to %.3g times the trace's requests, not %g, "+
-		"as it takes whole sessions and these are few or uneven", achieved, level.Load)
+	return fmt.Sprintf(
+		"the load came to %.3g times the trace's requests, not %g, because it is made of whole sessions, "+
+			"which here are few or uneven", achieved, level.Load)
 }

@@ -234,7 +234,7 @@ func (o Options) checkSchedule() error {
 	case o.LiveReplies && !causal && !closedLoop:
 		return errors.New("--replies live needs each turn to wait for the one before; add --timing causal")
 	case o.searches() && lists > 1:
-		return errors.New("--slo searches along one of --speed, --load and --concurrency; give a list for only one")
+		return errors.New("--slo varies only one of --speed, --load and --concurrency; give a list for only one")
 	}
 	return nil
 }
@@ -245,11 +245,11 @@ func (o Options) checkVerbatim(targets []Target) error {
 	case !o.Verbatim:
 		return nil
 	case o.Cache != CacheAsIs:
-		return errors.New("--verbatim cannot salt the prompts, so it goes only with --cache as-is")
+		return errors.New("--verbatim cannot add cache marks to the prompts, so it goes only with --cache as-is")
 	case o.Scale != 1 || o.LiveReplies:
 		return errors.New("--verbatim leaves the bodies untouched, so it cannot go with --scale or --replies live")
 	case o.clones():
-		return errors.New("--verbatim would make a clone's prompts equal to its session's; " +
+		return errors.New("with --verbatim, a cloned session would repeat its original's prompts; " +
 			"raise the load with --speed or --concurrency")
 	case slices.ContainsFunc(targets, func(t Target) bool { return t.Model != "" }):
 		return errors.New("--verbatim sends the recorded model; leave out --model")

@@ -44,7 +44,8 @@ func newTrafficSource(ctx context.Context, given Workload) (*trafficSource, erro
 		return nil, errors.New("no request is left to predict, at this --load and after this --warmup")
 	case s.asked.Unsized == s.asked.Requests():
 		return nil, errors.New(
-			"it gives the lengths of no request's prompt and reply; replay it once, and predict from that run",
+			"no request has both the length of its prompt and that of its reply; replay it once, " +
+				"and predict from that run",
 		)
 	}
 	return s, nil

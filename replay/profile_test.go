@@ -58,6 +58,6 @@ func TestAnEngineOutOfReachIsMeasuredAndSaysHowToProfileIt(t *testing.T) {
 	profiled := s.results[1]
 	check(t, "the rows", len(run), 2)
 	check(t, "the status of the profiled trial", profiled.Status, "")
-	check(t, "its failure", profiled.Profile.Failure, "the engine runs where nsys was not put around it")
+	check(t, "its failure", profiled.Profile.Failure, "the engine was not started under nsys")
 	check(t, "the first command to run afterwards", profiled.Profile.After[0], "nsys stop --session=reprise")
 }

@@ -87,7 +87,7 @@ func (q *Question) Check() error {
 	case combinations > maxCandidates:
 		return errors.New("--kv-tokens, --max-batch and --batch-tokens can make at most 64 combinations")
 	case (combinations > 1 || len(q.Routings) > 1) && !q.searches():
-		return errors.New("it takes --slo to choose among several settings")
+		return errors.New("add --slo to choose among several settings")
 	}
 	return nil
 }

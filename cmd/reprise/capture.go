@@ -67,7 +67,7 @@ func defineCapture(flags *pflag.FlagSet) action {
 	f := &captureFlags{}
 	flags.StringVar(&f.Upstream, "upstream", "", "the engine's `URL` (required)")
 	flags.VarP(destination{path: &f.Dir}, "output", "o",
-		"the trace's `folder`, or an s3:// address; an existing trace is added to (required)")
+		"the `folder` or s3:// address of the trace (required); new rows are added to a trace that is there")
 	defineSpool(flags, &f.spool, "one in your cache folder")
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "the `address` that clients connect to")
 	flags.StringVar(&f.admin, "admin", "", "serve /healthz, /readyz and /metrics at this `address`")
@@ -83,7 +83,8 @@ func defineCapture(flags *pflag.FlagSet) action {
 	flags.Var((*flagvalue.Size)(&f.MaxBodyBytes), "max-body",
 		"forward larger bodies without keeping their text (default 64MiB)")
 	flags.Var((*flagvalue.Size)(&f.MaxMemoryBytes), "max-memory",
-		"the memory budget, past which rows lose their text (default 512MiB, or half of a container's limit if less)")
+		"the most memory to use; beyond it, requests are recorded without their text "+
+			"(default 512MiB, or half of a container's limit if less)")
 	flags.StringSliceVar(&f.AllowedHosts, "allow-host", nil,
 		"a public `name` by which clients reach the proxy, for an engine that checks the Host header (repeatable)")
 	flags.Var((*flagvalue.Duration)(&f.Storage.Retain), "retain", "delete rows older than this, such as 7d")
@@ -228,7 +229,7 @@ func (f *captureFlags) openProxy(c *console) (*capture.Proxy, *s3sync.Spool, err
 // shutDown lets the requests in flight finish, seals the trace, and says what it holds.
 func (f *captureFlags) shutDown(c *console, traffic *server, proxy *capture.Proxy) error {
 	proxy.Drain()
-	c.say("stopping: requests in flight may finish (Ctrl-C again cuts them)")
+	c.say("stopping once the requests in flight have finished (Ctrl-C again cuts them)")
 	draining := c.progress.Begin("waiting for the requests in flight", nil)
 	finished := traffic.drain(c.hurry, f.drain, proxy.WaitForSockets)
 	draining.End()
@@ -257,8 +258,9 @@ func (f *captureFlags) announce(c *console, listener net.Listener, upstream *url
 		scheme = "https"
 	}
 	if f.Content == capture.Bodies {
-		c.say("keeping prompts and replies, which can hold secrets besides the well-known keys that are replaced; " +
-			"--content hashes keeps no text")
+		c.say(
+			"keeping prompts and replies, which can hold secrets: only well-known kinds of key are taken out; " +
+				"--content hashes keeps no text")
 	} else {
 		c.say("keeping no text, only hashes made with the key in " + f.KeyFile)
 	}

@@ -131,10 +131,17 @@ func (cmd command) groupFlags(flags *pflag.FlagSet) []flagGroup {
 		if heading := cmd.headings[flag.Name]; heading != "" || len(groups) == 0 {
 			groups = append(groups, flagGroup{cmp.Or(heading, "Flags"), newFlagSet()})
 		}
-		groups[len(groups)-1].AddFlag(flag)
+		shown := *flag
+		if flag.Value.Type() == "bool" {
+			shown.Value = plainSwitch{flag.Value}
+		}
+		groups[len(groups)-1].AddFlag(&shown)
 	})
 	return groups
 }
+
+// plainSwitch hides the method by which pflag knows a switch, so that help does not add "[=true|false]" to its name.
+type plainSwitch struct{ pflag.Value }
 
 // explainFlagError makes a usage error of a parser's. For an unknown flag it suggests the nearest known one, which
 // also catches a long flag that was given one dash.

@@ -51,15 +51,17 @@ func convertCommand() command {
 
 func defineConvert(flags *pflag.FlagSet) action {
 	f := &convertFlags{output: defineTraceOutput(flags)}
-	flags.Func("from", "keep rows from this `time` on: 10m after the first row, or a date such as 2026-05-17T14:30:00Z",
+	flags.Func("from",
+		"keep rows from this `time` on: an offset from the first row, such as 10m, "+
+			"or a date such as 2026-05-17T14:30:00Z",
 		setBound(&f.From))
 	flags.Func("to", "keep rows before this `time`", setBound(&f.To))
 	flags.StringArrayVar(&f.Models, "model", nil, "keep this `model`; repeat it for more")
 	flags.StringArrayVar(&f.Sessions, "session", nil, "keep this `session`; repeat it for more")
-	flags.Float64Var(&f.Sample, "sample", 1, "keep this `share` of the sessions, each whole")
+	flags.Float64Var(&f.Sample, "sample", 1, "keep only this `share` of the sessions, with all their turns")
 	flags.BoolFunc("spread",
-		"scatter rows that share a time over the clock's tick, which --spread=3s gives", f.setSpread)
-	flags.Uint64Var(&f.Seed, "seed", 1, "varies --sample and --spread")
+		"spread out rows that a coarse clock gave the same time; --spread=3s sets the clock's tick", f.setSpread)
+	flags.Uint64Var(&f.Seed, "seed", 1, "the random seed for --sample and --spread")
 	flags.BoolVar(&f.align, "align", false, "start every input at time zero before merging")
 	flagvalue.DefineChoice(flags, "content", "`what` to keep",
 		&f.content, []flagvalue.Choice[capture.Content]{
@@ -67,7 +69,7 @@ func defineConvert(flags *pflag.FlagSet) action {
 			{Name: "hashes", Value: capture.Hashes},
 		})
 	flags.StringVar(&f.keyFile, "key-file", "",
-		"the `file` with the key for --content hashes (default: that of capture)")
+		"the `file` with the key for --content hashes (default: the one that capture uses)")
 	defineTrial(flags, &f.trial.Workload, &f.trial.Load)
 	f.input = defineInput(flags)
 	return f.run

@@ -25,8 +25,8 @@ func defineJSON(flags *pflag.FlagSet, asJSON *bool) {
 
 // defineTrial declares the flags that choose among the trials of a run.
 func defineTrial(flags *pflag.FlagSet, workload, load *string) {
-	flags.StringVar(workload, "workload", "", "of a run that has several, take the workload of this `name`")
-	flags.StringVar(load, "load", "", "of a sweep, take this `level`, such as 2 or concurrency=8")
+	flags.StringVar(workload, "workload", "", "if a run has several workloads, use the one with this `name`")
+	flags.StringVar(load, "load", "", "if a run has several loads, use this `level`, such as 2 or concurrency=8")
 }
 
 // defineSpool declares --spool. byDefault says which folder is used without it.

@@ -15,7 +15,7 @@ func generateCommand() command {
 	return command{
 		name:      "generate",
 		arguments: "requests|chat|agentic -o FILE [FLAGS]",
-		summary:   "make a seeded workload",
+		summary:   "make a synthetic workload of requests, chats or agents",
 		doing:     "generating the workload",
 		details: `requests  independent requests
 chat      multi-turn conversations behind one system prompt

@@ -102,7 +102,8 @@ func reportError(c *console, name string, err error) int {
 // printOverview lists the commands.
 func printOverview(w io.Writer) {
 	var text strings.Builder
-	text.WriteString("reprise records LLM traffic, replays it against inference engines, and explains GPU profiles.\n")
+	text.WriteString("reprise records LLM traffic, replays it against inference engines, says why one is slow,\n" +
+		"and predicts what you will need.\n")
 	text.WriteString("\nUsage: reprise COMMAND [FLAGS]\n\n")
 	for _, cmd := range commands() {
 		fmt.Fprintf(&text, "  %-11s %s\n", cmd.name, cmd.summary)

@@ -29,9 +29,9 @@ func predictCommand() command {
 		arguments: "TRACE --measured RUN... [FLAGS]",
 		summary:   "predict another load, setting or fleet, and its cost, from measured runs",
 		doing:     "predicting",
-		details: `It fits a model of the engine to the measured runs, and replays TRACE against it on a virtual clock.
+		details: `Fits a model of the engine to the measured runs, and replays TRACE against it on a virtual clock.
 A RUN is a replay, a capture, another tool's benchmark, or a table of times, lengths, TTFT and latency.
-Measure at least a low load and a high one. Each figure has a range, from checks on runs that the fit had not seen.`,
+Measure at least a low load and a high one. Each figure comes with a range that should hold the truth.`,
 		examples: `  reprise predict prod/ --measured sweep/vllm --load 3 --slo ttft=500ms --price 4.50
   reprise predict prod/ --measured sweep/vllm --replicas 4 --routing round-robin -o predicted/
   reprise predict asked.csv --measured low.csv --measured high.csv --kv-tokens 491200 --max-batch 256`,
@@ -61,22 +61,24 @@ func definePredict(flags *pflag.FlagSet) action {
 		&f.Routings,
 		"routing",
 		nil,
-		"how requests reach them; the `policy`: session (the default), round-robin or least-loaded. --slo tries all three",
+		"the `policy` that divides requests among replicas: session (default), round-robin or least-loaded; "+
+			"--slo tries all three",
 	)
-	defineList(flags, "kv-tokens", "the `tokens` that a replica's KV cache holds; --slo tries each of a list",
+	defineList(flags, "kv-tokens", "the `tokens` that a replica's KV cache holds; with --slo, a list tries each",
 		&f.KVTokens, parseWhole[int64])
 	defineList(
 		flags,
 		"max-batch",
-		"the most `requests` that a replica runs at once; likewise",
+		"the most `requests` that a replica runs at once; with --slo, a list tries each",
 		&f.MaxBatches,
 		parseWhole[int64],
 	)
-	defineList(flags, "batch-tokens", "the most `tokens` in a step; likewise", &f.BatchTokens, parseWhole[int64])
+	defineList(flags, "batch-tokens",
+		"the most `tokens` in a step; with --slo, a list tries each", &f.BatchTokens, parseWhole[int64])
 	flags.Func("price", "what an hour of one replica costs, as `[NAME=]PRICE`", setPrice(f.prices))
 	flags.BoolVar(&f.confirm, "confirm", false, "also print the real replay that would check the answer")
 	flags.VarP(destination{path: &f.output, localOnly: true}, "output", "o",
-		"write the predicted run to this new `folder`, or one for each engine into it")
+		"write the predicted run to this new `folder`; several engines get a subfolder each")
 	defineJSON(flags, &f.asJSON)
 	f.reports.define(flags)
 	f.settings.DefinePredicted(flags)

@@ -29,9 +29,10 @@ func replayCommand() command {
 		summary: "send a trace to engines again, with its original timing",
 		doing:   "going through the requests",
 		details: `Sends the trace to each target in turn, and writes one run per target at DIR/NAME.
-By default each request leaves at its recorded offset, its reply is pinned to the
-recorded length, and no earlier run can have warmed its cache. With a COMMAND or a
-plan, reprise launches and stops the engines itself. Ctrl-C keeps what was measured.`,
+By default each request leaves at its recorded time, its reply is held to the recorded
+length, and it cannot hit what an earlier run left in the cache. With a COMMAND or a
+plan, reprise launches and stops the engines itself. Ctrl-C keeps what was measured.
+A flag that shows [NAME=] applies to every target, or with NAME= only to that one.`,
 		headings: map[string]string{
 			"target":      "Targets",
 			"env":         "Launching an engine",
@@ -85,7 +86,8 @@ func defineReplay(flags *pflag.FlagSet) action {
 	f.defineRounds(flags)
 	flags.BoolVar(&f.Resume, "resume", false,
 		"keep the trials that are complete in the output folder, and run the others")
-	flags.BoolVar(&f.dryRun, "dry-run", false, "say what would be sent and how long it would take, and reach no target")
+	flags.BoolVar(&f.dryRun, "dry-run", false,
+		"say what would be sent and how long it would take, without contacting any target")
 	flags.StringVar(&f.Nsys, "nsys", "", "the nsys `program` for --profile (default: the one installed)")
 	flags.Func("shard",
 		"send only this part of the sessions, as `[I/]N`; I counts from 0 (default: $"+plan.IndexVariable+")",
@@ -126,15 +128,15 @@ func defineTargets(flags *pflag.FlagSet, f *plan.TargetFlags) {
 	flags.StringArrayVar(&f.Routings, "routing", nil,
 		"how requests are divided among replicas, as `[NAME=]POLICY`: session (default), round-robin or least-loaded")
 	flags.StringArrayVar(&f.MetricsURLs, "metrics-url", nil,
-		"read a worker's metrics in place of the target's, as `[NAME=]URL`; repeat it for more")
+		"read metrics from this `[NAME=]URL` of a worker, instead of from the target; repeat it for more")
 	flags.StringArrayVar(&f.Headers, "header", nil,
 		"send `[NAME=]HEADER`, such as 'X-Tenant: blue'; repeat it for more; its value is never stored")
 	flags.StringArrayVar(&f.SessionHeaders, "session-header", nil,
-		"name each session in this `[NAME=]HEADER` too, for a router that looks at another than the recorded one")
+		"also send each session's id in this `[NAME=]HEADER`, for a router that does not read the recorded one")
 	flags.StringArrayVar(&f.Models, "model", nil,
 		"the model to ask for, as `[NAME=]MODEL` (default: a target's only model, else the recorded one)")
 	flags.StringArrayVar(&f.Engines, "engine", nil,
-		"what a target is, as `[NAME=]KIND`, in place of detecting it: "+engine.Names())
+		"the kind of engine, as `[NAME=]KIND`, instead of detecting it: "+engine.Names())
 	flags.StringArrayVar(&f.Keys, "api-key", nil,
 		"a key, as `[NAME=]KEY` (default: $REPRISE_API_KEY_NAME, else $REPRISE_API_KEY); it is never stored")
 	flags.StringArrayVar(&f.Env, "env", nil, "add `VARIABLE=VALUE` to the environment of the engines that are launched")

@@ -23,7 +23,7 @@ func (f *replayFlags) defineRounds(flags *pflag.FlagSet) {
 	)
 	flags.IntVar(&f.MaxRounds, "max-rounds", 0, "with --rounds auto, the most `rounds` to run (default 10)")
 	flags.Var((*flagvalue.Duration)(&f.maxTime), "max-time",
-		"with --rounds auto, begin no round after the third that would end later than this `time` from the start")
+		"with --rounds auto, skip a round that would end after this much `time`; the first three always run")
 	flags.StringVar(&f.by, "by", "", "with --rounds auto, the `MEASURE` whose verdict must be clear (default e2e.p50)")
 }
 
@@ -76,7 +76,7 @@ func (j *roundJudge) isSettled(round int, dirs []string) (settled bool, err erro
 	case comparison.Settled():
 		why = "more would not change the verdict"
 	case round >= j.maxRounds:
-		why = "that is the most (--max-rounds), and the verdict is not clear"
+		why = "that is the limit of --max-rounds, and the verdict is not clear"
 	case j.maxTime > 0 && elapsed+elapsed/time.Duration(round) > j.maxTime:
 		why = "another would pass --max-time, and the verdict is not clear"
 	default:

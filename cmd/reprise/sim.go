@@ -47,19 +47,20 @@ func defineSim(flags *pflag.FlagSet) action {
 		"the cost of each uncached prompt token")
 	flags.DurationVar(&config.DecodeStep, "decode", config.DecodeStep, "the cost of a decode step")
 	flags.DurationVar(&config.DecodePerRequest, "decode-per-request", config.DecodePerRequest,
-		"what each request in the batch adds to it")
+		"what each request in the batch adds to a decode step")
 	flags.IntVar(&config.Depth, "depth", 0,
-		"the context, in `tokens`, at which a prompt token costs twice as much (default: context is free)")
+		"the length of context, in `tokens`, at which a prompt token costs twice as much "+
+			"(default: length adds no cost)")
 	flags.IntVar(&config.CrashOver, "crash-over", 0, "crash on a prompt of more `tokens` than this")
 	flags.IntVar(&config.MaxBatch, "max-batch", config.MaxBatch, "the most requests served at once")
 	flags.IntVar(&config.ChunkTokens, "chunk-tokens", config.ChunkTokens, "the most prompt tokens in one step")
 	flags.IntVar(&config.CacheTokens, "cache-tokens", config.CacheTokens,
 		"the size of the prefix cache; 0 turns it off")
 	flags.StringVar((*string)(&config.Fault), "fault", string(config.Fault),
-		"plant the fault that the finding of this `id` reports, such as serial_steps")
+		"plant a fault, named by the `id` of its finding, such as serial_steps")
 	flags.DurationVar(&config.FaultCost, "fault-cost", config.FaultCost, "the time that the fault adds to each step")
 	flags.StringVar((*string)(&config.Style), "style", "",
-		"the `engine` whose use of GPUs to follow: vllm or llama.cpp (default vllm, or what the fault needs)")
+		"use the GPUs as this `engine` does: vllm or llama.cpp (default vllm, or what the fault needs)")
 	flags.IntVar(&config.Ranks, "ranks", 0,
 		"the tensor-parallel GPUs of each stage (default 1, or what the fault needs)")
 	flags.IntSliceVar(&config.LayerSplit, "layer-split", nil, "the `layers` of each stage of a pipeline, such as 6,6")
@@ -131,7 +132,7 @@ func writeSimProfile(c *console, engine *sim.Engine, path string) error {
 	}
 	c.say(fmt.Sprintf("wrote %s of the simulated GPU to %s", human.Counted(int64(steps), "step"), path))
 	if full {
-		c.warn("the profile holds only the first steps, up to that limit")
+		c.warn("the profile reached its size limit, so it holds only the first steps")
 	}
 	return nil
 }

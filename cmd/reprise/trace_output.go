@@ -34,7 +34,7 @@ func defineTraceOutput(flags *pflag.FlagSet) *traceOutput {
 	o := &traceOutput{}
 	flags.VarP(destination{path: &o.path}, "output", "o",
 		"the `file` to write (required): Parquet, or Mooncake's format if it ends in .jsonl")
-	flagvalue.DefineChoice(flags, "format", "the `format` to write, whatever the name",
+	flagvalue.DefineChoice(flags, "format", "the `format` to write, if the file's name does not say",
 		&o.asked, []flagvalue.Choice[traceFormat]{
 			{Name: "parquet", Value: parquetFormat},
 			{Name: "mooncake", Value: mooncakeFormat},

@@ -72,7 +72,7 @@ func (d *draft) withSaltMarks(body []byte) []byte {
 		places = append(places, parts[i].Value)
 	}
 	if len(places) == 0 {
-		d.noteChange("have no text to salt, so an earlier run may have warmed them")
+		d.noteChange("have no text for a cache mark, so an earlier run may have cached them")
 	}
 	// The edits go from back to front, so that one does not move the place of the next.
 	slices.SortFunc(places, func(a, b rawjson.Value) int { return cmp.Compare(b.OffsetIn(body), a.OffsetIn(body)) })

@@ -87,7 +87,7 @@ func TestTheSaltMarksTheStartOfAPrompt(t *testing.T) {
 
 func TestAPromptWithoutTextSaysThatItIsNotSalted(t *testing.T) {
 	request := mustCompose(t, newSaltedComposer(), chat(`"messages":[]`))
-	checkChanges(t, request, "have no text to salt, so an earlier run may have warmed them")
+	checkChanges(t, request, "have no text for a cache mark, so an earlier run may have cached them")
 }
 
 func TestTheEnginesOwnCacheFieldsAreSet(t *testing.T) {

@@ -89,7 +89,7 @@ func (g *guarded) startGuard(output *os.File) error {
 // startEngine has the guard start the engine, and returns the id of the engine's process.
 func (g *guarded) startEngine(order guardOrder) (id int, err error) {
 	if err := g.orders.Encode(order); err != nil {
-		return 0, fmt.Errorf("its guard process took no order: %w", err)
+		return 0, fmt.Errorf("its guard process could not be given the command: %w", err)
 	}
 	var report startReport
 	if err := g.reports.Decode(&report); err != nil {

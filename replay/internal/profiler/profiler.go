@@ -30,7 +30,7 @@ const cleanupTimeout = 20 * time.Second
 var (
 	errInterrupted = errors.New("it was cut short")
 	// errOutOfReach means that this machine's nsys cannot follow the engine, and that it has no profiler routes.
-	errOutOfReach = errors.New("the engine runs where nsys was not put around it")
+	errOutOfReach = errors.New("the engine was not started under nsys")
 )
 
 // Profiler records an engine, one round at a time.

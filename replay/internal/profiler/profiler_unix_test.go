@@ -118,7 +118,7 @@ func TestChoose(t *testing.T) {
 	const (
 		session    = "*profiler.Session"
 		ownRoutes  = "*profiler.routes"
-		outOfReach = "the engine runs where nsys was not put around it"
+		outOfReach = "the engine was not started under nsys"
 	)
 	nsys := installNsys(t)
 	for _, test := range []struct {
@@ -313,7 +313,7 @@ func TestASessionThatFails(t *testing.T) {
 		testenv.Check(t, err)
 		err = profiler.Start(t.Context(), t.TempDir())
 		check(t, "the error", fmt.Sprint(err),
-			"nsys has no session \"other\"; `nsys sessions list` has those that there are")
+			"nsys has no session \"other\"; `nsys sessions list` shows the sessions")
 		check(t, "the calls of nsys", nsysCalls(t, setup.Nsys), []string{"sessions list"})
 	})
 	t.Run("writes no report", func(t *testing.T) {

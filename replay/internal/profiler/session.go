@@ -68,7 +68,7 @@ func (s *Session) ShutDown() {
 func (s *Session) Start(ctx context.Context, dir string) error {
 	// `nsys start` would not fail for a missing session. It would make an empty one.
 	if s.attached && s.program.LacksSession(ctx, s.name) {
-		return fmt.Errorf("nsys has no session %q; `nsys sessions list` has those that there are", s.name)
+		return fmt.Errorf("nsys has no session %q; `nsys sessions list` shows the sessions", s.name)
 	}
 	// Sampling needs privileges, and would slow the host.
 	output := "--output=" + nsight.Literal(filepath.Join(dir, reportFile))

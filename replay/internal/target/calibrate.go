@@ -98,7 +98,8 @@ func (p *Preflight) measureWords(ctx context.Context, dialect traces.Dialect) er
 	case err == nil:
 		p.Prose = writer
 	case errors.Is(err, prose.ErrNoCounts) || isRefusal(err):
-		p.addNote("made-up prompts could not be measured on the engine's tokenizer, so a word was taken for a token")
+		p.addNote(
+			"made-up prompts could not be measured on the engine's tokenizer, so each word was assumed to be one token")
 	default:
 		return err
 	}

@@ -184,7 +184,7 @@ func TestThePreflightLearnsWhatAnEngineCannotDo(t *testing.T) {
 			},
 			wantNotes: []string{
 				"the engine reports no token counts on /v1/chat/completions, so they are estimated",
-				"made-up prompts could not be measured on the engine's tokenizer, so a word was taken for a token",
+				"made-up prompts could not be measured on the engine's tokenizer, so each word was assumed to be one token",
 				"the engine reports no cached tokens, so its cache hits are unknown",
 			},
 		},

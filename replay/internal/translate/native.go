@@ -102,6 +102,6 @@ func (t *translation) barePrompt(prompt rawjson.Value) {
 		t.set("prompt", prompt)
 		return
 	}
-	t.lose("the bareness of the prompt, which gets a chat template around it")
+	t.lose("the raw form of the prompt, which gets a chat template around it")
 	t.newMessage(wire.RoleUser).addText(prompt)
 }

@@ -2,6 +2,7 @@ package flagvalue
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -13,7 +14,8 @@ type Choice[T any] struct {
 	Value T
 }
 
-// DefineChoice declares a flag that takes one of two or more words, in any case. It adds the words to the usage.
+// DefineChoice declares a flag that takes one of two or more words, in any case. It adds the words to the usage,
+// unless that names them all already.
 func DefineChoice[T any](flags *pflag.FlagSet, name, usage string, into *T, choices []Choice[T]) {
 	var names []string
 	for _, choice := range choices {
@@ -21,7 +23,11 @@ func DefineChoice[T any](flags *pflag.FlagSet, name, usage string, into *T, choi
 	}
 	last := len(names) - 1
 	list := strings.Join(names[:last], ", ") + " or " + names[last]
-	flags.Func(name, usage+": "+list, func(text string) error {
+	isUnnamed := func(word string) bool { return !slices.Contains(strings.Fields(usage), word) }
+	if slices.ContainsFunc(names, isUnnamed) {
+		usage += ": " + list
+	}
+	flags.Func(name, usage, func(text string) error {
 		for _, choice := range choices {
 			if strings.EqualFold(choice.Name, text) {
 				*into = choice.Value

@@ -21,7 +21,7 @@ func (n *Narrator) adviseCausalTiming() {
 	}
 	n.advisedCausal = true
 	command := causalCommand(n.Arguments, n.Dir)
-	advice := "to keep each session's order"
+	advice := "to keep each session's turns in order, run this"
 	if strings.Contains(command, "="+hiddenURL) || strings.Contains(command, "[redacted]") {
 		advice += " (fill in what is left out)"
 	}
@@ -55,8 +55,8 @@ func (n *Narrator) locateProfile(r replay.Result) {
 	}
 	n.Say(name + ": the profile is in " + r.Profile.Dir + "; next: " + next)
 	if r.Profile.Private {
-		n.Say(name + ": it holds the environment of the engine, and its report that of other processes too, " +
-			"so only you can read it (0600); mind that before you share it")
+		n.Say(name + ": the profile holds the environment variables of the engine and of other processes, " +
+			"so only you can read it (0600); check them before you share it")
 	}
 }
 
@@ -72,14 +72,15 @@ func (n *Narrator) analyzeCommand(r replay.Result) string {
 // adviseProfiling gives the steps that profile an engine which is out of the replay's reach.
 func (n *Narrator) adviseProfiling(r replay.Result) {
 	if r.Profile.Dir != "" {
-		n.step("The engine's routes answer even without a profiler. " +
-			"If it is not under nsys yet, nothing was recorded; in that case:")
+		n.step(
+			"If the engine does not run under nsys yet, nothing was recorded, " +
+				"although it accepted the requests to profile. In that case:")
 	}
-	n.step("In the engine's container or on its host, with its own command for ENGINE_COMMAND, run:",
+	n.step("Run this in the engine's container or on its host, with its command in place of ENGINE_COMMAND:",
 		r.Profile.Before...)
 	if r.Profile.ByRoutes {
 		n.step("Then run this replay again, with --resume. " +
-			"On this machine, --nsys-session attaches to an engine under `nsys launch` instead.")
+			"If the engine is on this machine, you can instead start it with `nsys launch`, and give --nsys-session.")
 		return
 	}
 	n.step("Then, here:", byHandCommand(n.Arguments, r))

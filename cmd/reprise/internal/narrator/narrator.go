@@ -180,7 +180,7 @@ func (n *Narrator) warnOfRequests(name string, r replay.Result) {
 	if r.Failed > r.RateLimited {
 		n.warn(name, "the first failure: "+r.FirstError)
 	} else if r.RateLimited > 0 {
-		n.warn(name, "the rate limit, in its own words: "+r.FirstError)
+		n.warn(name, "the target's message about the rate limit: "+r.FirstError)
 	}
 }
 

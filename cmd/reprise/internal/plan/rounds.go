@@ -50,8 +50,9 @@ func CheckAutoRounds(p replay.Plan) error {
 	case len(p.Targets) < 2:
 		return errors.New("--rounds auto stops when one target is clearly better than the others, so it needs two")
 	case slices.ContainsFunc(p.Workloads, Searches):
-		return errors.New("--rounds auto compares the targets at the same loads, and --slo tries others on each; " +
-			"give a number of rounds")
+		return errors.New(
+			"--rounds auto compares the targets at the same loads, but --slo tries different loads on each; " +
+				"give a number of rounds")
 	case p.Rounds < 3:
 		return errors.New("--max-rounds must be at least 3")
 	}

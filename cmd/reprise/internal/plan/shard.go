@@ -26,7 +26,7 @@ func (f *Flags) SetShard(text string) error {
 	index, indexErr := strconv.Atoi(indexText)
 	count, countErr := strconv.Atoi(countText)
 	if indexErr != nil || countErr != nil || count == 0 {
-		return errors.New("give such as 0/4, or just 4 where " + IndexVariable + " is set")
+		return errors.New("give a value such as 0/4, or just 4 where " + IndexVariable + " is set")
 	}
 	f.Shard = replay.Shard{Index: index, Count: count}
 	return nil

@@ -12,12 +12,13 @@ import (
 // DefineInput declares the flags that say how to read a trace of another format.
 func DefineInput(flags *pflag.FlagSet, o *importer.Options) {
 	flags.StringVar(&o.TimeColumn, "time-column", "", "the `name` of a table's time column, or none")
-	flags.StringVar(&o.InputColumn, "input-column", "", "the `name` of its column of input tokens")
-	flags.StringVar(&o.OutputColumn, "output-column", "", "the `name` of its column of output tokens")
-	flags.StringVar(&o.SessionColumn, "session-column", "", "the `name` of its session column")
+	flags.StringVar(&o.InputColumn, "input-column", "", "the `name` of a table's column of input tokens")
+	flags.StringVar(&o.OutputColumn, "output-column", "", "the `name` of a table's column of output tokens")
+	flags.StringVar(&o.SessionColumn, "session-column", "", "the `name` of a table's session column")
 	flags.StringVar(&o.PromptColumn, "prompt-column", "", "the `names` of the columns that make up the prompt's text")
 	flags.StringVar(&o.IgnoreColumn, "ignore-column", "", "the `names` of columns that do not matter, such as a,b")
-	flags.StringVar(&o.Route, "route", "", "the `path` of request bodies without a URL, such as /v1/embeddings")
+	flags.StringVar(&o.Route, "route", "",
+		"the API `path` to assume for request bodies that have no URL, such as /v1/embeddings")
 	flags.StringVar(&o.Encoding, "encoding", "", "the `name` of a file's encoding, such as windows-1252 (default UTF-8)")
 	flagvalue.DefineChoice(flags, "time-unit", "the `unit` of numeric times", &o.TimeUnit, timeUnits)
 	flagvalue.DefineChoice(flags, "date-order", "the `order` in dates like 01/02/2024",

@@ -81,9 +81,9 @@ func DefineScenario(flags *pflag.FlagSet) *ScenarioFlags {
 	defineChange(f, "sessions", &s.Sessions, flagvalue.ParseWhole[int],
 		"the `number` of conversations")
 	defineChange(f, "rate", &s.Rate, flagvalue.ParseNumber,
-		"the `number` of them that start each second")
+		"the `number` of requests or conversations that start each second")
 	defineChange(f, "arrivals", &s.Arrivals, parseArrivals,
-		"their `spacing`: constant, poisson or bursty (default poisson)")
+		"the `spacing` of those starts: constant, poisson or bursty (default poisson)")
 	defineChange(f, "burstiness", &s.Burstiness, flagvalue.ParseNumber,
 		"for bursty arrivals, the gaps' coefficient of `variation` (default 3)")
 	defineChange(f, "input-tokens", &s.Main.Input, synth.ParseCounts,
@@ -91,7 +91,7 @@ func DefineScenario(flags *pflag.FlagSet) *ScenarioFlags {
 	defineChange(f, "output-tokens", &s.Main.Output, synth.ParseCounts,
 		"the `LENGTH` of a reply")
 	defineChange(f, "prefix-share", &s.PrefixShare, flagvalue.ParseNumber,
-		"the `share` of each first input that all have in common (default 0: all unique)")
+		"the `share` of the first input that is the same in every request or conversation (default 0: all unique)")
 	defineChange(f, "system", &s.Main.System, flagvalue.ParseWhole[int64],
 		"the `tokens` of a system prompt that comes before every input")
 	defineChange(f, "first-input", &s.Main.First, synth.ParseCounts,
@@ -105,7 +105,7 @@ func DefineScenario(flags *pflag.FlagSet) *ScenarioFlags {
 	defineChange(f, "max-context", &s.MaxContext, flagvalue.ParseWhole[int64],
 		"the most `tokens` in a prompt; a longer history is compacted (default 200k)")
 	defineChange(f, "reply-speed", &s.ReplySpeed, flagvalue.ParseNumber,
-		"the output `tokens` a second assumed in placing the next turn (default 50)")
+		"the assumed speed of replies, in `tokens` a second, which sets when the next turn starts (default 50)")
 	return f
 }
 

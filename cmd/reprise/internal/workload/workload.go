@@ -34,11 +34,12 @@ func (s *Settings) DefinePredicted(flags *pflag.FlagSet) {
 	s.Define(all)
 	reworded := map[string]string{
 		"speed":       "send this many `times` faster",
-		"load":        "sample or clone whole sessions, to this `multiple` of the traffic",
+		"load":        "send this `multiple` of the traffic, by dropping or cloning whole sessions",
 		"concurrency": "keep this many `requests` in flight, or sessions with --timing causal",
-		"slo":         "find the fewest replicas within these limits: any of ttft=500ms,tpot=50ms,e2e=10s, or ttft.p99=1s",
-		"cache":       "the `policy`: fresh (the default), or none to let no request hit the cache",
-		"scale":       "multiply prompt and reply lengths by this `factor`",
+		"slo": "find the fewest replicas that meet these limits: any of ttft=500ms,tpot=50ms,e2e=10s, " +
+			"or ttft.p99=1s",
+		"cache": "the `policy`: fresh (the default), or none to let no request hit the cache",
+		"scale": "multiply prompt and reply lengths by this `factor`",
 	}
 	for _, name := range []string{
 		"timing", "speed", "load", "concurrency", "repeat", "slo", "slo-share", "max-idle", "duration", "warmup", "cache", "scale",
@@ -53,30 +54,32 @@ func (s *Settings) DefinePredicted(flags *pflag.FlagSet) {
 // defineLoad declares the flags that say when requests leave.
 func defineLoad(flags *pflag.FlagSet, o *replay.Options) {
 	flagvalue.DefineChoice(flags, "timing",
-		"at the recorded offsets (the default), or each turn after those that it waited for; the `mode`",
+		"the `mode` of sending: recorded (default) keeps the recorded times, "+
+			"and causal makes each turn wait for the one before",
 		&o.Timing, []flagvalue.Choice[replay.Timing]{
 			{Name: "recorded", Value: replay.TimingRecorded},
 			{Name: "causal", Value: replay.TimingCausal},
 		})
-	flags.Func("speed", "send this many `times` faster; a list such as 1,2,4 sweeps",
+	flags.Func("speed", "send this many `times` faster; a list such as 1,2,4 runs each",
 		flagvalue.SetList(&o.Speeds, flagvalue.ParseNumber))
-	flags.Func("load", "sample or clone whole sessions, to this `multiple` of the traffic; a list sweeps",
+	flags.Func("load", "send this `multiple` of the traffic, by dropping or cloning whole sessions; a list runs each",
 		flagvalue.SetList(&o.Loads, flagvalue.ParseNumber))
-	flags.Func("concurrency", "keep this many `requests` in flight, or sessions with --timing causal; a list sweeps",
+	flags.Func("concurrency", "keep this many `requests` in flight, or sessions with --timing causal; a list runs each",
 		flagvalue.SetList(&o.Concurrencies, flagvalue.ParseWhole[int]))
 	flags.Func("repeat", "play the trace this many `times` in a row in each trial, with fresh sessions each time",
 		func(text string) error { return setRepeats(o, text) })
 	flags.Var(flagvalue.SLO{Limits: &o.SLO, Percentiles: &o.SLOPercentiles}, "slo",
-		"search for the highest load that is sustained within these limits: "+
+		"search for the highest load that meets these limits: "+
 			"any of ttft=500ms,tpot=50ms,e2e=10s, or a percentile such as ttft.p99=1s")
-	flags.Func("slo-share", "the `share` of requests that must meet them (default 0.9)",
+	flags.Func("slo-share", "the `share` of requests that must meet --slo (default 0.9)",
 		flagvalue.SetPositive(&o.SLOShare))
 }
 
 // defineLimits declares the flags that bound a trial and its requests in time.
 func defineLimits(flags *pflag.FlagSet, o *replay.Options) {
-	flags.Var((*flagvalue.Duration)(&o.MaxIdle), "max-idle", "shorten every longer pause to this `time`")
-	flags.Var((*flagvalue.Duration)(&o.Duration), "duration", "stop sending this `time` after the warm-up")
+	flags.Var((*flagvalue.Duration)(&o.MaxIdle), "max-idle", "let no pause last longer than this `time`")
+	flags.Var((*flagvalue.Duration)(&o.Duration), "duration",
+		"send for only this much `time`, not counting the warm-up")
 	flags.Func("warmup", "leave the first `part` out of the results: a time such as 30s, or a number of requests",
 		func(text string) error { return setWarmup(o, text) })
 	flags.Var((*flagvalue.Duration)(&o.Timeout), "timeout",
@@ -106,26 +109,30 @@ func setWarmup(o *replay.Options, text string) error {
 // defineRequests declares the flags that say what the requests hold, and what is checked and kept of them.
 func defineRequests(flags *pflag.FlagSet, o *replay.Options) {
 	flagvalue.DefineChoice(flags, "cache",
-		"let the cache hit only what this trial sent (the default), nothing, or anything; the `policy`",
+		"the cache `policy`: fresh (default) allows hits only within a trial, none allows no hits, "+
+			"and as-is allows any",
 		&o.Cache, []flagvalue.Choice[replay.Cache]{
 			{Name: "fresh", Value: replay.CacheFresh},
 			{Name: "none", Value: replay.CacheNone},
 			{Name: "as-is", Value: replay.CacheAsIs},
 		})
 	flags.BoolVar(&o.Prime, "prime", false,
-		"first send, unmeasured, the history of sessions that the capture joined midway")
+		"before measuring, fill the cache with the history of each session that began before the capture")
 	flagvalue.DefineChoice(flags, "replies",
-		"the `answers` that later turns hold, the capture's (the default) or the target's own",
+		"the `answers` that go into later turns: recorded (default) uses those of the trace, "+
+			"and live those of the target",
 		&o.LiveReplies, []flagvalue.Choice[bool]{
 			{Name: "recorded", Value: false},
 			{Name: "live", Value: true},
 		})
-	flags.BoolVar(&o.NoPin, "no-pin", false, "let replies end by themselves")
+	flags.BoolVar(&o.NoPin, "no-pin", false, "let replies end by themselves, instead of at their recorded lengths")
 	flags.BoolVar(&o.Verbatim, "verbatim", false, "send the stored bodies untouched; it implies --cache as-is")
-	flags.Func("scale", "multiply prompt and reply lengths by this `factor`, with made-up text that keeps the sharing",
+	flags.Func("scale",
+		"multiply prompt and reply lengths by this `factor`, using made-up text with the same shared prefixes",
 		flagvalue.SetPositive(&o.Scale))
 	flags.BoolVar(&o.IgnoreContext, "ignore-context", false, "go on although some requests exceed the target's context")
-	flags.BoolVar(&o.NoPreflight, "no-preflight", false, "send no trial requests, and assume what the engine can do")
+	flags.BoolVar(&o.NoPreflight, "no-preflight", false,
+		"send no test requests first, and assume what the engine can do from its kind")
 	flags.BoolVar(&o.KeepText, "keep-text", false, "store the bodies that were sent, and the replies")
 }
 
