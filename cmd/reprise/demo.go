@@ -99,7 +99,7 @@ func ownProgram() (string, error) {
 
 // healthySim returns the arguments of a simulated engine at an address. Its steps are short, to keep the demo short.
 func healthySim(address string) []string {
-	return []string{"sim", "--listen", address, "--decode", "2ms"}
+	return []string{"sim", "--listen", address, "--decode", "3ms"}
 }
 
 // faultySim is healthySim with the fault that the demo plants.

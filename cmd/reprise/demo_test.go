@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/reprise/reprise/internal/testenv"
 )
@@ -15,6 +16,8 @@ const (
 	demoRequests = 8*5 + 3*2
 	// demoProfiledRequests is the length of its profiled round.
 	demoProfiledRequests = 16
+	// demoFaultCost is what its fault adds to each step.
+	demoFaultCost = 2 * time.Millisecond
 )
 
 func TestDemo(t *testing.T) {
@@ -75,7 +78,7 @@ func checkDemoProfile(t *testing.T, dir string) {
 	wantEqual(t, "simulated", d.Simulated, true)
 	wantEqual(t, "the costliest sync", d.Syncs[0].API, "cudaStreamSynchronize")
 	// A step that follows a wait for a request loses nothing to the sync.
-	planted := (d.GraphLaunches - demoProfiledRequests) * int64(plantedSync)
+	planted := (d.GraphLaunches - demoProfiledRequests) * int64(demoFaultCost)
 	if d.Syncs[0].IdleCost < planted*9/10 {
 		t.Errorf("the sync cost %d ns, want the %d that were planted", d.Syncs[0].IdleCost, planted)
 	}

@@ -179,7 +179,7 @@ func TestMistakesInAPredictionAreNamed(t *testing.T) {
 	measured := oneAtATime(t, "low", 0.01, 1)
 	for want, flags := range map[string]string{
 		"for one load":      "--load 1,2",
-		"add --slo":       "--max-batch 1,2",
+		"add --slo":         "--max-batch 1,2",
 		"--routing must be": "--routing random",
 		"from 1 to 4,096":   "--replicas 5000",
 		"the engines are":   "--price other=1",

@@ -99,7 +99,8 @@ func (p *Preflight) measureWords(ctx context.Context, dialect traces.Dialect) er
 		p.Prose = writer
 	case errors.Is(err, prose.ErrNoCounts) || isRefusal(err):
 		p.addNote(
-			"made-up prompts could not be measured on the engine's tokenizer, so each word was assumed to be one token")
+			"made-up prompts could not be measured on the engine's tokenizer, " +
+				"so each word was assumed to be one token")
 	default:
 		return err
 	}

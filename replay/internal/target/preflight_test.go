@@ -184,7 +184,8 @@ func TestThePreflightLearnsWhatAnEngineCannotDo(t *testing.T) {
 			},
 			wantNotes: []string{
 				"the engine reports no token counts on /v1/chat/completions, so they are estimated",
-				"made-up prompts could not be measured on the engine's tokenizer, so each word was assumed to be one token",
+				"made-up prompts could not be measured on the engine's tokenizer, " +
+					"so each word was assumed to be one token",
 				"the engine reports no cached tokens, so its cache hits are unknown",
 			},
 		},

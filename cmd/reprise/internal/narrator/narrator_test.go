@@ -62,7 +62,8 @@ func TestTheOverheadOfAStoredProfileIsGiven(t *testing.T) {
 func TestTheProgressLineSaysWhatTheReplayWaitsFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		screen := &progresstest.Screen{}
-		n := &Narrator{Plan: oneTrial, Say: func(string) {}, Progress: progress.NewLine(screen, func() int { return 80 })}
+		line := progress.NewLine(screen, func() int { return 80 })
+		n := &Narrator{Plan: oneTrial, Say: func(string) {}, Progress: line}
 		observer := n.Observer()
 		observer.OnActivity("vllm", "warming the engine up")
 		screen.WantAfter(t, 3*time.Second, "vllm: warming the engine up (3s)")
