@@ -104,7 +104,7 @@ func healthySim(address string) []string {
 
 // faultySim is healthySim with the fault that the demo plants.
 func faultySim(address string) []string {
-	return append(healthySim(address), "--fault", "serial_steps")
+	return append(healthySim(address), "--fault-cost", "2ms", "--fault", "serial_steps")
 }
 
 // demo runs real commands in this process, and prints each as a user would type it.
