@@ -128,7 +128,7 @@ func (d *demo) perform(dir string) {
 	d.narrate("1. Record some agents' traffic, with a proxy in front of an engine.")
 	d.record(production, proxy)
 
-	d.narrate("2. Look at the traffic. An engine caches its replies too, so it can beat the ideal reuse of prompts.")
+	d.narrate("2. What does the traffic look like?")
 	d.report(1, "inspect", "prod", "--html", "workload.html")
 
 	if runtime.GOOS == "windows" {
