@@ -279,7 +279,7 @@ func (a *analysis) diagnoseRun(why string) (*Diagnosis, error) {
 	if a.gpuOptions.Engine != nil && a.Engine != "" {
 		d.Engine = a.gpuOptions.Engine.Name
 	}
-	d.Warnings = []string{why + "; so nothing here is of the GPU, and the parts of each latency are estimates"}
+	d.Warnings = []string{why + "; so this report has no GPU data, and the parts of each latency are estimates"}
 	d.Warnings = append(d.Warnings, a.idleOptions()...)
 	if run.Predicted {
 		d.Warnings = append(d.Warnings, predictedTimes)

@@ -90,19 +90,18 @@ func (p *predictor) describeFit() Fit {
 	m := p.model
 	duration := func(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
 	_, _, isPoor := m.WorstMisfit()
+	longPrefill := m.Cost.Step(batching.Batch{Prefill: longChunk, Attended: longChunk * longChunk / 2})
 	return Fit{
-		Loads:      describeChecks(m.Fitted),
-		Checks:     describeChecks(m.Checks),
-		Limits:     describeLimits(m.Limits),
-		Guessed:    describeLimits(m.Guessed),
-		DecodeStep: duration(m.Cost.Step(batching.Batch{Decoding: 1})),
-		PrefillToken: duration(
-			m.Cost.Step(batching.Batch{Prefill: longChunk, Attended: longChunk * longChunk / 2}) / longChunk,
-		),
-		PeakBatch:   m.Extent.Batch,
-		PeakContext: m.Extent.Context,
-		OneLoad:     !m.HasSeveralLoads(),
-		Poor:        isPoor,
+		Loads:        describeChecks(m.Fitted),
+		Checks:       describeChecks(m.Checks),
+		Limits:       describeLimits(m.Limits),
+		Guessed:      describeLimits(m.Guessed),
+		DecodeStep:   duration(m.Cost.Step(batching.Batch{Decoding: 1})),
+		PrefillToken: duration(longPrefill / longChunk),
+		PeakBatch:    m.Extent.Batch,
+		PeakContext:  m.Extent.Context,
+		OneLoad:      !m.HasSeveralLoads(),
+		Poor:         isPoor,
 	}
 }
 
@@ -157,8 +156,11 @@ func (p *predictor) caveats(prediction *Prediction, outcome *predict.Outcome) []
 		"only one load was measured, which cannot tell the fixed cost of a step from that of its requests")
 	worst, figure, isPoor := m.WorstMisfit()
 	logRatio, _ := worst.Error(figure)
-	say(isPoor, "the fit is poor: the model's %s is %+.0f%% off at %s, which it was fitted to",
-		figure.ID(), 100*math.Expm1(logRatio), worst.Load)
+	where := worst.Load + ", which it was fitted to"
+	if worst.Half {
+		where = worst.Load + ", on the half of the requests that it had not seen"
+	}
+	say(isPoor, "the fit is poor: the model's %s is %+.0f%% off at %s", figure.ID(), 100*math.Expm1(logRatio), where)
 	say(prediction.BeyondBatch, "a replica would decode up to %d requests at once, and at most %d were measured",
 		outcome.Peak.Batch, m.Extent.Batch)
 	say(prediction.BeyondContext, "requests would grow to %d tokens, and the longest that was measured had %d",

@@ -120,7 +120,7 @@ type Fit struct {
 	// PeakBatch and PeakContext are as in [Prediction], of the measured runs.
 	PeakBatch   int64 `json:"peak_batch"`
 	PeakContext int64 `json:"peak_context"`
-	// OneLoad is set if the engine was about as busy in all of them. Poor is set if the model fits one of them badly.
+	// OneLoad is set if the engine was about as busy in all of them. Poor is set if the model misses one of them badly.
 	OneLoad bool `json:"one_load"`
 	Poor    bool `json:"poor"`
 	// Wanted has the concurrencies at which a replay of the workload would supply what the fit lacks. It may be empty.

@@ -36,3 +36,11 @@ func TestPredictionsOfStoredRunsOnACPU(t *testing.T) {
 		}
 	}
 }
+
+// At load=3 this engine was overloaded, which a fit to its short closed loops does not show.
+func TestAFitThatFailsItsOwnChecksIsNotToBeReliedOn(t *testing.T) {
+	t.Parallel()
+	got := runOnStoredInputs(t, "predict walkthrough/prod --measured walkthrough/closed/llama --load 3")
+	wantText(t, got.stdout, "Do not rely on this yet")
+	wantText(t, got.stderr, "the fit is poor", "at concurrency=4, on the half of the requests that it had not seen")
+}

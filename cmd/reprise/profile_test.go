@@ -195,7 +195,7 @@ func wantRunWithoutProfile(t *testing.T, nsys, want string, meanwhile func(repla
 
 	diagnosis := succeed(t, "analyze", run, "--json")
 	wantEqual(t, "requests explained", diagnosis.query("requests.#"), "12")
-	wantText(t, diagnosis.stderr, "nothing here is of the GPU")
+	wantText(t, diagnosis.stderr, "this report has no GPU data")
 	wantEqual(t, "the status", succeed(t, "inspect", run, "--json").query("replay.status"), `"complete"`)
 }
 

@@ -187,22 +187,28 @@ func (m *Model) Ranges(predicted, fast, slow Figures, reach float64) (low, high 
 	return low, high
 }
 
-// WorstMisfit returns the median that the model is furthest from, among the loads that it was fitted to. isPoor is set
-// if that is so far that the model misses something about the engine.
+// WorstMisfit returns the median that the model is furthest from: among the loads that it was fitted to, and among the
+// halves of them that a check left out. isPoor is set if that is so far that the model misses something about the
+// engine.
 func (m *Model) WorstMisfit() (worst Check, figure Figure, isPoor bool) {
 	// These are the logarithms of the factors that are allowed. A TTFT is mostly waiting, which is harder to get right.
-	const allowed, allowedForTTFT = 0.15, 0.4
+	const allowed, allowedForTTFT, allowedIfUnseen = 0.15, 0.4, 0.5
 	var most float64
+	consider := func(check Check, f Figure, limit float64) {
+		logRatio, ok := check.Error(f)
+		excess := math.Abs(logRatio) / limit
+		if ok && excess > most {
+			most, worst, figure = excess, check, f
+		}
+	}
 	for _, check := range m.Fitted {
-		for _, f := range []Figure{TTFTMedian, TPOTMedian, EndToEndMedian} {
-			logRatio, ok := check.Error(f)
-			excess := math.Abs(logRatio) / allowed
-			if f == TTFTMedian {
-				excess = math.Abs(logRatio) / allowedForTTFT
-			}
-			if ok && excess > most {
-				most, worst, figure = excess, check, f
-			}
+		consider(check, TTFTMedian, allowedForTTFT)
+		consider(check, TPOTMedian, allowed)
+		consider(check, EndToEndMedian, allowed)
+	}
+	for _, check := range m.Checks {
+		if check.Half && !check.Beyond {
+			consider(check, EndToEndMedian, allowedIfUnseen)
 		}
 	}
 	return worst, figure, most > 1

@@ -64,7 +64,7 @@ func (run *Run) observeQueueing(metrics Metrics) Observation {
 	}
 	text := fmt.Sprintf("About %.0f%% of the total TTFT was spent waiting for other requests.",
 		100*run.QueuedShare())
-	if metrics.PeakQueued != nil && metrics.PeakRunning != nil && *metrics.PeakRunning > 0 {
+	if metrics.PeakQueued != nil && metrics.PeakRunning != nil && *metrics.PeakQueued > 0 {
 		text += fmt.Sprintf(" The engine's metrics, read once a second, show up to %.0f requests waiting and %.0f running.",
 			*metrics.PeakQueued, *metrics.PeakRunning)
 	}

@@ -10,16 +10,16 @@ import (
 	"github.com/reprise/reprise/traces"
 )
 
-// addFixes sets the gain of each run that tests a finding beside the predicted one.
+// addFixes sets the gain of each run that tests a finding beside the most that was thought possible.
 func (v *comparisonView) addFixes() {
 	table := page.NewTable(page.Left("finding"), page.Left("change"), page.Left("gain in"),
-		page.Right("predicted"), page.Right("measured"), page.Remarks())
+		page.Right("possible"), page.Right("measured"), page.Remarks())
 	for _, fix := range v.Fixes {
 		name := strings.Join(fix.Findings, ", ")
 		if fix.Trial != "" {
 			name += ", " + fix.Trial
 		}
-		table.Add(name, fix.Change, measureName(fix.Measure), predictedGain(fix), measuredGain(fix), v.outcomeOf(fix))
+		table.Add(name, fix.Change, measureName(fix.Measure), possibleGain(fix), measuredGain(fix), v.outcomeOf(fix))
 	}
 	v.page.Heading("Did the fixes work?")
 	v.page.Table(table)
@@ -30,7 +30,7 @@ func (v *comparisonView) addFixes() {
 	}
 }
 
-func predictedGain(fix analyze.Fix) string {
+func possibleGain(fix analyze.Fix) string {
 	if fix.GainOf == string(analyze.GainOfNothing) {
 		return "none"
 	}

@@ -31,7 +31,7 @@ func TestEachFixHasItsPredictedAndItsMeasuredGain(t *testing.T) {
 	c := comparisonOf(runWith("other"), crashed)
 	c.Fixes = []analyze.Fix{within, beyond, loss, fix("crashed", "ttft.mean", 0.7), fix("alone", "ttft.mean", 0.8)}
 	wantText(t, markdown(t, viewOfComparison(c)),
-		"| finding | change | gain in | predicted | measured |",
+		"| finding | change | gain in | possible | measured |",
 		"| within | -x 1 | TTFT mean | up to 60.0% | 50.0% (40.0 to 55.0) | better, within the bound |",
 		"| beyond | -x 1 | TTFT mean | up to 10.0% | 30.0% | better, beyond the bound |",
 		"| loss | -x 1 | TTFT mean | none | -20.0% | unequal work |",
