@@ -116,7 +116,7 @@ func followLinks(b *browser) {
 	b.open("analyze", testenv.Data(b.t, "kineto/vllm_gptoss_3090_17_steps.json.gz"),
 		"--model-config", testenv.Data(b.t, "models/gpt-oss-20b.json"))
 	b.expect(chartTitles, "Timeline", "Roofline")
-	b.click(b.pointOfElement(withText("a", "at 0.101858 s")))
+	b.click(b.pointOfElement(withText("a", "at 0.112")))
 	b.expect(timelineFigure+chosenText, "The output head takes a large share of each step")
 	b.await(`document.activeElement.id === "timeline"`)
 	// The third row, after the GPU's name and its steps, has the head at the end of the marked step.
@@ -135,6 +135,9 @@ func followLinks(b *browser) {
 	}
 	wantText(b.t, strings.Join(visited, "\n"),
 		"prefill step", "kernel_unified_attention_2d", "← core.py(884): run_busy_loop")
+
+	b.ask(`history.back()`)
+	b.await(`document.activeElement.innerText === "0.006031 s"`)
 
 	b.click(b.pointOfElement(withText("summary", "Marlin")))
 	b.expect(`document.querySelector(".abridged[open]").innerText`, "marlin_moe_wna16::Marlin<")

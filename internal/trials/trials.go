@@ -176,3 +176,7 @@ func names(trials []*traces.Trace) string {
 	}
 	return strings.Join(all, "; ")
 }
+
+// WereBuffered follows a count of the requests whose chunks came in a burst.
+const WereBuffered = "had chunks that came at once, as through a gateway that buffers streams, " +
+	"so they have no TPOT or chunk gaps"

@@ -3,6 +3,8 @@ package compare
 import (
 	"slices"
 	"strings"
+
+	"github.com/reprise/reprise/internal/trials"
 )
 
 // namedWarnings is the warnings on one run, or on one trial.
@@ -41,7 +43,14 @@ func (t Trial) warnings() []string {
 			}
 		}
 		warnings = append(warnings, r.doubts...)
-		ofRuns = append(ofRuns, namedWarnings{name: r.Name, warnings: r.Warnings})
+		own := r.Warnings
+		if r.Buffering() != "" {
+			// The comparison has just said what the run's summary says of its bursts.
+			own = slices.DeleteFunc(slices.Clone(own), func(text string) bool {
+				return strings.HasSuffix(text, trials.WereBuffered)
+			})
+		}
+		ofRuns = append(ofRuns, namedWarnings{name: r.Name, warnings: own})
 	}
 	return append(slices.Compact(warnings), mergeWarnings(ofRuns)...)
 }

@@ -170,8 +170,7 @@ func (w *caveatWriter) checkReplies() {
 	w.sayOf(c.onlyReasoned, "reached their limit during hidden reasoning, so they have no answer and no TTFT; "+
 		"a replay with --no-pin gives them their own limit")
 	w.sayOf(c.hiddenTokens, "generated tokens that their streams did not show, so they have no TPOT")
-	w.sayOf(c.buffered, "had chunks that came at once, as through a gateway that buffers streams, "+
-		"so they have no TPOT or chunk gaps")
+	w.sayOf(c.buffered, trials.WereBuffered)
 	w.sayOf(c.retried, "were sent twice, because a reused connection closed at once, without an answer")
 	w.sayOf(c.unread, "had replies that could not be read, so their outcome is unknown; they count as successful")
 	w.sayOf(c.tooLarge, "were too large to keep, so they have no text or hashes")

@@ -30,6 +30,7 @@ func priceHeavyHead(j *judge) Finding {
 		"The output head is not quantized. It took %s in %d steps, which is %.0f%% of the working time. "+
 			"The cost is the time that 4-bit weights would save over 16-bit weights.",
 		formatDuration(took.cost), took.steps, 100*share))
+	f.At = j.startOfRole(took, model.Head)
 	f.Cost = took.cost * 3 / 4
 	return f
 }

@@ -24,6 +24,8 @@ func priceHeavySampler(j *judge) Finding {
 	if took.steps < MinSteps || j.shareOfWork(took) < minShare {
 		return Finding{}
 	}
-	return took.finding(fmt.Sprintf("The sampling kernels, which follow the output head, took %s in %d steps.",
+	f := took.finding(fmt.Sprintf("The sampling kernels, which follow the output head, took %s in %d steps.",
 		formatDuration(took.cost), took.steps))
+	f.At = j.startOfRole(took, model.Sampler)
+	return f
 }

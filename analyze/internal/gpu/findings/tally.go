@@ -8,6 +8,7 @@ import (
 	"github.com/reprise/reprise/analyze/internal/gpu/account"
 	"github.com/reprise/reprise/analyze/internal/gpu/steps"
 	"github.com/reprise/reprise/analyze/internal/gpu/timeline"
+	"github.com/reprise/reprise/internal/model"
 )
 
 // stepOnGPU is a step, and what it took of one GPU.
@@ -96,6 +97,17 @@ func (j *judge) sumOnWorstGPU(cost func(stepOnGPU) int64) tally {
 		}
 	}
 	return worst
+}
+
+// startOfRole returns when a part of the model began to run in a tally's worst step.
+func (j *judge) startOfRole(t tally, role model.Role) int64 {
+	ops := j.Ledger.GPUs[t.gpu.Index].Ops
+	for i, own := range t.gpu.Roles.Of {
+		if own == role && ops[i].Start >= t.worstAt {
+			return ops[i].Start
+		}
+	}
+	return t.worstAt
 }
 
 // computingTime is a cost that counts a step's kernels, without its communication.

@@ -84,7 +84,7 @@ func (v *comparisonView) matrixEntry(runs []analyze.RunSummary, name, id string)
 		entry.value.Tone = page.Bad
 	}
 	if id == v.By { // The first matrix is enough for the reason.
-		entry.remark = page.Plain(shorten(crashReason(run.Replay), 36))
+		entry.remark = shortenedCell(crashReason(run.Replay), 36)
 	}
 	return entry
 }

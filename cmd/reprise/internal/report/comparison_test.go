@@ -88,7 +88,7 @@ func oldAgainstNew() *analyze.Comparison {
 
 func TestATrialPutsEachFigureUnderItsRun(t *testing.T) {
 	got := markdown(t, viewOfComparison(oldAgainstNew()))
-	wantText(t, got, "## Comparison against old", "Ratios are to old,",
+	wantText(t, got, "## Comparison against old", "Ratios and changes are from old,",
 		"new is faster: its end-to-end p50 is 400 ms, against 800 ms on old "+
 			"(2.00 times faster; 95% interval 1.43–2.50). "+
 			"But the TTFT p99 of new is 3.00 times that of old.")
@@ -101,7 +101,7 @@ func TestATrialPutsEachFigureUnderItsRun(t *testing.T) {
 		"| cache marks among them | 16 |  | 26 |  |",
 		"| output tokens | 17 |  | about 27 |  |",
 		"| replayer lateness p99 | 313 ms |  | - |  |",
-		"| TTFT p50 | 100 ms |  | 105 ms | 1.05x (0.95–1.25) no clear difference |",
+		"| TTFT p50 | 100 ms |  | 105 ms | +5% (-5% to +25%) no clear difference |",
 		"| TTFT p99 | 200 ms |  | 600 ms | 3.00 times slower (2.90–3.20) |",
 		"| end-to-end p50 | 800 ms |  | 400 ms | 2.00 times faster (1.43–2.50) |",
 		"| cache hits | 25.0% |  | - |  |")
@@ -111,7 +111,7 @@ func TestAVerdictColoursItsCell(t *testing.T) {
 	wantText(t, visibleHTML(t, viewOfComparison(oldAgainstNew())),
 		`<td class="l good">2.00 times faster (1.43–2.50)</td>`,
 		`<td class="l bad">3.00 times slower (2.90–3.20)</td>`,
-		`<td class="l aside">1.05x (0.95–1.25) no clear difference</td>`,
+		`<td class="l aside">&#43;5% (-5% to &#43;25%) no clear difference</td>`,
 		`<i class="chip engine0"></i>old`, `<i class="chip engine1"></i>new`)
 }
 
@@ -209,7 +209,7 @@ func TestSeveralTrialsMakeAMatrix(t *testing.T) {
 	wantTable(t, got, "|  | old |  | new |  |",
 		"| chat at load=10 | 900 ms |  | crashed | CUDA out of memory; exit 1 |",
 		"| chat at load=2 | 400 ms |  | 200 ms | 2.00 times faster |",
-		"| chat at load=1 | 100 ms |  | 101 ms | 1.01x no clear difference |")
+		"| chat at load=1 | 100 ms |  | 101 ms | +1% no clear difference |")
 	wantTable(t, got, "|  | load | output tokens/s |",
 		"| old | load=1 | 111 |",
 		"| old | load=2 | 112 |",
@@ -396,4 +396,17 @@ func TestALateReplayerIsNamedBesideTheVerdict(t *testing.T) {
 	c.Runs[1].Lateness = &analyze.Distribution{P99: int64(80 * ms)}
 	firstScreen, _, _ := strings.Cut(markdown(t, viewOfComparison(c)), "How each was set up")
 	wantText(t, firstScreen, caution)
+}
+
+func TestARefusedEngineIsNamedAndDoesNotSpoilTheOthersWork(t *testing.T) {
+	c := oldAgainstNew()
+	refused := crashedAt(c.Runs[0].Trial, "third")
+	refused.Replay.Status = traces.Refused
+	refused.Unequal = []string{"third did not finish (refused)"}
+	c.Runs = append(c.Runs, refused)
+	c.Setups = append(c.Setups, analyze.Setup{Name: "third"})
+	wantText(t, planVerdict(c), "third was refused in 1.")
+	wantText(t, equalWorkText(c.Runs, false), "Equal work: yes, among the runs that finished.")
+	c.Runs[1].Unequal = []string{"new had fewer tokens"}
+	wantText(t, equalWorkText(c.Runs, false), "get no verdict")
 }

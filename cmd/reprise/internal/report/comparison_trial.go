@@ -44,7 +44,7 @@ func (v *comparisonView) addTrial(runs []analyze.RunSummary, withCharts bool) er
 	table.addWork()
 	table.addMeasures(v.By)
 	v.page.Table(table.Table)
-	v.page.Paragraph("Ratios are to " + baselineOf(runs).Name +
+	v.page.Paragraph("Ratios and changes are from " + baselineOf(runs).Name +
 		", with 95% intervals. Prefill speed is input tokens over TTFT, so it includes queueing.")
 	v.addFleets(runs)
 	v.addRounds(runs)

@@ -200,14 +200,19 @@ type tally struct {
 	trials, undecided int
 	// disturbed counts the trials in which a run was disturbed.
 	disturbed int
-	// wins and crashes are by the run's name.
-	wins, crashes map[string]int
+	// wins, crashes and refusals are by the run's name.
+	wins, crashes, refusals map[string]int
 	// leads has, for each trial that a run won, the factor by which it beat the next best.
 	leads map[string][]float64
 }
 
 func tallyOf(c *analyze.Comparison) tally {
-	t := tally{wins: map[string]int{}, crashes: map[string]int{}, leads: map[string][]float64{}}
+	t := tally{
+		wins:     map[string]int{},
+		crashes:  map[string]int{},
+		refusals: map[string]int{},
+		leads:    map[string][]float64{},
+	}
 	for runs := range c.Trials() {
 		if len(runs) < min(2, len(c.Setups)) {
 			continue
@@ -220,11 +225,14 @@ func tallyOf(c *analyze.Comparison) tally {
 			t.disturbed++
 		}
 		for _, r := range runs {
-			if r.Winner {
+			switch {
+			case r.Winner:
 				t.wins[r.Name]++
 				t.leads[r.Name] = append(t.leads[r.Name], leadOf(&r, runs, c.By))
-			} else if statusOf(&r) == traces.Crashed {
+			case statusOf(&r) == traces.Crashed:
 				t.crashes[r.Name]++
+			case statusOf(&r) == traces.Refused:
+				t.refusals[r.Name]++
 			}
 		}
 	}
@@ -273,6 +281,9 @@ func planVerdict(c *analyze.Comparison) string {
 	}
 	for _, name := range largestFirst(t.crashes) {
 		text += fmt.Sprintf(" %s crashed in %d.", name, t.crashes[name])
+	}
+	for _, name := range largestFirst(t.refusals) {
+		text += fmt.Sprintf(" %s was refused in %d.", name, t.refusals[name])
 	}
 	return text + pairingCaveat(c.Runs) + unsoundCaveat(c.Runs)
 }

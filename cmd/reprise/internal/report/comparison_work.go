@@ -10,6 +10,7 @@ import (
 	"github.com/reprise/reprise/analyze"
 	"github.com/reprise/reprise/cmd/reprise/internal/report/page"
 	"github.com/reprise/reprise/internal/trials"
+	"github.com/reprise/reprise/traces"
 )
 
 // addEqualWork says whether the runs did the same work. It lists what differed, unless a gate has done so.
@@ -56,6 +57,9 @@ func equalWorkText(runs []analyze.RunSummary, equal bool) string {
 		same     = "Equal work: yes. The same requests, with token counts within 2%"
 	)
 	if !equal {
+		if onlyUnfinishedDiffer(runs) {
+			return "Equal work: yes, among the runs that finished."
+		}
 		if slices.ContainsFunc(runs, func(r analyze.RunSummary) bool { return r.EqualWork }) {
 			return "Equal work: in all but these trials. " + withheld
 		}
@@ -74,6 +78,20 @@ func equalWorkText(runs []analyze.RunSummary, equal bool) string {
 		return same + "."
 	}
 	return same + " after the chat templates' offset (" + listed(offsets) + ")."
+}
+
+// onlyUnfinishedDiffer reports whether every run whose work differed did not finish, and some were left to compare.
+func onlyUnfinishedDiffer(runs []analyze.RunSummary) bool {
+	compared := false
+	for i := range runs {
+		r := &runs[i]
+		finished := statusOf(r) == traces.Complete
+		if finished && (len(r.Unequal) > 0 || r.Unpaired) {
+			return false
+		}
+		compared = compared || finished && !r.Baseline
+	}
+	return compared
 }
 
 // crashReason says why a run did not finish.
@@ -131,7 +149,7 @@ func (v *comparisonView) promptText(s analyze.Setup) string {
 func (v *comparisonView) setupRow(label string, property func(analyze.Setup) string) page.Row {
 	row := page.Row{page.Plain(label)}
 	for _, setup := range v.Setups {
-		row = append(row, page.Plain(shorten(cmp.Or(property(setup), "unknown"), 48)))
+		row = append(row, shortenedCell(cmp.Or(property(setup), "unknown"), 48))
 	}
 	if v.setupsDiffer(property) {
 		row = append(row, page.Cell{Text: "differs", Tone: page.Bad})

@@ -26,6 +26,8 @@ func Diagnosis(w io.Writer, name string, d *analyze.Diagnosis, top int, next Nex
 	drawn := timelineChart(p, d, m)
 	addFindings(p, d, m.findings)
 	next.add(p)
+	// The warnings qualify the findings, and the page is long.
+	addWarnings(p, d.Warnings)
 	addChartSection(p, "The profile", drawn)
 	addChartSection(p, "The hardware's limit", rooflineChart(d.Roofline))
 	addSetup(p, d)
@@ -50,7 +52,7 @@ func Diagnosis(w io.Writer, name string, d *analyze.Diagnosis, top int, next Nex
 		addCollectives(p, d, top)
 		addRanges(p, d, top)
 	}
-	return finish(w, p, d.Warnings)
+	return p.Write(w)
 }
 
 // gpuTotals sums the ledgers of all the GPUs.
@@ -106,6 +108,8 @@ func verdictText(d *analyze.Diagnosis) string {
 	for _, o := range d.OneOffs {
 		oneOffs += o.Cost
 	}
+	totals := totalsOf(d)
+	unexplained := totals.idle["unknown"]
 	switch {
 	case len(d.Findings) > 0:
 		text := findingVerdict(d.Findings[0])
@@ -116,9 +120,12 @@ func verdictText(d *analyze.Diagnosis) string {
 	case d.TooShort:
 		return "too short to judge. The profile has too few steps to compare, and no cost repeats within them. " +
 			whatToRecord
-	case 2*oneOffs > totalsOf(d).whole:
+	case 2*oneOffs > totals.whole:
 		return "too short to judge. Most of the profile is costs that happened only once, as in a cold start. " +
 			whatToRecord
+	case 5*unexplained > totals.whole:
+		return "no fault found, but the profile does not show why the GPU idles for " +
+			percentOf(unexplained, totals.whole) + " of the time. Record it with the host's CUDA calls."
 	default:
 		return "nothing significant. reprise found no recurring fault that costs 2% of the working time or more."
 	}

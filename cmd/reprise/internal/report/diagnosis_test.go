@@ -190,3 +190,9 @@ func TestRequestLatency(t *testing.T) {
 		"|  | to the first token | from then on |",
 		"| in all | 900 ms | 515 ms |", "its own share is 44.0 ms.")
 }
+
+func TestIdleTimeWithoutACauseIsNotCalledInsignificant(t *testing.T) {
+	idle := analyze.Ledger{Buckets: map[string]time.Duration{"gemm": 200 * ms, "unknown": 800 * ms}}
+	d := &analyze.Diagnosis{To: time.Second, GPUs: []analyze.GPU{{Ledger: idle, IdleBuckets: []string{"unknown"}}}}
+	wantText(t, verdictText(d), "does not show why the GPU idles for 80.0% of the time")
+}

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/reprise/reprise/analyze"
@@ -37,11 +38,17 @@ type ledgerLanes struct {
 // addBucketSeries gives the largest buckets of work and of idle time a series each, and returns the index of every
 // bucket's series. The rest of each kind share one, which gets the palette's last colour.
 func addBucketSeries(c *chart.Chart, gpus []analyze.GPU) map[string]int {
+	const noRequest = "no_request"
 	seriesOf := map[string]int{}
 	add := func(sums map[string]time.Duration, restName string, palette func(int) chart.Colour, colours int) {
 		last := colours - 1
 		var series int
-		for i, name := range largestFirst(sums) {
+		names := largestFirst(sums)
+		// The host's own code is the idle time that matters most, so it has the first colour in every report.
+		if i := slices.Index(names, "host_code"); i > 0 {
+			names = slices.Concat(names[i:i+1], names[:i], names[i+1:])
+		}
+		for i, name := range names {
 			if i < last {
 				series = c.AddSeries(chart.Series{Name: shorten(name, 40), Colour: palette(i)})
 			} else if i == last {
@@ -51,7 +58,13 @@ func addBucketSeries(c *chart.Chart, gpus []analyze.GPU) map[string]int {
 		}
 	}
 	add(sumBuckets(gpus, busyBuckets), "other busy", chart.Busy, chart.BusyColours)
-	add(sumBuckets(gpus, idleBuckets), "other idle", chart.Idle, chart.IdleColours)
+	idle := sumBuckets(gpus, idleBuckets)
+	// Waiting for requests is no fault, so it gets no warm colour.
+	if _, waited := idle[noRequest]; waited {
+		seriesOf[noRequest] = c.AddSeries(chart.Series{Name: noRequest, Colour: chart.Grey})
+		delete(idle, noRequest)
+	}
+	add(idle, "other idle", chart.Idle, chart.IdleColours)
 	return seriesOf
 }
 

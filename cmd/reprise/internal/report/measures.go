@@ -1,6 +1,7 @@
 package report
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -92,9 +93,9 @@ func judgementWith(m *analyze.Measure, withInterval bool) page.Cell {
 	}
 	cell := page.Cell{Tone: verdictTone(m.Verdict)}
 	if cell.Tone == page.Neutral {
-		cell.Text = ratioText(*m.Ratio) + "x"
+		cell.Text = changeText(*m.Ratio)
 		if withInterval {
-			cell.Text += " (" + intervalText(*m.Low, *m.High) + ")"
+			cell.Text += " (" + changeText(*m.Low) + " to " + changeText(*m.High) + ")"
 		}
 		cell.Text = strings.TrimSpace(cell.Text + " " + inWords(m.Verdict))
 		return cell
@@ -110,6 +111,15 @@ func judgementWith(m *analyze.Measure, withInterval bool) page.Cell {
 		cell.Text += " (" + factorInterval(m) + ")"
 	}
 	return cell
+}
+
+// changeText writes a ratio as a change in whole percent, such as "-27%". It claims neither faster nor slower.
+func changeText(ratio float64) string {
+	change := int64(math.Round(100 * (ratio - 1)))
+	if change > 0 {
+		return "+" + human.Count(change) + "%"
+	}
+	return human.Count(change) + "%"
 }
 
 // opposites has the opposite of each word that [comparative] gives.

@@ -47,6 +47,8 @@ type moment struct {
 	at time.Duration
 	// marked is the thing itself, and shown is that with its surroundings.
 	marked, shown span
+	// bucket, unless empty, is the ledger's name for the bars that matter.
+	bucket string
 	// link is zero until the timeline is drawn, and so in every format but HTML.
 	link chart.Link
 }
@@ -83,31 +85,21 @@ func findingMoments(d *analyze.Diagnosis) moments {
 	return m
 }
 
-// findingMoment marks the step in which a finding cost most. Outside steps it shows a tenth of the window.
+// findingMoment marks the step in which a finding cost most. Outside steps it marks only a point.
 func findingMoment(d *analyze.Diagnosis, number int, f analyze.Finding) *moment {
 	text := fmt.Sprintf("Finding %d: %s.", number, human.Printable(f.Title))
 	step, inStep := stepAt(d.Steps.List, f.At)
 	if inStep {
-		return newMoment(text+" It cost most in the marked step.", f.GPU, f.At, step)
+		return newMoment(text+" It cost most in the marked step; look at the arrow.", f.GPU, f.At, step)
 	}
-	m := newMoment(text+" It cost most from the mark on.", f.GPU, f.At, span{f.At, f.At})
-	m.shown = span{f.At, f.At + (d.To-d.From)/10}.widened()
-	return m
+	return newMoment(text+" Look at the arrow.", f.GPU, f.At, span{f.At, f.At})
 }
 
 // allMoments adds the moments of the other lists, each of which has at most top rows.
 func allMoments(d *analyze.Diagnosis, top int) moments {
 	m := findingMoments(d)
 	for _, o := range firstN(d.OneOffs, min(top, maxOneOffs)) {
-		text := fmt.Sprintf("A cost of %s that did not repeat: %s", human.Duration(o.Cost), o.Cause)
-		// A cost may be spread over a step, so only its start is marked, and at least that step is shown.
-		end := o.At + o.Cost
-		step, inStep := stepAt(d.Steps.List, o.At)
-		if inStep {
-			end = max(end, step.to)
-		}
-		shown := span{o.At, end}.widened()
-		m.oneOffs = append(m.oneOffs, &moment{text: text, gpu: o.GPU, at: o.At, marked: span{o.At, o.At}, shown: shown})
+		m.oneOffs = append(m.oneOffs, oneOffMoment(d, o))
 	}
 	for _, gap := range firstN(d.Gaps, min(top, maxGaps)) {
 		text := fmt.Sprintf("An idle gap of %s: %s", human.Duration(gap.Duration), gap.Cause)
@@ -119,6 +111,24 @@ func allMoments(d *analyze.Diagnosis, top int) moments {
 	for _, kind := range d.Steps.Kinds {
 		m.typical = append(m.typical, stepMoment("A typical step", typicalStep(d.Steps.List, kind)))
 	}
+	return m
+}
+
+// oneOffMoment marks the gap that a one-off cost is, or else the step that it is spread over.
+func oneOffMoment(d *analyze.Diagnosis, o analyze.OneOff) *moment {
+	text := fmt.Sprintf("A one-off cost of %s: %s", human.Duration(o.Cost), o.Cause)
+	marked := span{o.At, o.At + o.Cost}
+	gap := slices.IndexFunc(d.Gaps, func(gap analyze.Gap) bool { return gap.GPU == o.GPU && gap.At == o.At })
+	step, inStep := stepAt(d.Steps.List, o.At)
+	switch {
+	case gap >= 0 && d.Gaps[gap].Duration >= o.Cost:
+		marked.to = o.At + d.Gaps[gap].Duration
+	case inStep:
+		marked = step
+		text += ", within the marked step"
+	}
+	m := newMoment(text, o.GPU, o.At, marked)
+	m.bucket = o.Cause
 	return m
 }
 

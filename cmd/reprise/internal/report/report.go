@@ -12,16 +12,21 @@ import (
 	"github.com/reprise/reprise/cmd/reprise/internal/report/page"
 )
 
-// finish ends a page with its warnings, and writes it. Text goes without them, since the command prints them on
-// stderr.
+// finish ends a page with its warnings, and writes it.
 func finish(w io.Writer, p *page.Page, warnings []string) error {
-	if p.Format != page.Text && len(warnings) > 0 {
-		p.Heading("Warnings")
-		for _, warning := range warnings {
-			p.Bullet(warning)
-		}
-	}
+	addWarnings(p, warnings)
 	return p.Write(w)
+}
+
+// addWarnings adds a section of warnings. Text goes without it, since the command prints them on stderr.
+func addWarnings(p *page.Page, warnings []string) {
+	if p.Format == page.Text || len(warnings) == 0 {
+		return
+	}
+	p.Heading("Warnings")
+	for _, warning := range warnings {
+		p.Bullet(warning)
+	}
 }
 
 // addChartSection adds a section that is only a chart, unless that is nil or the format has no charts.

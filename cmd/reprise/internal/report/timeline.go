@@ -27,6 +27,8 @@ type timeline struct {
 	diagnosis *analyze.Diagnosis
 	// seriesOf gives the series of each bucket of the ledger.
 	seriesOf map[string]int
+	// overlaps has a remark for each kernel that often runs beside others, by its full name.
+	overlaps map[string]string
 	items    map[label]int
 	// textBytes sums the items' texts.
 	textBytes int
@@ -37,7 +39,9 @@ type timeline struct {
 // label is what some bars of a timeline stand for.
 type label struct {
 	name, detail, fullName string
-	series                 int
+	// bucket is the ledger's name for the time, and remark qualifies its length. Either may be empty.
+	bucket, remark string
+	series         int
 }
 
 // timelineChart draws a profile, and gives each moment its link. It returns nil if the page shows no charts or there
@@ -50,6 +54,7 @@ func timelineChart(p *page.Page, d *analyze.Diagnosis, m moments) *chart.Chart {
 	t := &timeline{
 		Chart:     chart.NewTimeline("timeline", "Timeline", "time in the profile (s)", d.From, d.To),
 		diagnosis: d,
+		overlaps:  overlapRemarks(d.Kernels),
 		items:     map[label]int{},
 	}
 	t.seriesOf = addBucketSeries(t.Chart, d.GPUs)
@@ -61,6 +66,12 @@ func timelineChart(p *page.Page, d *analyze.Diagnosis, m moments) *chart.Chart {
 		one.shown = one.shown.within(window)
 		if one.gpu == anyGPU {
 			one.gpu = starts.busiest(one.marked, everyGPU)
+		}
+		if one.shown.length() <= 0 {
+			// A point has no length to go by, so it is shown with as many slices as can be read.
+			const readable = 150
+			one.shown = window
+			one.shown = starts.narrowed(one, readable)
 		}
 	}
 	gpus := gpusToDraw(everyGPU, all)
@@ -77,10 +88,25 @@ func timelineChart(p *page.Page, d *analyze.Diagnosis, m moments) *chart.Chart {
 			From:   one.shown.from.Seconds(),
 			To:     one.shown.to.Seconds(),
 			Marked: new(one.marked.seconds()),
+			At:     one.at.Seconds(),
 			Group:  t.gpuName(one.gpu),
+			Bucket: one.bucket,
 		})
 	}
 	return t.Chart
+}
+
+// overlapRemarks explains the bars that are shorter than their kernels ran.
+func overlapRemarks(kernels []analyze.Kernel) map[string]string {
+	const noticeable = 0.02
+	remarks := map[string]string{}
+	for _, k := range kernels {
+		if share(k.Total-k.Owned, k.Total) > noticeable {
+			remarks[k.Name] = "The bar leaves out time that it shared with other work. A whole run takes " +
+				meanTime(k.Total, k.Count) + " on average."
+		}
+	}
+	return remarks
 }
 
 func gpuIDs(gpus []analyze.GPU) []int {
@@ -167,9 +193,15 @@ func (t *timeline) labelOf(s analyze.Slice) label {
 		l.name += " step"
 		l.series = t.SeriesLike(phaseSeries(s.Name))
 	case idleTrack, "copies":
-		l.series = t.seriesOf[s.Name]
+		l.bucket = s.Name
+		l.series = t.seriesOf[l.bucket]
 	default:
-		l.series = t.seriesOf[s.Detail]
+		l.bucket = s.Detail
+		l.series = t.seriesOf[l.bucket]
+		l.remark = t.overlaps[s.FullName]
+	}
+	if s.Start == t.diagnosis.From || s.End == t.diagnosis.To {
+		l.remark = "Only its part within the window is shown."
 	}
 	return l
 }
@@ -186,12 +218,17 @@ func (t *timeline) itemOf(l label) int {
 	if t.textBytes > maxTextBytes && l != bare {
 		return t.itemOf(bare)
 	}
-	lines := []string{bucketMeanings[l.name], shorten(l.detail, maxFullName)}
+	lines := []string{l.remark, bucketMeanings[l.name], shorten(l.detail, maxFullName)}
 	if l.fullName != l.name {
 		lines = append(lines, shorten(l.fullName, maxFullName))
 	}
 	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
-	item := chart.Item{Text: shorten(l.name, maxName), Detail: strings.Join(lines, "\n"), Series: l.series}
+	item := chart.Item{
+		Text:   shorten(l.name, maxName),
+		Detail: strings.Join(lines, "\n"),
+		Series: l.series,
+		Bucket: l.bucket,
+	}
 	t.textBytes += item.EncodedSize()
 	t.items[l] = t.AddItem(item)
 	return t.items[l]

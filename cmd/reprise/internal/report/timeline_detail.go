@@ -34,6 +34,10 @@ func startsOf(d *analyze.Diagnosis) sliceStarts {
 			starts[s.GPU] = append(starts[s.GPU], s.Start)
 		}
 	}
+	// Only the slices of one track come in order.
+	for _, own := range starts {
+		slices.Sort(own)
+	}
 	return starts
 }
 

@@ -93,6 +93,12 @@ func TestAGapLeadsToTheFramesThatSpanIt(t *testing.T) {
 		t.Errorf("%+v does not show the gap with its surroundings", place)
 	}
 
+	// The second finding points at the output head, which is the one kernel of a decode step to take over 1 ms.
+	isHead := func(bar drawnBar) bool { return bar.from == m.findings[1].at && bar.length() > time.Millisecond }
+	if !slices.ContainsFunc(barsOn(c, "kernels"), isHead) {
+		t.Errorf("%q points at %v, where no long kernel begins", m.findings[1].text, m.findings[1].at)
+	}
+
 	// The trace has 15 decode steps of one graph, and two other steps of 25.
 	launches := slices.DeleteFunc(barsOn(c, "calls"), func(bar drawnBar) bool { return bar.Text != "cudaGraphLaunch" })
 	if len(launches) != 65 {
@@ -131,6 +137,12 @@ func TestALargeProfileIsSummedButForItsMoments(t *testing.T) {
 		if one.at < one.shown.from || one.at >= one.shown.to {
 			t.Errorf("%q is at %v, and its link shows %v", one.text, one.at, one.shown)
 		}
+	}
+	// This profile has no steps, so a finding is shown with 150 slices.
+	isElsewhere := func(bar drawnBar) bool { return bar.within(m.findings[0].shown).length() <= 0 }
+	shown := len(slices.DeleteFunc(bars, isElsewhere))
+	if shown != 150 {
+		t.Errorf("the first finding is shown with %d bars", shown)
 	}
 	var html bytes.Buffer
 	testenv.Check(t, Diagnosis(&html, "profile", d, 10, Next{}, page.Style{Format: page.HTML}))

@@ -102,6 +102,7 @@ class Figure {
     const start = plot.valToPos(spec.x.min, "x");
     const end = plot.valToPos(spec.x.max, "x");
     const length = (to - from) * width;
+    if (to === Infinity) this.painter.place = undefined;
     if (length >= end - start - 1) {
       this.zoomTo(spec.x.min, spec.x.max);
       return;
@@ -121,12 +122,31 @@ class Figure {
     else this.zoomTo(this.spec.x.min, this.spec.x.max);
     this.showChosen(place.text);
     this.plot.redraw(false);
+    this.box.scrollIntoView();
+    this.box.focus({ preventScroll: true });
+    this.keepInSight();
+  }
+
+  // forget drops the chosen mark, and whatever a link pointed out.
+  forget() {
+    this.painter.place = undefined;
+    this.choose(undefined);
   }
 
   choose(mark) {
     this.chosen = mark;
     this.showChosen();
     this.plot.redraw(false);
+    if (mark) this.keepInSight();
+  }
+
+  // keepInSight scrolls a timeline's chosen row out from under the panel, or back into the window.
+  keepInSight() {
+    if (!this.painter.bottomOf) return;
+    const bottom = this.plot.over.getBoundingClientRect().top + this.painter.bottomOf(this.chosen);
+    const covered = bottom - (innerHeight - this.panel.offsetHeight - ROW_HEIGHT);
+    if (covered > 0) scrollBy(0, covered);
+    else if (bottom < 2 * ROW_HEIGHT) scrollBy(0, bottom - 2 * ROW_HEIGHT);
   }
 
   // showChosen describes the chosen mark below the chart. If there is none, it shows the given text.
@@ -154,7 +174,7 @@ class Figure {
     if (control) this.zoomToPart(...control.part);
     else if (CHOOSING_KEYS.has(event.key)) this.chooseNext(CHOOSING_KEYS.get(event.key));
     else if (event.key === "Enter") this.zoomToChosen();
-    else if (event.key === "Escape") this.choose(undefined);
+    else if (event.key === "Escape") this.forget();
     else return;
     event.preventDefault();
   }

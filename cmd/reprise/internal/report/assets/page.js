@@ -19,9 +19,14 @@ for (const fold of document.querySelectorAll(".fold")) {
   fold.addEventListener("toggle", () => fold.querySelectorAll(".plot").forEach(fit));
 }
 
-// The browser scrolls to the chart and gives it the focus, and its back button returns to the link.
-for (const link of document.querySelectorAll("a[data-place]")) {
-  link.addEventListener("click", () => {
+// Each link that is followed makes an entry in the history, so that the back button returns to the link.
+const links = [...document.querySelectorAll("a[data-place]")];
+addEventListener("popstate", ({ state }) => links[state?.link]?.focus({ preventScroll: true }));
+for (const link of links) {
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    history.replaceState({ link: links.indexOf(link) }, "");
+    history.pushState(null, "");
     const box = document.querySelector(link.hash);
     fit(box);
     box.figure.goTo(box.figure.spec.places[link.dataset.place]);
@@ -51,11 +56,16 @@ addEventListener("beforeprint", () => {
   closedFolds = [...document.querySelectorAll(".fold:not([open])")];
   closedFolds.forEach((fold) => (fold.open = true));
   root.classList.add("printing");
+  // A table that is wider than the paper is made smaller, so that no word is broken.
+  for (const table of document.querySelectorAll(".scroll table")) {
+    table.style.zoom = Math.min(1, table.parentElement.clientWidth / table.offsetWidth);
+  }
   document.querySelectorAll(".plot").forEach(fit);
   repaint();
 });
 addEventListener("afterprint", () => {
   closedFolds.forEach((fold) => (fold.open = false));
   root.classList.remove("printing");
+  document.querySelectorAll(".scroll table").forEach((table) => (table.style.zoom = ""));
   repaint();
 });

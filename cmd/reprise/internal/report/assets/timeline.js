@@ -59,6 +59,7 @@ class TimelinePainter {
     this.spec = spec;
     this.tracks = spec.tracks.map((encoded) => new Track(encoded));
     this.stacks = Map.groupBy(this.tracks, (track) => `${track.group}/${track.name}`);
+    this.buckets = new Set(spec.items.map((item) => item.bucket));
     // rows holds what was last drawn from top to bottom: a track, or the name of a group.
     this.rows = [];
     // place is what the last link pointed out.
@@ -106,6 +107,13 @@ class TimelinePainter {
     return plot.bbox.top + (4 + this.rows.indexOf(row) * ROW_HEIGHT) * uPlot.pxRatio;
   }
 
+  // bottomOf returns how far down the plot a mark's row ends, in CSS pixels. Without a mark, it goes by the group that
+  // the last link pointed out.
+  bottomOf(mark) {
+    const isWanted = (row) => (mark ? row === mark.track : row instanceof Track && row.group === this.place?.group);
+    return 4 + (this.rows.findLastIndex(isWanted) + 1) * ROW_HEIGHT;
+  }
+
   draw(plot, chosen) {
     const { ctx, bbox } = plot;
     const pixel = uPlot.pxRatio;
@@ -151,9 +159,11 @@ class TimelinePainter {
     const pixel = uPlot.pxRatio;
     const top = this.topOf(plot, track);
     const columns = new Map();
+    const picked = this.place?.group === track.group && this.buckets.has(this.place.bucket) && this.place.bucket;
     for (const index of track.within(plot.scales.x.min, plot.scales.x.max)) {
       const item = this.spec.items[track.items[index]];
-      const shade = this.spec.series[item.series ?? 0].colour;
+      const isPale = picked && item.bucket && item.bucket !== picked;
+      const shade = isPale ? "rule" : this.spec.series[item.series ?? 0].colour;
       const [left, width] = this.extentOf(plot, track.starts[index], track.ends[index]);
       if (width < 3 * pixel) {
         addToColumns(columns, left, left + width, shade, track.density(index));
@@ -189,11 +199,20 @@ class TimelinePainter {
     plot.ctx.fillText(fitText(shorter, room), start + 3 * pixel, top + (ROW_HEIGHT / 2) * pixel);
   }
 
-  // drawMarked draws a line at each end of what a link pointed out.
+  // drawMarked draws a line at each end of what a link pointed out, and an arrow at its time.
   drawMarked(plot) {
     const [left, width] = this.extentOf(plot, ...this.place.marked);
     plot.ctx.fillStyle = colour("bad");
     for (const edge of [left, left + width]) plot.ctx.fillRect(edge, plot.bbox.top, uPlot.pxRatio, plot.bbox.height);
+
+    const [tip] = this.extentOf(plot, this.place.at ?? 0, this.place.at ?? 0);
+    const bottom = this.topOf(plot, this.place.group) + (ROW_HEIGHT - 1) * uPlot.pxRatio;
+    const size = 6 * uPlot.pxRatio;
+    plot.ctx.beginPath();
+    plot.ctx.moveTo(tip, bottom);
+    plot.ctx.lineTo(tip - size, bottom - 2 * size);
+    plot.ctx.lineTo(tip + size, bottom - 2 * size);
+    plot.ctx.fill();
   }
 
   drawOutline(plot, mark) {

@@ -61,6 +61,10 @@ type Place struct {
 	// Marked, unless nil, is the stretch of a timeline that is pointed out, and Group is that of its tracks.
 	Marked *[2]float64 `json:"marked,omitempty"`
 	Group  string      `json:"group,omitempty"`
+	// At is where an arrow points within Marked.
+	At float64 `json:"at,omitempty"`
+	// Bucket, unless empty, picks out the items that have it. The group's other bars are drawn pale.
+	Bucket string `json:"bucket,omitempty"`
 }
 
 // Link leads to a place. The zero value leads nowhere.

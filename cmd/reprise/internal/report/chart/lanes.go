@@ -36,6 +36,8 @@ type Item struct {
 	Detail string `json:"detail,omitempty"`
 	// Series is the index of the series that gives the item its colour in a timeline.
 	Series int `json:"series,omitempty"`
+	// Bucket, unless empty, lets a [Place] pick out the item's bars in a timeline.
+	Bucket string `json:"bucket,omitempty"`
 	// PartOf, unless nil, is the index of the item that a click on this one chooses.
 	PartOf *int `json:"partOf,omitempty"`
 	// Tables, unless nil, show below the chart after a click on the bar.
