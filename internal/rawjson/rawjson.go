@@ -11,8 +11,6 @@ import (
 	"bytes"
 	"iter"
 	"strconv"
-
-	"github.com/tidwall/gjson"
 )
 
 // MaxDepth is the deepest nesting that is valid. It bounds the validator's recursion.
@@ -20,9 +18,6 @@ const MaxDepth = 512
 
 // Value is the text of one JSON value. Nil stands for a missing one.
 type Value []byte
-
-// Valid reports whether text is one JSON value, nested at most MaxDepth deep.
-func Valid(text []byte) bool { return !TooDeep(text) && gjson.ValidBytes(text) }
 
 // TooDeep reports whether text is nested more than MaxDepth deep.
 func TooDeep(text []byte) bool {
@@ -90,6 +85,17 @@ func (v Value) String() string {
 	var text []byte
 	v.Text(func(piece []byte) { text = append(text, piece...) })
 	return string(text)
+}
+
+// Unquoted returns a string's text, and nil for any other value. It makes a copy only if the text has an escape.
+func (v Value) Unquoted() []byte {
+	if len(v) < 2 || v[0] != '"' {
+		return nil
+	}
+	if bytes.IndexByte(v, '\\') >= 0 {
+		return []byte(v.String())
+	}
+	return v[1 : len(v)-1]
 }
 
 // Member is a name and value of an object.

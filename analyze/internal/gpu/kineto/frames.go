@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/reprise/reprise/analyze/internal/gpu/timeline"
 )
 
@@ -15,20 +17,25 @@ var (
 	addresses = regexp.MustCompile(` at 0x[0-9a-f]+`)
 )
 
-// functionName returns the name under which a Python function is shown, and keeps the path of its file.
-func (r *reader) functionName(recorded string) string {
+// indexFunction returns the index of the name under which a Python function is shown, and keeps the path of its file.
+func (r *reader) indexFunction(recorded string) int32 {
 	if strings.Contains(recorded, " at 0x") {
-		return addresses.ReplaceAllString(recorded, "")
+		return r.Frames.Names.Index(addresses.ReplaceAllString(recorded, ""))
 	}
-	name, known := r.functions[recorded]
-	if !known {
-		recorded = strings.Clone(recorded)
-		name = folders.ReplaceAllString(recorded, "")
-		r.functions[recorded] = name
-		path, _, _ := strings.Cut(recorded, "(")
-		r.sources.Index(path)
-	}
-	return name
+	path, _, _ := strings.Cut(recorded, "(")
+	r.sources.Index(path)
+	return r.Frames.Names.Index(folders.ReplaceAllString(recorded, ""))
+}
+
+// indexOperator returns the index of an operator's name among those of the frames, and marks it as an operator's.
+func (r *reader) indexOperator(name string) int32 {
+	r.Operators[name] = true
+	return r.Frames.Names.Index(name)
+}
+
+// addFrame adds an event as a frame, whose name has an index.
+func (r *reader) addFrame(e *event, name int32) {
+	r.frames.add(timeline.Span{Interval: e.span, Thread: r.thread(e), Name: name})
 }
 
 // inputShapes says where the operators that take a model's whole input have its size: which argument it is, how
@@ -40,20 +47,18 @@ var inputShapes = map[string]struct{ argument, dimensions, length int }{
 }
 
 // addOperator adds an operator's frame, and the shape of the model's input if the operator shows it.
-func (r *reader) addOperator(e *event, span timeline.Interval) {
-	name := e.name.Str
-	r.Frames.Add(name, r.thread(e), span)
-	if !r.Operators[name] {
-		r.Operators[strings.Clone(name)] = true
-	}
-	r.addOperatorSize(e, span)
+func (r *reader) addOperator(e *event) {
+	index := r.operators.of(e.name, r.indexOperator)
+	r.addFrame(e, index)
+	name := r.Frames.Names.List[index]
+	r.addOperatorSize(e, name)
 	input, showsInput := inputShapes[name]
 	if !showsInput {
 		return
 	}
-	sizes := e.args.Get("Input Dims." + strconv.Itoa(input.argument)).Array()
+	sizes := gjson.GetBytes(e.args, "Input Dims."+strconv.Itoa(input.argument)).Array()
 	if len(sizes) == input.dimensions {
-		shape := timeline.Shape{At: span.End, Process: r.rank(e), Sequences: sizes[0].Int()}
+		shape := timeline.Shape{At: e.span.End, Process: r.rank(e), Sequences: sizes[0].Int()}
 		shape.Length = sizes[input.length].Int()
 		r.Shapes = append(r.Shapes, shape)
 	}

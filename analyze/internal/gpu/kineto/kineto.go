@@ -1,8 +1,10 @@
 // Package kineto reads the traces of the PyTorch profiler, CUDA or ROCm, into a timeline.
+//
+// The file is read in blocks, in which every core parses whatever looks like an event. One stream then goes through
+// the blocks in order. It takes each event that was parsed ahead at just its position, and reads the others itself.
 package kineto
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -15,10 +17,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/klauspost/compress/gzip"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/reprise/reprise/analyze/internal/gpu/timeline"
 	"github.com/reprise/reprise/internal/rawjson"
 )
@@ -26,36 +24,33 @@ import (
 // ErrNotATrace means that a file is not Chrome trace JSON.
 var ErrNotATrace = errors.New("not a PyTorch profiler trace")
 
-// maxTraceBytes bounds what a compressed file may unpack to.
-const maxTraceBytes = 64 << 30
-
 // Read reads a trace that is plain or gzipped. The timeline's times count from the first event.
 func Read(ctx context.Context, file io.Reader) (*timeline.Timeline, error) {
-	text := bufio.NewReaderSize(file, 1<<20)
-	if head, _ := text.Peek(2); bytes.Equal(head, []byte{0x1f, 0x8b}) {
-		unpacked, err := gzip.NewReader(text)
-		if err != nil {
-			return nil, readError(err)
-		}
-		text = bufio.NewReaderSize(io.LimitReader(unpacked, maxTraceBytes), 1<<20)
+	return readInBlocks(ctx, file, blockBytes)
+}
+
+// readInBlocks is [Read] with blocks of any size.
+func readInBlocks(ctx context.Context, file io.Reader, size int) (*timeline.Timeline, error) {
+	text, err := decode(file)
+	if err != nil {
+		return nil, err
 	}
-	if head, _ := text.Peek(1); len(head) > 0 && head[0] >= 0xEF { // a byte order mark
-		text = bufio.NewReaderSize(transform.NewReader(text, unicode.BOMOverride(transform.Nop)), 1<<20)
-	}
+	ahead := readBlocks(text, size)
+	defer ahead.stop()
 	r := &reader{
 		ctx:       ctx,
-		stream:    stream{Reader: text, line: 1},
+		stream:    stream{blocks: ahead, line: 1},
 		Timeline:  timeline.New(),
 		first:     timeline.MaxTime,
-		gpus:      map[device]*timeline.GPU{},
+		gpus:      map[device]*pile[timeline.Op]{},
 		threads:   map[threadKey]timeline.Thread{},
 		rankOfPID: map[string]timeline.Process{},
 		callers:   map[timeline.Thread]string{},
-		functions: map[string]string{},
 	}
 	if err := r.read(); err != nil {
 		return nil, err
 	}
+	r.Calls = r.calls.take()
 	if err := r.checkRanks(); err != nil {
 		return nil, err
 	}
@@ -69,17 +64,25 @@ type reader struct {
 	stream
 	*timeline.Timeline
 	kernels, apis timeline.Names
-	gpus          map[device]*timeline.GPU
-	threads       map[threadKey]timeline.Thread
+	calls         pile[timeline.Call]
+	frames        pile[timeline.Span]
+	// gpus holds the operations of each GPU.
+	gpus    map[device]*pile[timeline.Op]
+	threads map[threadKey]timeline.Thread
+	// lastThread is the thread that was last looked up, by lastKey.
+	lastKey    threadKey
+	lastThread timeline.Thread
 	// ranks numbers the labels of the ranks, and rankOfPID holds that number for each pid that is a string.
 	ranks     timeline.Names
 	rankOfPID map[string]timeline.Process
 	// callers holds the pid of each thread that calls CUDA.
 	callers map[timeline.Thread]string
 	stalls  []stall
-	// functions maps the recorded name of each Python function to the one that is shown.
-	functions map[string]string
-	sources   timeline.Names
+	sources timeline.Names
+	// categories holds each category in lower case.
+	categories memo[string]
+	// These hold the index that each recorded name has in the timeline.
+	kernelNames, callNames, functions, operators memo[int32]
 	// devices is the trace's deviceProperties.
 	devices []rawjson.Object
 	// events counts the events of every phase. A file with none is not a trace.
@@ -95,7 +98,7 @@ func (r *reader) read() error {
 	switch {
 	case err != nil:
 	case first == '[':
-		err = r.each(']', r.event)
+		err = r.each(']', r.readEvent)
 	case first == '{':
 		err = r.each('}', r.member)
 	}
@@ -129,7 +132,7 @@ func (r *reader) member() error {
 	}
 	name := key.String()
 	if c, _ := r.peek(); name == "traceEvents" && c == '[' {
-		return r.each(']', r.event)
+		return r.each(']', r.readEvent)
 	}
 	value, err := r.next()
 	switch name {
@@ -155,6 +158,7 @@ func (r *reader) member() error {
 
 // finish lists what was gathered, and makes the times count from the first event.
 func (r *reader) finish() {
+	r.Frames.Spans = r.frames.take()
 	r.Kernels = r.kernels.List
 	r.APIs = r.apis.List
 	r.Sources = r.sources.List
@@ -162,7 +166,7 @@ func (r *reader) finish() {
 	r.Merged = len(r.ranks.List) > 1
 	r.ListsGPUs = len(r.devices) > 0
 	for _, on := range slices.SortedFunc(maps.Keys(r.gpus), compareDevices) {
-		r.addGPU(r.gpus[on])
+		r.addGPU(timeline.GPU{ID: int(on.id), Ops: r.gpus[on].take()})
 	}
 	r.NumberGPUsApart()
 	r.rebase()
@@ -170,7 +174,7 @@ func (r *reader) finish() {
 }
 
 // addGPU adds a GPU with its properties. If the trace's clock began long ago, an operation at 0 has no time.
-func (r *reader) addGPU(gpu *timeline.GPU) {
+func (r *reader) addGPU(gpu timeline.GPU) {
 	if r.first > int64(time.Hour) {
 		recorded := len(gpu.Ops)
 		gpu.Ops = slices.DeleteFunc(gpu.Ops, func(op timeline.Op) bool { return op.Start == 0 })
@@ -190,7 +194,7 @@ func (r *reader) addGPU(gpu *timeline.GPU) {
 			gpu.Capability = int(10*major + minor)
 		}
 	}
-	r.GPUs = append(r.GPUs, *gpu)
+	r.GPUs = append(r.GPUs, gpu)
 }
 
 // rebase makes the times count from the first event.

@@ -18,7 +18,8 @@ var (
 // even with quotes or backslashes in them. Those become apostrophes and slashes, in the buffer itself.
 func (s *stream) mendName() {
 	// A short read leaves less to look at, and the reader of the event reports any error.
-	ahead, _ := s.Peek(mendWindow)
+	_ = s.fill(mendWindow)
+	ahead := s.rest[:min(len(s.rest), mendWindow)]
 	_, value, _ := bytes.Cut(ahead, nameKey)
 	name, isText := bytes.CutPrefix(bytes.TrimLeft(value, " "), []byte(`"`))
 	if !isText || endsProperly(name) {

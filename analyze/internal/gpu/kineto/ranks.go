@@ -7,9 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/reprise/reprise/analyze/internal/gpu/timeline"
 )
@@ -29,25 +26,28 @@ func compareDevices(a, b device) int {
 
 // rank returns the process of an event. A trace is of one process, unless its pids carry the labels of ranks.
 func (r *reader) rank(e *event) timeline.Process {
-	if e.pid.Type != gjson.String {
+	if !e.pid.IsString() {
 		return 0
 	}
-	rank, known := r.rankOfPID[e.pid.Str]
+	rank, known := r.rankOfPID[string(e.pid)]
 	if known {
 		return rank
 	}
-	if parts := rankLabel.FindStringSubmatch(e.pid.Str); parts != nil {
+	if parts := rankLabel.FindStringSubmatch(e.pid.String()); parts != nil {
 		rank = timeline.Process(r.ranks.Index(parts[1]))
 	}
-	r.rankOfPID[strings.Clone(e.pid.Str)] = rank
+	r.rankOfPID[string(e.pid)] = rank
 	return rank
 }
 
 // pidOf returns the number in an event's pid.
 func pidOf(e *event) int64 {
-	parts := rankLabel.FindStringSubmatch(e.pid.Str)
+	if !e.pid.IsString() {
+		return integer(e.pid)
+	}
+	parts := rankLabel.FindStringSubmatch(e.pid.String())
 	if parts == nil {
-		return e.pid.Int()
+		return integer(e.pid)
 	}
 	pid, _ := strconv.ParseInt(parts[2], 10, 64) // A label without a number names the rank's only device.
 	return pid
@@ -56,12 +56,20 @@ func pidOf(e *event) int64 {
 // threadKey tells threads apart by the text of their pid and tid, each of which may be a number or a string.
 type threadKey struct{ pid, tid string }
 
+// thread returns the thread of an event.
 func (r *reader) thread(e *event) timeline.Thread {
-	thread, known := r.threads[threadKey{e.pid.Raw, e.tid.Raw}]
+	// Events come in long runs of one thread.
+	if len(r.threads) > 0 && r.lastKey.pid == string(e.pid) && r.lastKey.tid == string(e.tid) {
+		return r.lastThread
+	}
+	key := threadKey{pid: string(e.pid), tid: string(e.tid)}
+	thread, known := r.threads[key]
 	if !known {
 		thread = r.rank(e).Thread(len(r.threads))
-		r.threads[threadKey{strings.Clone(e.pid.Raw), strings.Clone(e.tid.Raw)}] = thread
+		r.threads[key] = thread
 	}
+	r.lastKey = key
+	r.lastThread = thread
 	return thread
 }
 
@@ -69,7 +77,7 @@ func (r *reader) thread(e *event) timeline.Thread {
 func (r *reader) noteCaller(e *event) {
 	thread := r.thread(e)
 	if _, known := r.callers[thread]; !known {
-		r.callers[thread] = strings.Clone(e.pid.Raw)
+		r.callers[thread] = string(e.pid)
 	}
 }
 

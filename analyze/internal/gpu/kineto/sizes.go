@@ -54,7 +54,7 @@ type tensor struct {
 type arguments struct{ dimensions, types, strides, values []gjson.Result }
 
 func argumentsOf(e *event) (a arguments) {
-	e.args.ForEach(func(key, value gjson.Result) bool {
+	gjson.ParseBytes(e.args).ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "Input Dims":
 			a.dimensions = value.Array()
@@ -230,18 +230,18 @@ func (f collectiveForm) message(a arguments) timeline.Message {
 }
 
 // addOperatorSize adds the size of an operator's work, if it is a product or a collective and has its shapes.
-func (r *reader) addOperatorSize(e *event, span timeline.Interval) {
-	if form, multiplies := productForms[e.name.Str]; multiplies {
+func (r *reader) addOperatorSize(e *event, name string) {
+	if form, multiplies := productForms[name]; multiplies {
 		product, ok := form.product(argumentsOf(e))
 		if ok {
-			product.Operator = strings.Clone(e.name.Str)
-			r.Sizes.Products.Add(product, r.thread(e), span)
+			product.Operator = name
+			r.Sizes.Products.Add(product, r.thread(e), e.span)
 		}
 	}
-	if form, communicates := collectiveForms[e.name.Str]; communicates {
+	if form, communicates := collectiveForms[name]; communicates {
 		message := form.message(argumentsOf(e))
 		if message.Valid() {
-			r.Sizes.Messages.Add(message, r.thread(e), span)
+			r.Sizes.Messages.Add(message, r.thread(e), e.span)
 		}
 	}
 }
@@ -260,11 +260,12 @@ var kernelPatterns = map[string]timeline.Pattern{
 
 // addKernelSize adds the message of a kernel that PyTorch recorded as a collective of some name.
 func (r *reader) addKernelSize(e *event, collective string, op *timeline.Op) {
-	elements := max(e.args.Get("In msg nelems").Int(), e.args.Get("Out msg nelems").Int(), 0)
+	args := gjson.ParseBytes(e.args)
+	elements := max(args.Get("In msg nelems").Int(), args.Get("Out msg nelems").Int(), 0)
 	message := timeline.Message{
 		Pattern: kernelPatterns[collective],
-		Bytes:   min(elements, timeline.MaxMessageBytes+1) * (elementOf(e.args.Get("dtype").Str).Bits / 8),
-		Ranks:   int(e.args.Get("Group size").Int()),
+		Bytes:   min(elements, timeline.MaxMessageBytes+1) * (elementOf(args.Get("dtype").Str).Bits / 8),
+		Ranks:   int(args.Get("Group size").Int()),
 	}
 	if message.Valid() && op.Correlation != 0 {
 		r.Sizes.AddKernel(timeline.CallID{Process: op.Process, Correlation: op.Correlation}, message)

@@ -1,7 +1,6 @@
 package kineto
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -17,7 +16,13 @@ var errCutShort = errors.New("the trace is cut short; the profiler may not have 
 // stream reads JSON a value at a time, since a trace can be larger than memory. It checks neither the
 // values nor the commas between them, so a flaw in what is never read does not cost the trace.
 type stream struct {
-	*bufio.Reader
+	blocks *blocks
+	// current is the block that has been reached, or nil before the first.
+	current *block
+	// rest is the text from the stream's position to the end of current.
+	rest []byte
+	// found holds those of current's events that have not been passed.
+	found []foundEvent
 	// line is the number of the line that has been reached, from 1.
 	line int
 	// value is the buffer that next reuses.
@@ -32,37 +37,58 @@ func readError(err error) error {
 	return fmt.Errorf("the trace is damaged (%w); copy it again", err)
 }
 
+// fill reads on until rest has at least size bytes, which may be at most mendWindow.
+func (s *stream) fill(size int) error {
+	for len(s.rest) < size {
+		if s.current != nil && s.current.err != nil {
+			return readError(s.current.err)
+		}
+		next := s.blocks.next()
+		joined := next.buffer[mendWindow-len(s.rest):]
+		copy(joined, s.rest)
+		if s.current != nil {
+			s.blocks.spare <- s.current
+		}
+		s.current = next
+		s.rest = joined
+		s.found = next.found
+	}
+	return nil
+}
+
 // peek returns the next byte that is no space or separator.
 func (s *stream) peek() (byte, error) {
 	for {
-		c, err := s.ReadByte()
-		switch {
-		case err != nil:
-			return 0, readError(err)
-		case c == '\n':
-			s.line++
-		case c > ' ' && c != ',' && c != ':':
-			return c, s.UnreadByte()
+		for i, c := range s.rest {
+			if c > ' ' && c != ',' && c != ':' {
+				s.rest = s.rest[i:]
+				return c, nil
+			}
+			if c == '\n' {
+				s.line++
+			}
+		}
+		s.rest = nil
+		if err := s.fill(1); err != nil {
+			return 0, err
 		}
 	}
 }
 
-// each takes the object or array that comes next, and calls visit at the start of
+// each takes the object or array that peek has found, and calls visit at the start of
 // each member or element.
 func (s *stream) each(closer byte, visit func() error) error {
-	if _, err := s.Discard(1); err != nil {
-		return readError(err)
-	}
+	s.rest = s.rest[1:]
 	for {
 		c, err := s.peek()
-		if err == nil && c == closer {
-			_, err = s.Discard(1)
+		if err != nil {
 			return err
 		}
-		if err == nil {
-			err = visit()
+		if c == closer {
+			s.rest = s.rest[1:]
+			return nil
 		}
-		if err != nil {
+		if err := visit(); err != nil {
 			return err
 		}
 	}
@@ -77,14 +103,13 @@ func (s *stream) next() (rawjson.Value, error) {
 	firstLine := s.line
 	s.value = s.value[:0]
 	for len(s.value) <= maxValueBytes {
-		if _, err := s.Peek(1); err != nil {
-			return nil, readError(err)
+		if err := s.fill(1); err != nil {
+			return nil, err
 		}
-		buffered, _ := s.Peek(s.Buffered())
-		n, done := scanner.Scan(buffered)
+		n, done := scanner.Scan(s.rest)
 		s.line = firstLine + scanner.Newlines
-		s.value = append(s.value, buffered[:n]...)
-		_, _ = s.Discard(n) // they are buffered
+		s.value = append(s.value, s.rest[:n]...)
+		s.rest = s.rest[n:]
 		if done && len(s.value) == 0 {
 			return nil, fmt.Errorf("line %d is not valid JSON", s.line)
 		}
@@ -93,4 +118,30 @@ func (s *stream) next() (rawjson.Value, error) {
 		}
 	}
 	return nil, fmt.Errorf("line %d: a value has over 64 MiB, so the trace is damaged", s.line)
+}
+
+// nextEvent returns the event that peek has found. It lasts until the stream is read again.
+func (s *stream) nextEvent() (*event, error) {
+	for len(s.found) > 0 && s.found[0].fromEnd > len(s.rest) {
+		s.found = s.found[1:]
+	}
+	if len(s.found) > 0 && s.found[0].fromEnd == len(s.rest) {
+		found := &s.found[0]
+		s.rest = s.rest[found.length:]
+		s.line += found.newlines
+		return &found.event, nil
+	}
+
+	// This event is the last, or has a flaw, or lies across two blocks.
+	s.mendName()
+	text, err := s.next()
+	if err != nil {
+		return nil, err
+	}
+	if !rawjson.Valid(text) {
+		return nil, fmt.Errorf("line %d: an event is not valid JSON, so the trace is damaged", s.line)
+	}
+	e := &event{}
+	e.parse(text)
+	return e, nil
 }

@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"cmp"
-	"slices"
 	"sort"
 )
 
@@ -42,7 +41,7 @@ const maxNesting = 512
 
 // link sorts the spans, and sets their parents.
 func (n *Nest) link() {
-	slices.SortFunc(n.Spans, n.compareSpans)
+	mergeSort(n.Spans, nil, n.compareSpans)
 	var open []int32
 	for i := range n.Spans {
 		span := &n.Spans[i]
@@ -61,7 +60,7 @@ func (n *Nest) link() {
 }
 
 // compareSpans orders spans by thread and start. Of two that start together, the longer comes first.
-func (n *Nest) compareSpans(a, b Span) int {
+func (n *Nest) compareSpans(a, b *Span) int {
 	switch {
 	case a.Thread != b.Thread:
 		return cmp.Compare(a.Thread, b.Thread)

@@ -32,6 +32,26 @@ func sortInPlace[T any](items []T, compare func(a, b *T) int) {
 	sort.Slice(items, func(i, j int) bool { return compare(&items[i], &items[j]) < 0 })
 }
 
+// mergeSort sorts items that hold long runs in order, as a trace's frames do. It moves only what is out of place.
+// It uses spare as room, and returns it for the next call.
+func mergeSort[T any](items, spare []T, compare func(a, b *T) int) []T {
+	if len(items) < 2 {
+		return spare
+	}
+	half := len(items) / 2
+	later := items[half:]
+	spare = mergeSort(items[:half], spare, compare)
+	spare = mergeSort(later, spare, compare)
+	inPlace := func(i int) bool { return compare(&items[half-1], &later[i]) <= 0 }
+	if inPlace(0) {
+		return spare
+	}
+	strays := sort.Search(len(later), inPlace)
+	spare = append(spare[:0], later[:strays]...)
+	mergeBack(items[:half+strays], half, spare, compare)
+	return spare
+}
+
 // mergeBack merges sorted strays with the sorted items[:kept], and fills items from its end.
 func mergeBack[T any](items []T, kept int, strays []T, compare func(a, b *T) int) {
 	for into := len(items) - 1; len(strays) > 0; into-- {
