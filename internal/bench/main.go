@@ -62,6 +62,7 @@ var benchmarks = []struct {
 	{"agreement", (*bench).agreement},
 	{"reports", (*bench).reports},
 	{"analyze", (*bench).analyzeScale},
+	{"pytorch", (*bench).pytorchSpeed},
 	{"predict", (*bench).predictSpeed},
 	{"soak", (*bench).soakMemory},
 }

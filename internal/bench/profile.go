@@ -24,6 +24,11 @@ func (b *bench) analyzeCopies(path string, copies int64) (best cost, err error) 
 	if _, err := b.measure("python3", scaleProfile, path, strconv.FormatInt(copies, 10)); err != nil {
 		return best, err
 	}
+	return b.analyzeBest(path, copies*kernelsPerCopy)
+}
+
+// analyzeBest returns the cost of the fastest of three analyses of a profile, which must find so many kernels.
+func (b *bench) analyzeBest(path string, wantKernels int64) (best cost, err error) {
 	for range 3 {
 		c, err := b.measure(b.reprise, "analyze", path, "--json")
 		if err != nil {
@@ -37,7 +42,7 @@ func (b *bench) analyzeCopies(path string, copies int64) (best cost, err error) 
 	for _, count := range gjson.GetBytes(best.output, "kernels.#.count").Array() {
 		kernels += count.Int()
 	}
-	if kernels != copies*kernelsPerCopy {
+	if kernels != wantKernels {
 		return best, errors.New("kernels were lost")
 	}
 	return best, nil
