@@ -120,13 +120,10 @@ func (p *Profile) startTrack(g int) func(*ledger.Segment) {
 	ops := p.GPUs[g].Ops
 	placement := &p.Layout.GPUs[g]
 	return func(s *ledger.Segment) {
-		stretch := track.Stretch{
-			Interval: s.Interval,
-			Bucket:   s.Bucket,
-			Kernel:   timeline.None,
-			Site:     s.Site,
-			Range:    timeline.None,
-		}
+		stretch := track.Stretch{Bucket: s.Bucket, Kernel: timeline.None, Site: s.Site, Range: timeline.None}
+		// The processor stalls if it copies both times at once, so soon after each was written.
+		stretch.Start = s.Start
+		stretch.End = s.End
 		if s.Bucket.Idle() {
 			stretch.AtSplit = s.Late && placement.PlaceOfGap(s.Op).IsSplit()
 		} else {

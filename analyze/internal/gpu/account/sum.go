@@ -131,14 +131,15 @@ func bareLeaf(phase steps.Phase, bucket ledger.Bucket) Leaf {
 
 // addToLeaf adds time to a segment's leaf, or to the sum that stands for the leaf until flushLeaves.
 func (a *adder) addToLeaf(s *ledger.Segment, phase steps.Phase, ns int64) {
-	leaf := bareLeaf(phase, s.Bucket)
 	switch {
 	case s.Bucket == ledger.Kernel:
 		a.byKernel[phase][a.ops[s.Op].Name] += ns
 	case s.Bucket == ledger.CommWait || s.Bucket == ledger.CommTransfer:
+		leaf := bareLeaf(phase, s.Bucket)
 		leaf.Kernel = a.ops[s.Op].Name
 		a.Leaves[leaf] += ns
 	case s.Site != timeline.None:
+		leaf := bareLeaf(phase, s.Bucket)
 		leaf.Site = s.Site
 		a.Leaves[leaf] += ns
 	default:

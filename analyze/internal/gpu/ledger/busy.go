@@ -48,20 +48,26 @@ func (l *Ledger) surveyOps(g int) (counts [classes]int) {
 
 // uniteClasses fills a GPU's upTo. A class without operations shares the union of the class before.
 func (l *Ledger) uniteClasses(g int, counts [classes]int) {
-	ops := l.GPUs[g].Ops
-	var union []timeline.Interval
+	upTo := &l.gpus[g].upTo
 	total := 0
 	for c := range classes {
 		total += counts[c]
 		if counts[c] > 0 {
-			union = make([]timeline.Interval, 0, total)
-			for i := range ops {
-				if l.classOf(&ops[i]) <= c {
-					union = timeline.Extend(union, ops[i].Interval)
-				}
+			upTo[c] = make([]timeline.Interval, 0, total)
+		}
+	}
+	ops := l.GPUs[g].Ops
+	for i := range ops {
+		for c := l.classOf(&ops[i]); c < classes; c++ {
+			if counts[c] > 0 {
+				upTo[c] = timeline.Extend(upTo[c], ops[i].Interval)
 			}
 		}
-		l.gpus[g].upTo[c] = union
+	}
+	for c := compute + 1; c < classes; c++ {
+		if counts[c] == 0 {
+			upTo[c] = upTo[c-1]
+		}
 	}
 }
 

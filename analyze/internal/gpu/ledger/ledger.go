@@ -7,6 +7,8 @@
 package ledger
 
 import (
+	"sync"
+
 	"github.com/reprise/reprise/analyze/internal/gpu/steps"
 	"github.com/reprise/reprise/analyze/internal/gpu/timeline"
 )
@@ -86,19 +88,23 @@ func (g *gpu) busy() []timeline.Interval { return g.upTo[memory] }
 // New returns the ledger of a linked timeline, which must have some operation.
 func New(t *timeline.Timeline, layout *steps.Layout) *Ledger {
 	l := &Ledger{
-		Timeline:     t,
-		Layout:       layout,
-		LostLaunches: t.LostLaunches(),
-		gpus:         make([]gpu, len(t.GPUs)),
-		gpusOf:       map[timeline.Process][]int{},
+		Timeline: t,
+		Layout:   layout,
+		gpus:     make([]gpu, len(t.GPUs)),
+		gpusOf:   map[timeline.Process][]int{},
 	}
+	var uniting sync.WaitGroup
+	uniting.Go(func() {
+		for g := range t.GPUs {
+			l.uniteClasses(g, l.surveyOps(g))
+		}
+	})
 	l.Window, _ = t.Window()
-	for g := range t.GPUs {
-		l.uniteClasses(g, l.surveyOps(g))
-	}
+	l.LostLaunches = t.LostLaunches()
 	l.findLabels()
 	l.findCompiling()
 	l.findLostWork()
+	uniting.Wait()
 	l.matchComm()
 	l.resolveWaits()
 	l.findSites()

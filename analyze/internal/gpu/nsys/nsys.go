@@ -31,7 +31,7 @@ type reader struct {
 	physical map[device]int
 
 	// kernelIDs and apiIDs hold the string ids of names. Until readStrings, operations and calls index these.
-	kernelIDs, apiIDs timeline.Distinct[int64]
+	kernelIDs, apiIDs stringIDs
 	pending           pendingStrings
 }
 
@@ -50,17 +50,24 @@ func read(from source) (*timeline.Timeline, error) {
 	// The GPU's tables and the host's are the large ones, and they fill different fields.
 	var large errgroup.Group
 	large.Go(r.readOps)
-	large.Go(func() error { return errors.Join(r.readCalls(), r.readRanges(), r.readStalls()) })
+	large.Go(func() error { return inTurn(r.readCalls, r.readRanges, r.readStalls, r.readStacks, r.readThreads) })
 	if err := large.Wait(); err != nil {
 		return nil, err
 	}
-	stages := []func() error{r.readStacks, r.readThreads, r.readStrings, r.describeGPUs, r.readWaits, r.readSends}
-	for _, stage := range stages {
-		if err := stage(); err != nil {
-			return nil, err
-		}
+	if err := inTurn(r.readStrings, r.describeGPUs, r.readWaits, r.readSends); err != nil {
+		return nil, err
 	}
 	return r.Timeline, nil
+}
+
+// inTurn runs the stages until one fails.
+func inTurn(stages ...func() error) error {
+	for _, stage := range stages {
+		if err := stage(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // each visits the rows of a table, if the export has it. columns holds the names of columns, between spaces.

@@ -1,5 +1,7 @@
 package nsys
 
+import "encoding/binary"
+
 // These are SQLite's serial types, which say how each value of a record is stored. Those from 1 to 6 are integers.
 const (
 	serialNull  = 0
@@ -70,6 +72,10 @@ func decodeRecord(record []byte, slots []int, into *row) bool {
 
 // signedBigEndian reads an integer of one to eight bytes, in two's complement.
 func signedBigEndian(b []byte) int64 {
+	// One load of eight bytes is quicker than a loop. The shift drops those that belong to what follows.
+	if cap(b) >= 8 {
+		return int64(binary.BigEndian.Uint64(b[:8])) >> (uint(64-8*len(b)) % 64)
+	}
 	n := int64(int8(b[0]))
 	for _, c := range b[1:] {
 		n = n<<8 | int64(c)

@@ -56,6 +56,9 @@ func Union(intervals []Interval) []Interval {
 func Overlapping(union []Interval, span Interval) []Interval {
 	first := sort.Search(len(union), func(i int) bool { return union[i].End > span.Start })
 	rest := union[first:]
+	if len(rest) == 0 || rest[0].Start >= span.End {
+		return rest[:0]
+	}
 	count := sort.Search(len(rest), func(i int) bool { return rest[i].Start >= span.End })
 	return rest[:count]
 }
