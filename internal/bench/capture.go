@@ -112,7 +112,7 @@ func (b *bench) cpuPerChunk() error {
 		ratio := float64(perChunk[0]) / float64(perChunk[i])
 		fmt.Printf("; %s %v, ratio %.2f", proxies[i].name, perChunk[i], ratio)
 		if proxies[i].name == "nginx" {
-			fmt.Printf(" (target 2: %s)", verdict(ratio <= 2))
+			fmt.Printf(" (target 1.3: %s)", verdict(ratio <= 1.3))
 		}
 	}
 	fmt.Println()

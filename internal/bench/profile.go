@@ -92,8 +92,8 @@ func (b *bench) analyzePeers(path string, own cost) error {
 			peer += c.wall
 		}
 		ratio := float64(peer) / float64(own.wall)
-		fmt.Printf("  nsys's four reports: %.1f s, %.1f times as long (target 30: %s)\n",
-			peer.Seconds(), ratio, verdict(ratio >= 30))
+		fmt.Printf("  nsys's four reports: %.1f s, %.1f times as long (target 50: %s)\n",
+			peer.Seconds(), ratio, verdict(ratio >= 50))
 	}
 	if !installed("nsys-ai", "install it with `uv tool install nsys-ai`") {
 		return nil

@@ -1,7 +1,7 @@
 // Package transport sends HTTP requests to engines, and builds their URLs.
 //
 // [ParseURL] checks an engine's address, [Resolve] and [Authorize] point a request at it, and a
-// [Transport] sends the request over a pool of connections.
+// [Transport] sends the request over a pool of connections. [ForStreams] serves the other side of a proxy.
 package transport
 
 import (
