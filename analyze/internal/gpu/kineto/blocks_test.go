@@ -12,10 +12,10 @@ import (
 )
 
 // tooSmallForAnEvent is a size of block in which nothing is parsed ahead, so that the stream reads every event itself.
-const tooSmallForAnEvent = 2
+const tooSmallForAnEvent = 32
 
 // blockSizes run from less than an event to more than a whole trace.
-var blockSizes = []int{7, 300, 4095, 4096, 4500, 5003, 7001, 1 << 16}
+var blockSizes = []int{61, 300, 4095, 4096, 4500, 5003, 7001, 1 << 16}
 
 // awkwardEvents returns five events for each round, of which one is a kernel. Its args hold an object that looks like
 // another kernel, and so does a name.
@@ -88,8 +88,7 @@ func TestEventsAreFoundWhereverABlockBegins(t *testing.T) {
 
 func TestARealTraceReadsAlikeInBlocksOfAnySize(t *testing.T) {
 	packed := testenv.Read(t, testenv.Data(t, "kineto/block_graph_h100.json.gz"))
-	// No event of this trace fits in 64 bytes.
-	want, err := kineto.ReadInBlocks(t.Context(), bytes.NewReader(packed), 64)
+	want, err := kineto.ReadInBlocks(t.Context(), bytes.NewReader(packed), tooSmallForAnEvent)
 	testenv.Check(t, err)
 	for _, size := range blockSizes[1:] {
 		got, err := kineto.ReadInBlocks(t.Context(), bytes.NewReader(packed), size)
@@ -101,7 +100,7 @@ func TestARealTraceReadsAlikeInBlocksOfAnySize(t *testing.T) {
 func FuzzParsingAheadChangesNothing(f *testing.F) {
 	f.Add(trace(awkwardEvents(1)...), uint16(1000))
 	f.Fuzz(func(t *testing.T, text string, size uint16) {
-		want, wantErr := readInBlocks(t, text, tooSmallForAnEvent)
+		want, wantErr := readInBlocks(t, text, len("{}")) // Not even that fits, with its comma.
 		got, err := readInBlocks(t, text, int(size)+1)
 		wantEqual(t, "error", fmt.Sprint(err), fmt.Sprint(wantErr))
 		wantEqual(t, "timeline", got, want)
