@@ -143,7 +143,7 @@ func namesOfRuns(runs []Run) []string {
 	return names
 }
 
-// readSides reads each run once, for both its side and its summary.
+// readSides reads each run for both its side and its summary.
 func readSides(runs []Run, options CompareOptions) ([]*compare.Side, []*Summary, error) {
 	var sides []*compare.Side
 	var summaries []*Summary
@@ -151,9 +151,12 @@ func readSides(runs []Run, options CompareOptions) ([]*compare.Side, []*Summary,
 		price := cmp.Or(options.Prices[run.Name], options.Prices[""])
 		side := compare.NewSide(run.Name, options.perRequest(), price)
 		load := newLoadCheck(run.Trace, options)
-		summary, err := summarize(run.Trace, options.SummaryOptions, func(row *traces.Row, links link.Links) {
-			side.Add(row, links)
-			load.add(row)
+		summary, err := summarize(run.Trace, options.SummaryOptions, rowObserver[compare.ChunkDigest]{
+			digest: compare.DigestChunks,
+			observe: func(row *traces.Row, links link.Links, digest compare.ChunkDigest) {
+				side.Add(row, links, digest)
+				load.add(row)
+			},
 		})
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", run.Name, err)

@@ -1,11 +1,6 @@
 package analyze
 
-import (
-	"math"
-	"slices"
-
-	"github.com/reprise/reprise/internal/percentile"
-)
+import "github.com/reprise/reprise/internal/percentile"
 
 // Distribution describes a set of values, in the unit of the field that holds it. It is exact: each percentile is a
 // value that was observed, the smallest with at least that share of the values at or below it.
@@ -29,23 +24,33 @@ type Distribution struct {
 // sample is the observed values of one metric.
 type sample []int64
 
-// distribution sorts the sample in place and describes it. It returns nil if there are no values.
+
+// distribution describes the sample. It returns nil if there are no values.
 func (s sample) distribution() *Distribution {
-	if len(s) == 0 {
+	search := newDistributionSearch()
+	for !search.Done() {
+		search.NewCounter().Add(s)
+		_ = search.EndPass() // It fails only if the values change.
+	}
+	return describeDistribution(search)
+}
+
+// newDistributionSearch starts a search for the percentiles of a [Distribution].
+func newDistributionSearch() *percentile.Search { return percentile.NewSearch(50, 90, 99) }
+
+// describeDistribution returns what such a search found, or nil if it had no values.
+func describeDistribution(search *percentile.Search) *Distribution {
+	if search.Count == 0 {
 		return nil
 	}
-	slices.Sort(s)
-	var sum float64
-	for _, value := range s {
-		sum += float64(value)
-	}
+	found := search.Percentiles()
 	return &Distribution{
-		Count: len(s),
-		Min:   s[0],
-		P50:   percentile.OfSorted(s, 50),
-		P90:   percentile.OfSorted(s, 90),
-		P99:   percentile.OfSorted(s, 99),
-		Max:   s[len(s)-1],
-		Mean:  int64(math.Round(sum / float64(len(s)))),
+		Count: search.Count,
+		Min:   search.Min,
+		P50:   found[0],
+		P90:   found[1],
+		P99:   found[2],
+		Max:   search.Max,
+		Mean:  search.Mean,
 	}
 }

@@ -101,12 +101,13 @@ type RequestDetail struct {
 func Requests(trace *traces.Trace) iter.Seq2[Request, error] {
 	return func(yield func(Request, error) bool) {
 		var describer requestDescriber
-		for row, err := range trace.Rows() {
+		var scan traces.Scan[struct{}]
+		for scanned, err := range scan.Rows(trace) {
 			if err != nil {
 				yield(Request{}, err)
 				return
 			}
-			if !yield(describer.describe(&row), nil) {
+			if !yield(describer.describe(scanned.Row), nil) {
 				return
 			}
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/reprise/reprise/analyze/internal/summary"
 	"github.com/reprise/reprise/internal/link"
+	"github.com/reprise/reprise/internal/percentile"
 	"github.com/reprise/reprise/internal/trials"
 	"github.com/reprise/reprise/traces"
 )
@@ -150,15 +151,28 @@ const predictedTimes = "predicted: these times come from a model of the engine, 
 const simulatedReplies = "simulated: these replies came from reprise's simulated engine, " +
 	"and say nothing about a real one"
 
-// Summarize reads a trace once and returns its summary. Of a run it takes only the measured phase, and pools the
-// rounds as if each began when the one before ended. It refuses a run of several [traces.Trace.Trials].
+// Summarize returns the summary of a trace, which it reads twice if there are chunk times. Of a run it takes only the
+// measured phase, and pools the rounds as if each began when the one before ended. It refuses a run of several
+// [traces.Trace.Trials].
 func Summarize(trace *traces.Trace, options SummaryOptions) (*Summary, error) {
-	return summarize(trace, options, func(*traces.Row, link.Links) {})
+	return summarize(trace, options, rowObserver[struct{}]{
+		digest:  func(*traces.Row) struct{} { return struct{}{} },
+		observe: func(*traces.Row, link.Links, struct{}) {},
+	})
 }
 
-// summarize is [Summarize], and also shows each measured row to observe.
-func summarize(trace *traces.Trace, options SummaryOptions, observe func(*traces.Row, link.Links)) (*Summary, error) {
-	tally, err := tallyRows(trace, options.perRequest(), observe)
+// rowObserver sees the rows of a trace while it is summarized.
+type rowObserver[T any] struct {
+	// digest sees each row with its chunk times. It is called from several goroutines at once.
+	digest func(*traces.Row) T
+	// observe sees each measured row in arrival order, without its chunk times but with their digest.
+	observe func(*traces.Row, link.Links, T)
+}
+
+// summarize is [Summarize] with an observer.
+func summarize[T any](trace *traces.Trace, options SummaryOptions, observer rowObserver[T]) (*Summary, error) {
+	gaps := newDistributionSearch()
+	tally, err := tallyRows(trace, options.perRequest(), gaps, observer)
 	if err != nil {
 		return nil, err
 	}
@@ -177,25 +191,40 @@ func summarize(trace *traces.Trace, options SummaryOptions, observe func(*traces
 	s.setLatencies(&tally.Latencies)
 	s.setRates(tally)
 	s.setWarnings(trace, tally)
+	if err := summary.FinishGaps(trace, gaps); err != nil {
+		return nil, err
+	}
+	s.ChunkGap = describeDistribution(gaps)
 	return s, nil
 }
 
-func tallyRows(trace *traces.Trace, slo traces.SLO, observe func(*traces.Row, link.Links)) (*summary.Tally, error) {
+
+// tallyRows adds up a trace's rows, and makes the first pass of the search among their gaps.
+func tallyRows[T any](
+	trace *traces.Trace, slo traces.SLO, gaps *percentile.Search, observer rowObserver[T],
+) (*summary.Tally, error) {
 	tally := &summary.Tally{SLO: slo}
 	tally.Times.Stated = trials.StatedDuration(trace)
-	for row, err := range trace.Rows() {
+	scan := traces.Scan[T]{NewDigest: func() func(*traces.Row) T {
+		countGaps := summary.NewGapCounter(gaps)
+		return func(row *traces.Row) T {
+			countGaps(row)
+			return observer.digest(row)
+		}
+	}}
+	for scanned, err := range scan.Rows(trace) {
 		if err != nil {
 			return nil, err
 		}
-		if !summary.IsMeasured(&row) {
-			tally.AddUnmeasured(&row)
+		if !summary.IsMeasured(scanned.Row) {
+			tally.AddUnmeasured(scanned.Row)
 			continue
 		}
-		links, err := tally.Add(&row)
+		links, err := tally.Add(scanned.Row)
 		if err != nil {
 			return nil, err
 		}
-		observe(&row, links)
+		observer.observe(scanned.Row, links, scanned.Digest)
 	}
 	return tally, nil
 }
@@ -244,7 +273,6 @@ func (s *Summary) setLatencies(latencies *summary.Latencies) {
 	s.TTFT = sample(latencies.TTFT).distribution()
 	s.TTFO = sample(latencies.TTFO).distribution()
 	s.TPOT = sample(latencies.TPOT).distribution()
-	s.ChunkGap = sample(latencies.ChunkGaps()).distribution()
 	s.EndToEnd = sample(latencies.EndToEnd).distribution()
 	s.PrefillSpeed = sample(latencies.PrefillSpeed).distribution()
 	s.UncachedPrefillSpeed = sample(latencies.UncachedPrefillSpeed).distribution()

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/reprise/reprise/internal/scratch"
 )
@@ -112,6 +113,7 @@ func (b *Builder) Finish(complete func(*Row)) (*Trace, error) {
 		return cmp.Or(cmp.Compare(x.sent, y.sent), cmp.Compare(x.offset, y.offset))
 	})
 
+	completeAll := oneAtATime(complete)
 	// Small groups keep a merge of many traces small.
 	const groupRows, groupBytes = 1024, 16 << 20
 	for rest := b.entries; len(rest) > 0; {
@@ -119,13 +121,27 @@ func (b *Builder) Finish(complete func(*Row)) (*Trace, error) {
 		for size := int64(0); n < min(len(rest), groupRows) && size < groupBytes; n++ {
 			size += rest[n].size
 		}
-		var group rowGroup = newJournalGroup(j, rest[:n])
-		if complete != nil {
-			group = &editedGroup{rowGroup: group, edit: complete}
-		}
+		group := newJournalGroup(j, rest[:n])
+		group.complete = completeAll
 		t.groups = append(t.groups, group)
 		rest = rest[n:]
 	}
 	*b = Builder{}
 	return t, nil
+}
+
+// oneAtATime returns a function that applies complete to some records, and that several goroutines may call at once.
+// It returns nil if complete is nil.
+func oneAtATime(complete func(*Row)) func([]record) {
+	if complete == nil {
+		return nil
+	}
+	var turn sync.Mutex
+	return func(records []record) {
+		turn.Lock()
+		defer turn.Unlock()
+		for i := range records {
+			complete(&records[i].Row)
+		}
+	}
 }

@@ -31,6 +31,10 @@ type column struct {
 	get func(dst []parquet.Value, r *record) []parquet.Value
 	// add takes one value that is not null, and copies what it keeps.
 	add func(r *record, v parquet.Value)
+	// setStrings takes all of a row's values at once, of which there are some. It is nil unless they are strings.
+	setStrings func(r *record, values []string)
+	// setIntegers is the same for a list of integers.
+	setIntegers func(r *record, values []int64)
 }
 
 type integer interface{ ~int | ~int64 | ~uint64 }
@@ -73,7 +77,8 @@ func stringColumn[T ~string](name string, field func(*record) *T) column {
 			}
 			return dst
 		},
-		add: func(r *record, v parquet.Value) { *field(r) = T(v.ByteArray()) },
+		add:        func(r *record, v parquet.Value) { *field(r) = T(v.ByteArray()) },
+		setStrings: func(r *record, values []string) { *field(r) = T(values[0]) },
 	}
 }
 
@@ -86,7 +91,8 @@ func stringsColumn(name string, field func(*record) *[]string) column {
 			}
 			return dst
 		},
-		add: func(r *record, v parquet.Value) { *field(r) = append(*field(r), string(v.ByteArray())) },
+		add:        func(r *record, v parquet.Value) { *field(r) = append(*field(r), string(v.ByteArray())) },
+		setStrings: func(r *record, values []string) { *field(r) = slices.Clone(values) },
 	}
 }
 
@@ -152,6 +158,13 @@ func integersColumn[T integer](name string, field func(*record) *[]T) column {
 			return dst
 		},
 		add: func(r *record, v parquet.Value) { *field(r) = append(*field(r), T(v.Int64())) },
+		setIntegers: func(r *record, values []int64) {
+			list := make([]T, len(values))
+			for i, value := range values {
+				list[i] = T(value)
+			}
+			*field(r) = list
+		},
 	}
 }
 

@@ -12,7 +12,8 @@
 //
 // [Open] reads a file or a folder, even one that is being recorded, as a [Trace]. [Trace.Rows] yields
 // its rows in the order in which they were sent, and [Trace.Warnings] says what it lacks. [Merge] joins
-// several traces, and [Trace.Trials] splits a run, which is the trace that a replay wrote.
+// several traces, and [Trace.Trials] splits a run, which is the trace that a replay wrote. A [Scan] reads
+// a large trace faster, and in less memory.
 //
 // Paths are local, here and in the other packages. Only the command copies to and from S3.
 package traces

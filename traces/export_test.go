@@ -26,8 +26,8 @@ func CheckJournal(t *testing.T, data []byte, seal bool) {
 	j := open()
 	rows := 0
 	err := j.scan(func(entries []journalEntry, _ []string) error {
-		records, err := newJournalGroup(*j, entries).load(notText)
-		rows += len(records)
+		_, err := newJournalGroup(*j, entries).load(notText)
+		rows += len(entries)
 		if err != nil {
 			t.Errorf("scanned but not loaded: %v", err)
 		}

@@ -310,6 +310,8 @@ type journalGroup struct {
 	journal journal
 	entries []journalEntry
 	times   extent
+	// complete, unless nil, is applied to the records as they are loaded.
+	complete func([]record)
 }
 
 func newJournalGroup(j journal, entries []journalEntry) *journalGroup {
@@ -323,15 +325,27 @@ func newJournalGroup(j journal, entries []journalEntry) *journalGroup {
 
 func (g *journalGroup) extent() extent { return g.times }
 
-func (g *journalGroup) load(wanted func(*column) bool) ([]record, error) {
+func (g *journalGroup) load(wanted func(*column) bool) (table, error) {
 	j := g.journal
-	records := make([]record, len(g.entries))
+	records := make(recordTable, len(g.entries))
 	for i, entry := range g.entries {
 		if err := j.read(entry, &records[i], wanted); err != nil {
 			return nil, err
 		}
 	}
+	if g.complete != nil {
+		g.complete(records)
+	}
 	return records, nil
+}
+
+func (g *journalGroup) loadedBytes(func(*column) bool) int64 {
+	// A record has room for every column, so it is larger than its frame even without the text.
+	size := int64(len(g.entries)) * recordBytes
+	for _, entry := range g.entries {
+		size += entry.size
+	}
+	return size
 }
 
 func (g *journalGroup) loadText(wanted map[int]*record) error {

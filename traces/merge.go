@@ -55,11 +55,19 @@ func partOf(group rowGroup) int {
 	return 0
 }
 
-func (g *editedGroup) load(wanted func(*column) bool) ([]record, error) {
-	records, err := g.rowGroup.load(wanted)
-	for i := range records {
-		records[i].Time.Sent += g.shift
-		g.edit(&records[i].Row)
-	}
-	return records, err
+func (g *editedGroup) load(wanted func(*column) bool) (table, error) {
+	loaded, err := g.rowGroup.load(wanted)
+	return editedTable{table: loaded, group: g}, err
+}
+
+// editedTable is the table of an [editedGroup].
+type editedTable struct {
+	table
+	group *editedGroup
+}
+
+func (t editedTable) fill(position int, r *record, wanted func(*column) bool) {
+	t.table.fill(position, r, wanted)
+	r.Time.Sent += t.group.shift
+	t.group.edit(&r.Row)
 }

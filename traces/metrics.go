@@ -38,9 +38,10 @@ func (r *Row) TPOT() Optional[time.Duration] {
 
 // decodeSpan returns the time from the first token to the last. It is unknown unless they came apart.
 func (t *Timing) decodeSpan() Optional[time.Duration] {
+	stream := t.Stream()
 	switch {
-	case len(t.Chunks) >= 2:
-		return Some(t.Chunks[len(t.Chunks)-1] - t.Chunks[0])
+	case stream.Chunks >= 2:
+		return Some(stream.Last - stream.First)
 	case t.FirstToken.Valid && t.LastToken.Value > t.FirstToken.Value:
 		return Some(t.LastToken.Value - t.FirstToken.Value)
 	default:

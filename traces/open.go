@@ -43,7 +43,9 @@ type Trace struct {
 type rowGroup interface {
 	extent() extent
 	// load reads the wanted columns of every row. It is not for the text columns.
-	load(wanted func(*column) bool) ([]record, error)
+	load(wanted func(*column) bool) (table, error)
+	// loadedBytes is about the memory that such a table takes.
+	loadedBytes(wanted func(*column) bool) int64
 	// loadText adds the text to the rows at the given positions.
 	loadText(wanted map[int]*record) error
 }

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -38,6 +36,8 @@ type storedColumn struct {
 	index int
 	// scale turns the file's integers into ours; other tools store microseconds.
 	scale int64
+	// defined is the definition level of a value that is not null.
+	defined byte
 }
 
 // parquetGroup is one row group of a file.
@@ -174,7 +174,12 @@ func storedColumns(schema *parquet.Schema) ([]storedColumn, error) {
 			return nil, fmt.Errorf("column %s has type %s, which is not the type of that column in a trace",
 				c.name, leafType)
 		}
-		stored = append(stored, storedColumn{column: c, index: leaf.ColumnIndex, scale: nanosecondsPerUnit(leafType)})
+		stored = append(stored, storedColumn{
+			column:  c,
+			index:   leaf.ColumnIndex,
+			scale:   nanosecondsPerUnit(leafType),
+			defined: byte(leaf.MaxDefinitionLevel),
+		})
 	}
 	return stored, nil
 }
@@ -209,105 +214,56 @@ func (g *parquetGroup) measure() error {
 		if c.name != sentAtColumn && c.name != sentOffsetColumn {
 			continue
 		}
-		err := g.scan(c, math.MaxInt, func(_ int, v parquet.Value) {
-			g.times.add(extent{rows: 1, first: v.Int64(), last: v.Int64()})
+		err := g.scan(c, func(page *columnPage) bool {
+			if sent := page.integers(); len(sent) > 0 {
+				g.times.add(extent{rows: int64(len(sent)), first: slices.Min(sent), last: slices.Max(sent)})
+			}
+			return true
 		})
 		if err != nil {
 			return err
 		}
 	}
-	g.times.add(extent{rows: g.group.NumRows() - g.times.rows}) // rows without a time count as 0
+	// Rows without a time count as 0.
+	g.times.add(extent{rows: g.group.NumRows() - g.times.rows})
+	g.times.rows = g.group.NumRows()
 	return nil
 }
 
-func (g *parquetGroup) load(wanted func(*column) bool) ([]record, error) {
-	records := make([]record, g.group.NumRows())
-	return records, g.fill(wanted, math.MaxInt, func(row int) *record { return &records[row] })
+func (g *parquetGroup) loadedBytes(wanted func(*column) bool) int64 {
+	// Most columns that are no lists are null, or the same in every row.
+	const bytesPerRow, bytesPerItem = 512, 8
+	rows := g.group.NumRows()
+	size := rows * bytesPerRow
+	for _, c := range g.columns {
+		if c.list && c.name != chunksColumn && wanted(c.column) {
+			size += bytesPerItem * min(max(0, g.group.ColumnChunks()[c.index].NumValues()), maxReadGroupItems)
+		}
+	}
+	return size
 }
 
 func (g *parquetGroup) loadText(wanted map[int]*record) error {
 	last := -1
-	for row := range wanted {
-		last = max(last, row)
+	for position := range wanted {
+		last = max(last, position)
 	}
-	return g.fill(func(c *column) bool { return c.text }, last, func(row int) *record { return wanted[row] })
-}
-
-// fill reads some columns into the records that are not nil, none of which
-// comes after last.
-func (g *parquetGroup) fill(wanted func(*column) bool, last int, recordAt func(row int) *record) error {
 	for _, c := range g.columns {
-		if !wanted(c.column) {
+		if !c.text {
 			continue
 		}
-		err := g.scan(c, last, func(row int, v parquet.Value) {
-			if r := recordAt(row); r != nil {
-				c.add(r, v)
+		err := g.scan(c, func(page *columnPage) bool {
+			for i := range page.rows() {
+				r := wanted[page.firstRow+i]
+				if r != nil && page.starts[i] < page.starts[i+1] {
+					c.add(r, parquet.ByteArrayValue(page.bytesAt(int(page.starts[i]))))
+				}
 			}
+			return page.nextRow <= last
 		})
 		if err != nil {
 			return fmt.Errorf("%s: %w", g.path, err)
 		}
 	}
 	return nil
-}
-
-// scan visits the values of a column that are not null, at least up to the last row.
-func (g *parquetGroup) scan(c storedColumn, last int, visit func(row int, v parquet.Value)) (err error) {
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("column %s: %w", c.name, err)
-		}
-	}()
-	defer recoverCorruption(&err)
-
-	chunk := g.group.ColumnChunks()[c.index]
-	items := chunk.NumValues()
-	switch {
-	case items > maxReadListItems*g.group.NumRows():
-		return errListTooLong
-	case items > maxReadGroupItems:
-		return fmt.Errorf("a row group has %d items and the limit is %d; write the file with smaller row groups",
-			items, maxReadGroupItems)
-	}
-	values := parquet.NewColumnChunkValueReader(chunk)
-	defer func() { err = errors.Join(err, values.Close()) }()
-	batch := make([]parquet.Value, 512)
-	row := -1
-	itemsInRow := 0
-	for {
-		n, err := values.ReadValues(batch)
-		for _, v := range batch[:n] {
-			if v.RepetitionLevel() == 0 {
-				row++
-				itemsInRow = 0
-			}
-			itemsInRow++
-			if itemsInRow > maxReadListItems {
-				return errListTooLong
-			}
-			switch {
-			case v.IsNull():
-			case v.Kind() == parquet.Int32:
-				visit(row, parquet.Int64Value(int64(v.Int32())))
-			case c.scale != 1:
-				visit(row, parquet.Int64Value(v.Int64()*c.scale))
-			default:
-				visit(row, v)
-			}
-		}
-		rows := int64(row + 1)
-		switch {
-		case errors.Is(err, io.EOF) && rows == g.group.NumRows():
-			return nil
-		case errors.Is(err, io.EOF) || rows > g.group.NumRows():
-			return fmt.Errorf("the file is damaged: %d values for %d rows", rows, g.group.NumRows())
-		case errors.Is(err, os.ErrClosed):
-			return fmt.Errorf("the trace was closed: %w", os.ErrClosed)
-		case err != nil:
-			return fmt.Errorf("the file is damaged: %w", err)
-		case row > last:
-			return nil
-		}
-	}
 }

@@ -131,8 +131,7 @@ func (w *parquetWriter) endGroupIfLarge() error {
 
 // size is about what the record takes in memory.
 func (r *record) size() int64 {
-	const fixed = 1 << 10
-	return int64(fixed + len(r.Request.Body) + len(r.Reply.Message) +
+	return int64(recordBytes + len(r.Request.Body) + len(r.Reply.Message) +
 		8*(len(r.Request.Prefix.Hashes)+len(r.Time.Chunks)))
 }
 

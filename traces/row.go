@@ -161,6 +161,9 @@ type Timing struct {
 	// SlowClient is set when the client read the reply so slowly that it held up the engine's bytes. The times above
 	// are then later than the engine's, so [Row.TTFT] and the other metrics are unknown.
 	SlowClient bool
+
+	// scanned stands in for Chunks in a row of a [Scan].
+	scanned Stream
 }
 
 // Dialect is an API's request and reply format.

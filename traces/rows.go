@@ -1,10 +1,8 @@
 package traces
 
 import (
-	"cmp"
-	"container/heap"
 	"iter"
-	"slices"
+	"time"
 )
 
 // textBatchBytes and textBatchRows bound the part of a trace whose text is loaded at a time.
@@ -51,7 +49,6 @@ func (t *Trace) RowsWithText() iter.Seq2[Row, error] {
 				yield(Row{}, err)
 				return
 			}
-			// Text goes into a copy, or the group would hold on to all of it.
 			next.record = new(*next.record)
 			batch = append(batch, next)
 			batchBytes += next.record.Request.Bytes.Value
@@ -112,80 +109,27 @@ type located struct {
 	position int
 }
 
-func byArrival(a, b located) int {
-	x, y := a.record, b.record
-	if x.Time.Sent != y.Time.Sent {
-		return cmp.Compare(x.Time.Sent, y.Time.Sent)
-	}
-	return cmp.Or(cmp.Compare(partOf(a.group), partOf(b.group)), cmp.Compare(x.seq, y.seq), cmp.Compare(x.ID, y.ID))
-}
-
-// merged yields the records of all the groups in arrival order. It loads a group only when the merge
-// reaches its first row.
+// merged yields the records of all the groups in arrival order. Each record is reused for a later one.
 func (t *Trace) merged(wanted func(*column) bool) iter.Seq2[located, error] {
+	load := func(index int) (*sortedGroup[[]time.Duration], error) {
+		return loadSorted(t.groups[index], wanted, copyChunks)
+	}
 	return func(yield func(located, error) bool) {
-		var loaded sortedRuns
-		waiting := t.groups
-		for len(waiting) > 0 || len(loaded) > 0 {
-			if len(waiting) > 0 && (len(loaded) == 0 || loaded.earliest().mayFollow(waiting[0])) {
-				run, err := loadSorted(waiting[0], wanted)
-				if err != nil {
-					yield(located{}, err)
-					return
-				}
-				waiting = waiting[1:]
-				if len(run) > 0 {
-					heap.Push(&loaded, run)
-				}
-				continue
-			}
-			if !yield(loaded.earliest(), nil) {
+		for g, err := range mergeGroups(t.groups, load) {
+			if err != nil {
+				yield(located{}, err)
 				return
 			}
-			loaded[0] = loaded[0][1:]
-			if len(loaded[0]) == 0 {
-				heap.Pop(&loaded)
-			} else {
-				heap.Fix(&loaded, 0)
+			g.head.Time.Chunks = g.kept[g.position()]
+			g.kept[g.position()] = nil
+			if !yield(located{record: &g.head, group: g.group, position: g.position()}, nil) {
+				return
 			}
 		}
 	}
 }
 
-// mayFollow reports whether the group may hold a row that comes before l. Within a
-// part, groups that start at the same time are stored in order, so a tie does not
-// count, and a trace without times is read a group at a time.
-func (l located) mayFollow(group rowGroup) bool {
-	first := group.extent().first
-	return first < l.record.Time.Sent || first == l.record.Time.Sent && partOf(group) < partOf(l.group)
-}
-
-func loadSorted(group rowGroup, wanted func(*column) bool) ([]located, error) {
-	records, err := group.load(wanted)
-	if err != nil {
-		return nil, err
-	}
-	run := make([]located, len(records))
-	for i := range records {
-		run[i] = located{record: &records[i], group: group, position: i}
-	}
-	slices.SortFunc(run, byArrival)
-	return run, nil
-}
-
-// sortedRuns is a heap of runs, by their first rows.
-type sortedRuns [][]located
-
-func (h *sortedRuns) earliest() located { return (*h)[0][0] }
-
-func (h *sortedRuns) Len() int           { return len(*h) }
-func (h *sortedRuns) Less(i, j int) bool { return byArrival((*h)[i][0], (*h)[j][0]) < 0 }
-func (h *sortedRuns) Swap(i, j int)      { (*h)[i], (*h)[j] = (*h)[j], (*h)[i] }
-func (h *sortedRuns) Push(run any)       { *h = append(*h, run.([]located)) }
-
-func (h *sortedRuns) Pop() any {
-	last := len(*h) - 1
-	(*h)[last] = nil
-	*h = (*h)[:last]
-	return nil
+// copyChunks returns a copy of a row's chunk times, or nil if it has none.
+func copyChunks(row *Row) []time.Duration {
+	return append([]time.Duration(nil), row.Time.Chunks...)
 }

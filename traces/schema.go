@@ -13,6 +13,9 @@ type record struct {
 	seq int64
 }
 
+// recordBytes is about the size of a record, without what it points to.
+const recordBytes = 1 << 10
+
 // columns is the stored format, of Parquet files and journals alike. Names are
 // promised for good: add columns, never rename one or change its meaning.
 var columns = []column{
@@ -29,7 +32,7 @@ var columns = []column{
 	optionalColumn("first_answer_ns", func(r *record) *Optional[time.Duration] { return &r.Time.FirstAnswer }),
 	optionalColumn("last_token_ns", func(r *record) *Optional[time.Duration] { return &r.Time.LastToken }),
 	optionalColumn("end_ns", func(r *record) *Optional[time.Duration] { return &r.Time.End }),
-	integersColumn("chunk_ns", func(r *record) *[]time.Duration { return &r.Time.Chunks }).rising(),
+	integersColumn(chunksColumn, func(r *record) *[]time.Duration { return &r.Time.Chunks }).rising(),
 	boolColumn("slow_client", func(r *record) *bool { return &r.Time.SlowClient }),
 
 	stringColumn("dialect", func(r *record) *Dialect { return &r.Request.Dialect }),
@@ -110,6 +113,7 @@ var columns = []column{
 const (
 	sentAtColumn     = "sent_at"
 	sentOffsetColumn = "sent_offset_ns"
+	chunksColumn     = "chunk_ns"
 )
 
 // columnNamed finds a column by its stored name. It returns nil for one that a later version added.

@@ -49,7 +49,9 @@ func fill(t *rapid.T, v reflect.Value) {
 	switch v.Kind() {
 	case reflect.Struct:
 		for i := range v.NumField() {
-			fill(t, v.Field(i))
+			if v.Field(i).CanSet() {
+				fill(t, v.Field(i))
+			}
 		}
 		if valid := v.FieldByName("Valid"); valid.IsValid() && !valid.Bool() {
 			v.SetZero()

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/pflag"
@@ -136,10 +135,7 @@ func (f *analyzeFlags) run(ctx context.Context, c *console, args []string) (err 
 		}
 	}
 	// A timeline is a few large arrays without pointers, so collecting often saves memory and costs little.
-	if os.Getenv("GOGC") == "" {
-		previous := debug.SetGCPercent(15)
-		defer debug.SetGCPercent(previous)
-	}
+	defer collectOften(15)()
 	f.KeepHost = f.reports.html != ""
 	d, err := f.diagnose(ctx, args)
 	if ctx.Err() != nil {

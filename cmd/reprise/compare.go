@@ -72,6 +72,7 @@ func defineCompare(flags *pflag.FlagSet) action {
 		if err != nil {
 			return err
 		}
+		defer collectOften(20)()
 		err = f.compare(c, splitRivals(runs))
 		closeErr := closeRuns(runs)
 		if err != nil {

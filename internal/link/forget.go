@@ -8,12 +8,10 @@ import (
 // forget drops what is remembered of the rows before the given one.
 func (l *Linker) forget(serial int) {
 	old := func(t *turn) bool { return t.serial < serial }
-	for _, byHash := range []map[uint64][]*turn{l.byReply, l.byPrompt} {
-		maps.DeleteFunc(byHash, func(_ uint64, turns []*turn) bool { return old(turns[len(turns)-1]) })
-	}
-	for _, byID := range []map[string]*turn{l.byResponseID, l.declared} {
-		maps.DeleteFunc(byID, func(_ string, t *turn) bool { return old(t) })
-	}
+	l.byReply.forget(old)
+	l.byPrompt.forget(old)
+	maps.DeleteFunc(l.byResponseID, func(_ idHash, t *turn) bool { return old(t) })
+	maps.DeleteFunc(l.declared, func(_ idHash, end declaredEnd) bool { return end.serial < serial })
 	idle := func(th *thread) bool { return old(th.recent[len(th.recent)-1]) }
 	for name, th := range l.threads {
 		th.children = slices.DeleteFunc(th.children, idle)

@@ -18,10 +18,11 @@ import (
 // it was last used fit, so each node knows the request that last used it, and a
 // running sum gives the tokens that later requests have used last.
 type Cache struct {
-	// roots and children hold indices into nodes.
-	roots    map[prefixScope]int32
-	children map[branch]int32
-	nodes    []node
+	roots map[prefixScope]*node
+	// laterChildren has the children for which their parent has no room.
+	laterChildren map[branch]*node
+	nodes         slab[node]
+	hashes        slab[uint64]
 	// lastUsed has, for each request, the tokens that no later one has used.
 	lastUsed runningSums
 	// gained has the hits that each of the sizes adds to the one before.
@@ -45,7 +46,7 @@ type prefixScope struct {
 
 // branch names a child by its parent and its first hash.
 type branch struct {
-	from  int32
+	from  *node
 	first uint64
 }
 
@@ -57,6 +58,8 @@ type node struct {
 	blockTokens float64
 	// lastUser is the number of the request that used the blocks last.
 	lastUser int32
+	// children has its first two children, which are all that most nodes have.
+	children [2]*node
 }
 
 // stretch is a node as a request found it.
@@ -106,12 +109,12 @@ func (c *Cache) add(row *traces.Row) traces.Optional[int64] {
 	rest := prefix.Hashes
 	c.path = c.path[:0]
 	for len(rest) > 0 {
-		next, ok := c.children[branch{at, rest[0]}]
-		if !ok {
+		next := c.child(at, rest[0])
+		if next == nil {
 			break
 		}
 		at = c.matching(at, next, rest)
-		found := stretch{node: c.nodes[at]}
+		found := stretch{node: *at}
 		if last := len(c.path) - 1; last >= 0 && c.path[last].lastUser == found.lastUser {
 			found.depth = c.path[last].depth + c.path[last].tokens
 		} else {
@@ -119,7 +122,7 @@ func (c *Cache) add(row *traces.Row) traces.Optional[int64] {
 		}
 		c.path = append(c.path, found)
 		rest = rest[len(found.hashes):]
-		c.nodes[at].lastUser = request
+		at.lastUser = request
 	}
 	var used int64
 	for _, found := range c.path {
@@ -128,12 +131,12 @@ func (c *Cache) add(row *traces.Row) traces.Optional[int64] {
 	}
 	hits := int64(len(prefix.Hashes) - len(rest))
 	if len(rest) > 0 {
-		added := node{hashes: slices.Clone(rest), blockTokens: blockTokens(row), lastUser: request}
+		added := c.nodes.add(node{hashes: c.hashes.copyOf(rest...), blockTokens: blockTokens(row), lastUser: request})
 		added.tokens = int64(added.blockTokens * float64(len(rest)))
 		if row.Reply.Usage.Input.Valid {
 			added.tokens = tokensInBlocks(row, int64(len(prefix.Hashes))) - tokensInBlocks(row, hits)
 		}
-		c.children[branch{at, rest[0]}] = c.addNode(added)
+		c.setChild(at, added)
 		used += added.tokens
 	}
 	c.lastUsed.add(int(request), used)
@@ -174,43 +177,59 @@ func (c *Cache) Latest() Match {
 	return match
 }
 
-func (c *Cache) addNode(n node) int32 {
-	c.nodes = append(c.nodes, n)
-	return int32(len(c.nodes) - 1)
-}
-
-func (c *Cache) root(scope prefixScope) int32 {
+func (c *Cache) root(scope prefixScope) *node {
 	if c.roots == nil {
-		c.roots = map[prefixScope]int32{}
-		c.children = map[branch]int32{}
+		c.roots = map[prefixScope]*node{}
+		c.laterChildren = map[branch]*node{}
 	}
-	if _, ok := c.roots[scope]; !ok {
-		c.roots[scope] = c.addNode(node{})
+	if c.roots[scope] == nil {
+		c.roots[scope] = &node{}
 	}
 	return c.roots[scope]
 }
 
+// child returns the child that starts with a hash, or nil if there is none.
+func (c *Cache) child(parent *node, first uint64) *node {
+	for _, child := range parent.children {
+		if child == nil || child.hashes[0] == first {
+			return child
+		}
+	}
+	return c.laterChildren[branch{parent, first}]
+}
+
+// setChild adds a child, in place of any that starts with the same hash.
+func (c *Cache) setChild(parent, child *node) {
+	for i, other := range parent.children {
+		if other == nil || other.hashes[0] == child.hashes[0] {
+			parent.children[i] = child
+			return
+		}
+	}
+	c.laterChildren[branch{parent, child.hashes[0]}] = child
+}
+
 // matching returns the node for as much of a child as the hashes start with. If that is not all of it,
 // the child is split: the head becomes a new node, so that the tail keeps the child's own children.
-func (c *Cache) matching(parent, child int32, hashes []uint64) int32 {
-	tail := &c.nodes[child]
+func (c *Cache) matching(parent, child *node, hashes []uint64) *node {
 	n := 1 // the branch has matched the first hash
-	for n < min(len(tail.hashes), len(hashes)) && tail.hashes[n] == hashes[n] {
+	for n < min(len(child.hashes), len(hashes)) && child.hashes[n] == hashes[n] {
 		n++
 	}
-	if n == len(tail.hashes) {
+	if n == len(child.hashes) {
 		return child
 	}
-	head := *tail
-	head.hashes = head.hashes[:n]
-	head.tokens = min(head.tokens, int64(head.blockTokens*float64(n)))
-	tail.hashes = tail.hashes[n:]
-	tail.tokens -= head.tokens
-	tailFirst := tail.hashes[0]
-	at := c.addNode(head)
-	c.children[branch{parent, hashes[0]}] = at
-	c.children[branch{at, tailFirst}] = child
-	return at
+	head := c.nodes.add(node{
+		hashes:      child.hashes[:n],
+		tokens:      min(child.tokens, int64(child.blockTokens*float64(n))),
+		blockTokens: child.blockTokens,
+		lastUser:    child.lastUser,
+		children:    [2]*node{child},
+	})
+	c.setChild(parent, head)
+	child.hashes = child.hashes[n:]
+	child.tokens -= head.tokens
+	return head
 }
 
 // countHits adds the row's hits to gained. A later block needs a cache at least as large as an earlier

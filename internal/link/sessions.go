@@ -2,6 +2,7 @@ package link
 
 import (
 	"cmp"
+	"hash/fnv"
 	"slices"
 	"time"
 
@@ -35,16 +36,33 @@ type Linker struct {
 	// previous turn lies further back starts a new session.
 	Memory int
 	// rows counts the rows so far.
-	rows int
+	rows  int
+	turns slab[turn]
 
 	// byReply and byPrompt find a request by the hash that a later one repeats.
-	byReply, byPrompt map[uint64][]*turn
-	byResponseID      map[string]*turn
+	byReply, byPrompt turnsByHash
+	byResponseID      map[idHash]*turn
 	threads           map[threadName]*thread
 	// sessionOfAgent has the session of each agent, for clients that name only the parent.
 	sessionOfAgent map[string]string
 	// declared has the ends of rows that came with links of their own.
-	declared map[string]*turn
+	declared map[idHash]declaredEnd
+}
+
+// idHash stands for an id in a fraction of its memory. Two are as unlikely to be equal as the hashes of two messages.
+type idHash uint64
+
+func hashID(id string) idHash {
+	hash := fnv.New64a()
+	hash.Write([]byte(id))
+	return idHash(hash.Sum64())
+}
+
+// declaredEnd is what is remembered of a row that came with links of its own.
+type declaredEnd struct {
+	// serial and answered are those of its turn.
+	serial   int
+	answered int64
 }
 
 // turn is what is remembered of a request.
@@ -52,13 +70,14 @@ type turn struct {
 	id string
 	// serial is the number of its row, from 1.
 	serial int
-	thread threadName
-	// hinted is whether the client named its session or agent.
-	hinted bool
+	// thread is shared with the turns before it.
+	thread *threadName
 	// system is the hash of its tools and system text.
 	system uint64
 	// answered is when the client had the whole reply, if that is known.
 	answered traces.Optional[int64]
+	// hinted is whether the client named its session or agent.
+	hinted bool
 	// continued is set once a later request has carried on from it.
 	continued bool
 	// usedTools is whether its reply called a tool.
@@ -69,6 +88,7 @@ type threadName struct{ session, agent string }
 
 // thread is one conversation that a client named.
 type thread struct {
+	name threadName
 	// recent has its latest turns, the newest last.
 	recent []*turn
 	// children are the sub-agents whose answers it has not taken up yet.
@@ -78,10 +98,8 @@ type thread struct {
 // Add returns the links of the next row.
 func (l *Linker) Add(row *traces.Row) Links {
 	if l.threads == nil {
-		l.byReply = map[uint64][]*turn{}
-		l.byPrompt = map[uint64][]*turn{}
-		l.byResponseID = map[string]*turn{}
-		l.declared = map[string]*turn{}
+		l.byResponseID = map[idHash]*turn{}
+		l.declared = map[idHash]declaredEnd{}
 		l.threads = map[threadName]*thread{}
 		l.sessionOfAgent = map[string]string{}
 	}
@@ -94,7 +112,7 @@ func (l *Linker) Add(row *traces.Row) Links {
 	if order.Session == "" && !hinted && !order.SystemHash.Valid && order.PreviousResponseID == "" {
 		return Links{}
 	}
-	t := &turn{
+	own := turn{
 		id:        row.ID,
 		serial:    l.rows,
 		hinted:    hinted,
@@ -103,10 +121,11 @@ func (l *Linker) Add(row *traces.Row) Links {
 		usedTools: row.Reply.ToolCalls.Value > 0,
 	}
 	if order.Session != "" {
-		return l.addDeclared(row, t)
+		return l.addDeclared(row, &own)
 	}
+	t := l.allocate(own)
 	if hinted {
-		t.thread = l.nameThread(order)
+		t.thread = new(l.nameThread(order))
 	}
 
 	var waitedFor []*turn
@@ -121,7 +140,7 @@ func (l *Linker) Add(row *traces.Row) Links {
 	case previous != nil:
 		t.thread = previous.thread
 	default:
-		t.thread.session = row.ID
+		t.thread = &threadName{session: row.ID}
 	}
 	l.remember(order, t)
 
@@ -137,16 +156,24 @@ func (l *Linker) Add(row *traces.Row) Links {
 	return links
 }
 
+// allocate returns a lasting copy of a turn. One that may be forgotten stays apart, or it would keep its whole block.
+func (l *Linker) allocate(t turn) *turn {
+	if l.Memory > 0 {
+		return new(t)
+	}
+	return l.turns.add(t)
+}
+
 // addDeclared returns the links of a row that has its own. Only the pause may need working out.
 func (l *Linker) addDeclared(row *traces.Row, t *turn) Links {
 	var waitedFor []*turn
 	for _, id := range row.Order.DependsOn {
-		if dependency := l.declared[id]; dependency != nil {
-			waitedFor = append(waitedFor, dependency)
+		if end, found := l.declared[hashID(id)]; found {
+			waitedFor = append(waitedFor, &turn{answered: traces.Some(end.answered)})
 		}
 	}
 	if t.answered.Valid {
-		l.declared[row.ID] = t
+		l.declared[hashID(row.ID)] = declaredEnd{serial: t.serial, answered: t.answered.Value}
 	}
 	return Links{
 		Session:   row.Order.Session,
@@ -161,8 +188,8 @@ func (l *Linker) addDeclared(row *traces.Row, t *turn) Links {
 // client can send its next request before the proxy has seen the stream close.
 func answeredAt(row *traces.Row) traces.Optional[int64] {
 	end := row.Time.End
-	if chunks := row.Time.Chunks; len(chunks) > 0 && !row.Reply.TokensHidden {
-		end = traces.Some(chunks[len(chunks)-1])
+	if stream := row.Time.Stream(); stream.Chunks > 0 && !row.Reply.TokensHidden {
+		end = traces.Some(stream.Last)
 	}
 	return traces.Optional[int64]{
 		Value: row.Time.Sent + int64(end.Value),
@@ -204,18 +231,18 @@ func (l *Linker) nameThread(order *traces.Order) threadName {
 // previousTurn finds the request whose reply this one carries on from.
 func (l *Linker) previousTurn(row *traces.Row, t *turn) *turn {
 	if id := row.Order.PreviousResponseID; id != "" {
-		return l.byResponseID[id]
+		return l.byResponseID[hashID(id)]
 	}
 	// A client that names its conversations is believed over a likeness.
-	sameThread := func(c *turn) bool { return c.hinted == t.hinted && (!t.hinted || c.thread == t.thread) }
+	sameThread := func(c *turn) bool { return c.hinted == t.hinted && (!t.hinted || *c.thread == *t.thread) }
 	hashes := row.Order.MessageHashes
 	for i, hash := range slices.Backward(hashes) {
-		if found := choose(l.byReply[hash], row.Time.Sent, sameThread); found != nil {
+		if found := choose(l.byReply.find(hash), row.Time.Sent, sameThread); found != nil {
 			return found
 		}
 		// The client edited the reply, or the request failed. Anybody may open
 		// with the same words, so this weaker sign must have more behind it.
-		found := choose(l.byPrompt[hash], row.Time.Sent, func(c *turn) bool {
+		found := choose(l.byPrompt.find(hash), row.Time.Sent, func(c *turn) bool {
 			return sameThread(c) && i < len(hashes)-1 && c.system == t.system &&
 				(t.hinted || !c.continued) && c.answeredBy(row.Time.Sent)
 		})
@@ -246,12 +273,13 @@ func choose(candidates []*turn, sent int64, allowed func(*turn) bool) (fallback 
 // joinThread adds the dependencies that only the client's names reveal.
 func (l *Linker) joinThread(row *traces.Row, t *turn, waitedFor []*turn) []*turn {
 	sent := row.Time.Sent
-	own, known := l.threads[t.thread]
+	own, known := l.threads[*t.thread]
 	if !known {
-		own = &thread{}
-		l.threads[t.thread] = own
+		own = &thread{name: *t.thread}
+		l.threads[own.name] = own
 	}
-	if parent := l.parentOf(t.thread, row.Order.ParentHint); !known && parent != nil {
+	t.thread = &own.name
+	if parent := l.parentOf(own.name, row.Order.ParentHint); !known && parent != nil {
 		parent.children = append(parent.children, own)
 		// A sub-agent is started by a tool call, not by a side request.
 		spawner := parent.latest(sent, func(c *turn) bool { return c.usedTools })
@@ -311,16 +339,15 @@ func (th *thread) latest(sent int64, matches func(*turn) bool) *turn {
 // remember files a turn under the ids and hashes by which a later request could continue it.
 func (l *Linker) remember(order *traces.Order, t *turn) {
 	if order.ResponseID != "" {
-		l.byResponseID[order.ResponseID] = t
+		l.byResponseID[hashID(order.ResponseID)] = t
 	}
 	hashes := order.MessageHashes
 	if len(hashes) == 0 || order.PreviousResponseID != "" { // the hashes would cover only the new messages
 		return
 	}
-	last := hashes[len(hashes)-1]
-	l.byPrompt[last] = appendBounded(l.byPrompt[last], t)
+	l.byPrompt.add(hashes[len(hashes)-1], t)
 	if reply := order.ReplyHash; reply.Valid {
-		l.byReply[reply.Value] = appendBounded(l.byReply[reply.Value], t)
+		l.byReply.add(reply.Value, t)
 	}
 }
 

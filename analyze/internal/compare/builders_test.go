@@ -95,7 +95,7 @@ func makeSide(name string, rows []traces.Row) *Side {
 // fill gives a side its rows, each in the session that it declares, and finishes it.
 func fill(s *Side, rows []traces.Row) *Side {
 	for i := range rows {
-		s.Add(&rows[i], link.Links{Session: rows[i].Order.Session})
+		s.Add(&rows[i], link.Links{Session: rows[i].Order.Session}, DigestChunks(&rows[i]))
 	}
 	var overview Overview
 	if len(rows) > 0 {

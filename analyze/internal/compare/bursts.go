@@ -39,26 +39,21 @@ type streams struct {
 	gaps, burstGaps int
 }
 
-func (s *streams) add(row *traces.Row) {
-	chunks := row.Time.Chunks
+
+func (s *streams) add(row *traces.Row, digest ChunkDigest) {
+	stream := row.Time.Stream()
 	tokens := row.Reply.Usage.Output.Value
-	if !row.Succeeded() || row.Time.SlowClient || row.Reply.Choices > 1 || len(chunks) < 2 {
+	if !row.Succeeded() || row.Time.SlowClient || row.Reply.Choices > 1 || stream.Chunks < 2 {
 		return
 	}
-	burst := float64(row.Time.FirstBurst())
-	held := (burst - 1) / float64(len(chunks)-1)
-	if perChunk := float64(tokens) / float64(len(chunks)); perChunk >= mergedTokens && !row.Reply.TokensHidden {
+	burst := float64(stream.FirstBurst)
+	held := (burst - 1) / float64(stream.Chunks-1)
+	if perChunk := float64(tokens) / float64(stream.Chunks); perChunk >= mergedTokens && !row.Reply.TokensHidden {
 		held = (burst*perChunk - 1) / float64(tokens-1)
 	}
 	s.heldShares = append(s.heldShares, held)
-
-	limit := row.Time.BurstGap()
-	for i := 1; i < len(chunks); i++ {
-		s.gaps++
-		if chunks[i]-chunks[i-1] < limit {
-			s.burstGaps++
-		}
-	}
+	s.gaps += stream.Chunks - 1
+	s.burstGaps += int(digest.burstGaps)
 }
 
 // bursts is what is kept of a side's [streams].

@@ -45,7 +45,7 @@ func (s *Side) appendObservations(all []observation, m *metric, r *request) []ob
 		return all
 	}
 	if m == chunkGap {
-		for _, gap := range r.gaps {
+		for _, gap := range r.gaps.all() {
 			all = append(all, observation{value: float64(gap), per: 1, request: r})
 		}
 		return all

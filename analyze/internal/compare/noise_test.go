@@ -15,7 +15,7 @@ import (
 func sideUnder(name string, rows []traces.Row, rounds ...traces.Conditions) *Side {
 	s := NewSide(name, traces.SLO{}, 0)
 	for i := range rows {
-		s.Add(&rows[i], link.Links{})
+		s.Add(&rows[i], link.Links{}, DigestChunks(&rows[i]))
 	}
 	s.Finish(Overview{Duration: new(time.Second), Conditions: rounds})
 	return s

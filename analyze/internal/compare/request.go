@@ -8,10 +8,6 @@ import (
 	"github.com/reprise/reprise/traces"
 )
 
-// maxSampledGaps is how many chunk gaps are kept of each request. That is enough to tell how the percentiles of all
-// the gaps vary.
-const maxSampledGaps = 16
-
 // request is what a comparison keeps of one row.
 type request struct {
 	key Key
@@ -49,7 +45,7 @@ type request struct {
 	// prefillSpeed is in tokens a second, or NaN if it is not known.
 	prefillSpeed float64
 	// gaps is a sample of the nanoseconds between its chunks.
-	gaps []float32
+	gaps gapSample
 	// sessionTime is the nanoseconds that its session took. It is NaN for all but the first request of a session.
 	sessionTime float64
 	// timeShare is its share of the run's duration in nanoseconds, or 0 if that is not known.
@@ -79,24 +75,8 @@ func newRequest(row *traces.Row, slo traces.SLO) request {
 		tpot:         orNaN(row.TPOT()),
 		endToEnd:     orNaN(row.EndToEnd()),
 		prefillSpeed: orNaN(row.PrefillSpeed()),
-		gaps:         sampleGaps(row),
 		sessionTime:  math.NaN(),
 	}
-}
-
-// sampleGaps divides a reply's chunk gaps into equal stretches, and returns the middle gap of each.
-func sampleGaps(row *traces.Row) []float32 {
-	chunks := row.Time.Chunks
-	gaps := len(chunks) - 1
-	if gaps < 1 || row.Reply.Choices > 1 || row.Time.SlowClient || row.Time.Buffered() {
-		return nil
-	}
-	sampled := make([]float32, min(gaps, maxSampledGaps))
-	for i := range sampled {
-		middle := (2*i + 1) * gaps / (2 * len(sampled))
-		sampled[i] = float32(chunks[middle+1] - chunks[middle])
-	}
-	return sampled
 }
 
 func orNaN[T time.Duration | int64 | float64](optional traces.Optional[T]) float64 {

@@ -60,10 +60,12 @@ func NewSide(name string, slo traces.SLO, hourlyPrice float64) *Side {
 	}
 }
 
-// Add takes the next row in arrival order, and its links. The rounds must follow one another without a pause.
-func (s *Side) Add(row *traces.Row, links link.Links) {
+// Add takes the next row in arrival order, which need not have its chunk times, with its links and their digest. The
+// rounds must follow one another without a pause.
+func (s *Side) Add(row *traces.Row, links link.Links, digest ChunkDigest) {
 	position := int32(len(s.requests))
 	r := newRequest(row, s.slo)
+	r.gaps = digest.gaps
 	r.session = s.sessionStart(row, links, position)
 	r.laterTurn = r.session != position
 	s.requests = append(s.requests, r)
@@ -77,7 +79,7 @@ func (s *Side) Add(row *traces.Row, links link.Links) {
 	s.hasTimes = row.Time.Clock != traces.NoClock
 	s.synthetic = s.synthetic || row.Request.Synthetic
 	s.prompts.Add(row)
-	s.streams.add(row)
+	s.streams.add(row, digest)
 	s.shortfalls.add(row)
 	s.replies.add(row)
 	s.run.Requests++

@@ -73,15 +73,15 @@ func TestGapsAreSampledEvenly(t *testing.T) {
 	for i := 1; i < 2*maxSampledGaps; i += 2 {
 		want = append(want, float32(2*i+1))
 	}
-	if got := sampleGaps(&row); !slices.Equal(got, want) {
+	if got := sampleGaps(&row); !slices.Equal(got.all(), want) {
 		t.Errorf("got %v, want every second gap, %v", got, want)
 	}
 	row.Time.Chunks = row.Time.Chunks[:4]
-	if got := sampleGaps(&row); !slices.Equal(got, []float32{1, 3, 5}) {
+	if got := sampleGaps(&row); !slices.Equal(got.all(), []float32{1, 3, 5}) {
 		t.Errorf("got %v, want all three gaps", got)
 	}
 	row.Reply.Choices = 2
-	if got := sampleGaps(&row); got != nil {
+	if got := sampleGaps(&row); got.count != 0 {
 		t.Errorf("got %v from interleaved choices, want none", got)
 	}
 }

@@ -99,7 +99,7 @@ func (c *caveats) addSuccess(row *traces.Row) {
 func isCapturedOpenAIStream(row *traces.Row) bool {
 	dialect := row.Request.Dialect
 	isOpenAI := dialect == traces.OpenAIChat || dialect == traces.OpenAICompletions
-	return isOpenAI && row.Reply.Outcome == traces.OK && len(row.Time.Chunks) > 0 && row.Trial.SourceID == ""
+	return isOpenAI && row.Reply.Outcome == traces.OK && row.Time.Stream().Chunks > 0 && row.Trial.SourceID == ""
 }
 
 // Caveats returns a sentence for each reason why the figures could mislead.

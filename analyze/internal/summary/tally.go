@@ -1,7 +1,8 @@
 // Package summary adds up the rows of one trace.
 //
 // A [Tally] takes the rows in arrival order and hands each to its parts, which count tokens, collect latencies, follow
-// sessions and keep the times of arrival. It reads no files. Package analyze builds its Summary from those parts.
+// sessions and keep the times of arrival. The gaps between chunks are counted apart, while the trace is
+// read, and [FinishGaps] reads it again for their percentiles. Package analyze builds its Summary from all that.
 package summary
 
 import (

@@ -103,21 +103,9 @@ func TestOnlySuccessfulRequestsHaveLatencies(t *testing.T) {
 	expectValues(t, "prefill speed", l.PrefillSpeed, 333_333, 250_000)
 	expectValues(t, "uncached prefill speed", l.UncachedPrefillSpeed, 667, 500)
 	expectValues(t, "TPOT, without several choices", l.TPOT, 10e6)
-	expectValues(t, "chunk gaps, without several choices", l.ChunkGaps(), 30e6, 70e6)
 	expectValues(t, "lateness, of all", l.Lateness, 1, 2, 3, 4)
 }
 
-func TestNoChunkGapIsLostBetweenBlocks(t *testing.T) {
-	var l Latencies
-	var want []int64
-	for gap := range int64(2*gapsPerBlock + 1) {
-		l.addGap(time.Duration(gap))
-		want = append(want, gap)
-	}
-	if got := l.ChunkGaps(); !slices.Equal(got, want) {
-		t.Errorf("got %d gaps, want the %d that were added", len(got), len(want))
-	}
-}
 
 func TestTokenTotals(t *testing.T) {
 	tally := addRows(t, &Tally{}, 4, sharedPrefix,
