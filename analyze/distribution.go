@@ -24,7 +24,6 @@ type Distribution struct {
 // sample is the observed values of one metric.
 type sample []int64
 
-
 // distribution describes the sample. It returns nil if there are no values.
 func (s sample) distribution() *Distribution {
 	search := newDistributionSearch()

@@ -68,12 +68,19 @@ func (d *Diagnosis) addRequests(run *serving.Run, joined *explain.Joined) error 
 	d.Predicted = run.Predicted
 	d.Latency = &Latencies{Basis: FromRun, Observations: []Observation{}}
 
-	var explanations []explain.Explanation
 	requests := len(run.Requests)
 	if joined == nil {
-		explanations = explain.ByRun(run)
+		run.Estimate()
+		streamed := run.Streamed()
+		d.Requests = make([]RequestLatency, 0, len(streamed))
+		for _, r := range streamed {
+			d.addRequest(explain.ByRun(run, r))
+		}
 	} else {
-		explanations = joined.Explain(d.record)
+		d.Requests = []RequestLatency{}
+		for _, e := range joined.Explain(d.record) {
+			d.addRequest(e)
+		}
 		requests = joined.Overlapping
 		run = &serving.Run{Trace: run.Trace, Requests: joined.Explained()}
 		d.Latency.Basis = FromProfile
@@ -83,11 +90,6 @@ func (d *Diagnosis) addRequests(run *serving.Run, joined *explain.Joined) error 
 				"the run fits only if the clocks are %v apart; if they are not, this is another run of the same trace",
 				skew.Round(time.Millisecond)))
 		}
-	}
-	d.Requests = make([]RequestLatency, len(explanations))
-	for i, e := range explanations {
-		d.Requests[i] = describeRequestLatency(e, d.Simulated)
-		d.Requests[i].Predicted = d.Predicted
 	}
 	d.Latency.Unexplained = int64(requests - len(d.Requests))
 	d.Latency.TTFT, d.Latency.TPOT = contrastRequests(d.Requests)
@@ -99,6 +101,12 @@ func (d *Diagnosis) addRequests(run *serving.Run, joined *explain.Joined) error 
 	var err error
 	d.Latency.Overhead, err = ProfilerOverhead(run.Trace)
 	return err
+}
+
+func (d *Diagnosis) addRequest(e explain.Explanation) {
+	request := describeRequestLatency(e, d.Simulated)
+	request.Predicted = d.Predicted
+	d.Requests = append(d.Requests, request)
 }
 
 func (l *Latencies) setClock(clock join.Clock) {

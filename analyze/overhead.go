@@ -30,18 +30,20 @@ func ProfilerOverhead(trial *traces.Trace) (*Overhead, error) {
 	type latency struct{ ttft, tpot time.Duration }
 	measured := map[compare.Key][]latency{}
 	profiled := map[compare.Key]latency{}
-	for row, err := range trial.Rows() {
+	scan := traces.Scan[struct{}]{WithoutLists: true}
+	for scanned, err := range scan.Rows(trial) {
 		if err != nil {
 			return nil, err
 		}
+		row := scanned.Row
 		if !row.Succeeded() {
 			continue
 		}
-		key := compare.KeyOf(&row).AnyRound()
+		key := compare.KeyOf(row).AnyRound()
 		own := latency{row.TTFT().Value, row.TPOT().Value}
 		if row.Trial.Phase == traces.PhaseProfiled {
 			profiled[key] = own
-		} else if summary.IsMeasured(&row) {
+		} else if summary.IsMeasured(row) {
 			measured[key] = append(measured[key], own)
 		}
 	}

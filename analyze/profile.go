@@ -78,10 +78,11 @@ func Profile(ctx context.Context, paths []string, options ProfileOptions) (*Diag
 	}
 	d, err := a.diagnoseFiles(ctx, paths)
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, a.close())
 	}
 	a.addSetup(d)
-	return d, a.addServingFindings(d)
+	err = a.addServingFindings(d)
+	return d, errors.Join(err, a.close())
 }
 
 // IsProfile reports whether a file or a folder starts as one that [Profile] takes for a GPU profile. It reads little.
@@ -128,6 +129,24 @@ type analysis struct {
 	stored bool
 	// estimated is the measured rounds, once a diagnosis without a profile has read them.
 	estimated *serving.Run
+	// opened has every run that was read, which must be closed.
+	opened []*serving.Run
+}
+
+// readMeasured reads the measured rounds of the run.
+func (a *analysis) readMeasured() (*serving.Run, error) {
+	run, err := serving.Read(a.Run, summary.IsMeasured)
+	if err == nil {
+		a.opened = append(a.opened, run)
+	}
+	return run, err
+}
+
+func (a *analysis) close() (err error) {
+	for _, run := range a.opened {
+		err = errors.Join(err, run.Close())
+	}
+	return err
 }
 
 func newAnalysis(options ProfileOptions) (*analysis, error) {
@@ -223,6 +242,7 @@ func (a *analysis) joinRun(p *gpu.Profile) (*serving.Run, *explain.Joined, error
 	if err != nil {
 		return nil, nil, err
 	}
+	a.opened = append(a.opened, run)
 	joined, err := explain.Join(p, run, a.stored)
 	if err == nil {
 		return run, joined, nil
@@ -231,7 +251,7 @@ func (a *analysis) joinRun(p *gpu.Profile) (*serving.Run, *explain.Joined, error
 		return nil, nil, cannotJoin(err)
 	}
 	p.Notes = append(p.Notes, cannotJoin(err).Error()+"; so the parts of each latency are estimates")
-	run, err = serving.Read(a.Run, summary.IsMeasured)
+	run, err = a.readMeasured()
 	return run, nil, err
 }
 
@@ -268,7 +288,7 @@ func (a *analysis) diagnoseRun(why string) (*Diagnosis, error) {
 	if len(a.Run.Trials()) > 1 {
 		return nil, errors.New("the run has several workloads or loads; choose one with --workload and --load")
 	}
-	run, err := serving.Read(a.Run, summary.IsMeasured)
+	run, err := a.readMeasured()
 	if err != nil {
 		return nil, err
 	}

@@ -132,11 +132,14 @@ func (c *Comparison) addRooflines(options CompareOptions) error {
 		if len(run.Measures) == 0 || !s.wantsRoofline() {
 			continue
 		}
-		requests, err := serving.Read(run.Trace, summary.IsMeasured)
+		requests, err := serving.ReadWithoutTurns(run.Trace, summary.IsMeasured)
 		if err != nil {
 			return fmt.Errorf("%s: %w", run.Name, err)
 		}
 		roofline, warnings := s.rooflineOfRun(requests)
+		if err := requests.Close(); err != nil {
+			return fmt.Errorf("%s: %w", run.Name, err)
+		}
 		run.Roofline = roofline
 		if len(warnings) > 0 && !warned[run.Name] {
 			warned[run.Name] = true

@@ -62,17 +62,22 @@ type Session struct {
 // others waiting.
 func Sessions(trace *traces.Trace) ([]Session, error) {
 	grouper := sessionGrouper{byKey: map[sessionKey]*sessionTally{}}
-	run, err := serving.Read(trace, grouper.add)
+	run, err := serving.ReadWithoutTurns(trace, grouper.add)
 	if err != nil {
 		return nil, err
 	}
+	// Only the turns and their sessions are needed from here on.
+	grouper = sessionGrouper{sessions: grouper.sessions, turns: grouper.turns}
 	run.Estimate()
+	if err := run.Close(); err != nil {
+		return nil, err
+	}
 	for i, turn := range grouper.turns {
 		if turn.session != nil {
 			turn.session.addRequest(run.Requests[i], turn.reportedQueue)
 		}
 	}
-	sessions := []Session{}
+	sessions := make([]Session, 0, len(grouper.sessions))
 	names := redact.NewCleaner(redact.Secrets{}, nil)
 	for _, tally := range grouper.sessions {
 		session := tally.finish()
@@ -208,7 +213,7 @@ func (s *sessionTally) addRequest(r *serving.Request, reportedQueue traces.Optio
 	if reportedQueue.Valid {
 		queued = min(max(0, int64(reportedQueue.Value)), r.End-r.Sent)
 	}
-	s.knowsWait = s.knowsWait || reportedQueue.Valid || len(r.Chunks) > 0
+	s.knowsWait = s.knowsWait || reportedQueue.Valid || r.HasChunks()
 	s.inFlight = append(s.inFlight, timeline.Interval{Start: r.Sent, End: r.End})
 	s.served = append(s.served, timeline.Interval{Start: r.Sent + queued, End: r.End})
 }

@@ -198,7 +198,6 @@ func summarize[T any](trace *traces.Trace, options SummaryOptions, observer rowO
 	return s, nil
 }
 
-
 // tallyRows adds up a trace's rows, and makes the first pass of the search among their gaps.
 func tallyRows[T any](
 	trace *traces.Trace, slo traces.SLO, gaps *percentile.Search, observer rowObserver[T],

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/analyze/internal/serving"
-	"github.com/reprise/reprise/analyze/internal/summary"
 	"github.com/reprise/reprise/internal/engine"
 )
 
@@ -50,7 +49,7 @@ func (a *analysis) measuredRun() (*serving.Run, error) {
 	if a.Run == nil || len(a.Run.Trials()) > 1 {
 		return &serving.Run{}, nil
 	}
-	run, err := serving.Read(a.Run, summary.IsMeasured)
+	run, err := a.readMeasured()
 	if err != nil {
 		return nil, err
 	}

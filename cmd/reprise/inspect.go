@@ -76,7 +76,7 @@ func defineInspect(flags *pflag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		defer collectOften(35)()
+		defer collectOftenFor(30, trace)()
 		err = f.show(c, args[0], trace)
 		return errors.Join(err, trace.Close())
 	}

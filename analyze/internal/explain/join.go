@@ -43,7 +43,8 @@ type placedRequest struct {
 	place join.Request
 }
 
-// ReadRunNear reads the rows of a trace that keep accepts, and that may lie in a window of a profile.
+// ReadRunNear reads the rows of a trace that keep accepts, and that may lie in a window of a profile. The caller
+// must close the run.
 func ReadRunNear(
 	trace *traces.Trace, keep func(*traces.Row) bool, epoch int64, window timeline.Interval,
 ) (*serving.Run, error) {
@@ -87,7 +88,7 @@ func Join(p *gpu.Profile, run *serving.Run, recordedTogether bool) (*Joined, err
 		if f.Start <= p.Window.End && f.End >= p.Window.Start {
 			j.Overlapping++
 		}
-		if len(r.Chunks) > 0 {
+		if r.HasChunks() {
 			placed := newPlaced(r, sent)
 			if placed.place.LastToken >= ends.Start && sent <= ends.End {
 				f.place = &placed.place
@@ -166,7 +167,7 @@ func markTimesWithoutLoad(p *gpu.Profile, flights []flight) {
 // newPlaced takes a streamed request, and when it was sent on the profile's clock.
 func newPlaced(r *serving.Request, sent int64) *placedRequest {
 	place := join.Request{Sent: sent, FirstToken: sent + r.TTFT(), LastToken: sent + r.TTFT() + r.DecodeTime()}
-	for _, at := range r.Chunks {
+	for at := range r.Chunks() {
 		place.Arrivals = append(place.Arrivals, sent+int64(at))
 	}
 	if !r.InputEstimated {
@@ -213,7 +214,7 @@ func chunkArrivals(run *serving.Run, epoch int64, window timeline.Interval) ([][
 	}
 	var arrivals [][]int64
 	for _, r := range run.Requests {
-		if len(r.Chunks) > 0 {
+		if r.HasChunks() {
 			arrivals = append(arrivals, newPlaced(r, r.Sent-epoch).place.Arrivals)
 		}
 	}
@@ -242,6 +243,7 @@ func AlignBySends(t *timeline.Timeline, trace *traces.Trace, keep func(*traces.R
 		return nil, err
 	}
 	chunks, err := chunkArrivals(run, t.Epoch, window)
+	err = errors.Join(err, run.Close())
 	if err != nil {
 		return nil, err
 	}

@@ -34,16 +34,21 @@ func PairJoined(baseline, candidate *Joined) (Pair, error) {
 // PairRuns pairs the measured rounds of two runs by estimates of their parts. If few of their requests are the same,
 // it pairs like ones.
 func PairRuns(baselineTrace, candidateTrace *traces.Trace) (Pair, error) {
-	// Above maxQueuedShare, estimates cannot tell prefill from queueing well enough.
-	const maxQueuedShare = 0.05
 	baseline, err := serving.Read(baselineTrace, summary.IsMeasured)
 	if err != nil {
 		return Pair{}, err
 	}
 	candidate, err := serving.Read(candidateTrace, summary.IsMeasured)
 	if err != nil {
-		return Pair{}, err
+		return Pair{}, errors.Join(err, baseline.Close())
 	}
+	pair, err := pairEstimates(baseline, candidate)
+	return pair, errors.Join(err, baseline.Close(), candidate.Close())
+}
+
+func pairEstimates(baseline, candidate *serving.Run) (Pair, error) {
+	// Above maxQueuedShare, estimates cannot tell prefill from queueing well enough.
+	const maxQueuedShare = 0.05
 	bothReport := reportsEveryPrefill(baseline) && reportsEveryPrefill(candidate)
 	if !bothReport {
 		// Both sides must be estimated alike.

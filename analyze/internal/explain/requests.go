@@ -98,22 +98,17 @@ func (o *stepOwners) breakDown(r *join.Request, cut func(*join.Request, join.Vis
 	return b
 }
 
-// ByRun divides the latency of each streamed request by the estimates of a run alone. The breakdowns
-// have no owners, and the times count from the first request.
-func ByRun(run *serving.Run) []Explanation {
-	run.Estimate()
-	var explanations []Explanation
-	for _, r := range run.Streamed() {
-		e := Explanation{Request: r, Sent: time.Duration(r.Sent - run.Requests[0].Sent), Membership: "unknown"}
-		e.TTFT.Total = time.Duration(r.TTFT())
-		e.TTFT.Parts[join.BeforeFirstStep] = time.Duration(r.TTFT() - r.Prefill - r.UnexplainedWait)
-		e.TTFT.Parts[join.Unexplained] = time.Duration(r.UnexplainedWait)
-		e.TTFT.Parts[join.OwnPrefill] = time.Duration(r.Prefill)
-		e.Decode.Total = time.Duration(r.DecodeTime())
-		e.Decode.Parts[join.BehindPrefill] = time.Duration(r.Stalls.Total)
-		e.Decode.Parts[join.DecodeSteps] = time.Duration(r.DecodeTime() - r.Stalls.Total - r.UnexplainedPauses)
-		e.Decode.Parts[join.Unexplained] = time.Duration(r.UnexplainedPauses)
-		explanations = append(explanations, e)
-	}
-	return explanations
+// ByRun divides the latency of a streamed request by the estimates of its run alone, which must have been made. The
+// breakdowns have no owners, and the time counts from the first request.
+func ByRun(run *serving.Run, r *serving.Request) Explanation {
+	e := Explanation{Request: r, Sent: time.Duration(r.Sent - run.Requests[0].Sent), Membership: "unknown"}
+	e.TTFT.Total = time.Duration(r.TTFT())
+	e.TTFT.Parts[join.BeforeFirstStep] = time.Duration(r.TTFT() - r.Prefill - r.UnexplainedWait)
+	e.TTFT.Parts[join.Unexplained] = time.Duration(r.UnexplainedWait)
+	e.TTFT.Parts[join.OwnPrefill] = time.Duration(r.Prefill)
+	e.Decode.Total = time.Duration(r.DecodeTime())
+	e.Decode.Parts[join.BehindPrefill] = time.Duration(r.Stalls.Total)
+	e.Decode.Parts[join.DecodeSteps] = time.Duration(r.DecodeTime() - r.Stalls.Total - r.UnexplainedPauses)
+	e.Decode.Parts[join.Unexplained] = time.Duration(r.UnexplainedPauses)
+	return e
 }

@@ -2,7 +2,6 @@ package serving
 
 import (
 	"cmp"
-	"iter"
 	"math"
 	"math/bits"
 	"slices"
@@ -17,7 +16,7 @@ import (
 func (run *Run) Estimate() {
 	var withChunks []*Request
 	for _, r := range run.Requests {
-		if len(r.Chunks) > 0 {
+		if r.HasChunks() {
 			withChunks = append(withChunks, r)
 		}
 	}
@@ -31,9 +30,9 @@ func (run *Run) Estimate() {
 	}
 	allowances := allowPrefills(withChunks)
 	crowded := crowdedTimes(run.Requests)
-	for _, r := range withChunks {
+	for i, r := range withChunks {
 		// The hardest prompts have no equal to bound them, but take at most twice as long as their near likes.
-		r.Prefill = min(r.Prefill, 2*allowances[r])
+		r.Prefill = min(r.Prefill, 2*allowances[i])
 		if r.ReportedPrefill > 0 {
 			r.Prefill = min(r.ReportedPrefill, r.TTFT())
 		}
@@ -43,7 +42,7 @@ func (run *Run) Estimate() {
 		if r.ReportedPrefill == 0 {
 			r.Prefill = r.TTFT() - r.Queued
 		}
-		if excess := r.TTFT() - mayHaveQueued - allowances[r]; excess > max(allowances[r], minUnexplained) {
+		if excess := r.TTFT() - mayHaveQueued - allowances[i]; excess > max(allowances[i], minUnexplained) {
 			r.UnexplainedWait = excess
 			r.Prefill = min(r.Prefill, r.TTFT()-r.Queued-excess)
 		}
@@ -58,25 +57,30 @@ const minUnexplained = int64(100 * time.Millisecond)
 
 // allowPrefills returns how long each request's prompt may take by itself: the quickest TTFT of any prompt that was
 // nearly as long or longer, and surely had nearly as much to compute.
-func allowPrefills(requests []*Request) map[*Request]int64 {
+func allowPrefills(requests []*Request) []int64 {
 	examples := slices.SortedFunc(slices.Values(requests), func(a, b *Request) int {
 		return cmp.Compare(b.Computed, a.Computed)
 	})
-	hardestFirst := slices.SortedFunc(slices.Values(requests), func(a, b *Request) int {
-		return cmp.Compare(b.mayCompute(), a.mayCompute())
+	hardestFirst := make([]int, len(requests))
+	for i := range hardestFirst {
+		hardestFirst[i] = i
+	}
+	slices.SortFunc(hardestFirst, func(a, b int) int {
+		return cmp.Compare(requests[b].mayCompute(), requests[a].mayCompute())
 	})
 	// quickest is by the number of bits in a prompt's length.
 	quickest := slices.Repeat([]int64{math.MaxInt64}, 64)
-	allowances := make(map[*Request]int64, len(requests))
-	for _, r := range hardestFirst {
+	allowances := make([]int64, len(requests))
+	for _, i := range hardestFirst {
+		r := requests[i]
 		for len(examples) > 0 && examples[0].Computed > 0 && examples[0].Computed >= r.mayCompute()/5*4 {
 			size := bits.Len64(uint64(max(0, examples[0].Input)))
 			quickest[size] = min(quickest[size], examples[0].TTFT())
 			examples = examples[1:]
 		}
-		allowances[r] = r.TTFT()
+		allowances[i] = r.TTFT()
 		if r.Input > 0 {
-			allowances[r] = min(r.TTFT(), slices.Min(quickest[bits.Len64(uint64(r.Input/5*4)):]))
+			allowances[i] = min(r.TTFT(), slices.Min(quickest[bits.Len64(uint64(r.Input/5*4)):]))
 		}
 	}
 	return allowances
@@ -133,7 +137,7 @@ func findStalls(requests []*Request, prefills []timeline.Interval, usual int64) 
 			r.Stalls.Longest = max(r.Stalls.Longest, stall)
 		}
 		// Where a chunk has many tokens, as a tool call that was held back has, a long gap is their decoding.
-		hasEveryToken := r.HasTPOT && r.Output <= 2*int64(len(r.Chunks))
+		hasEveryToken := r.HasTPOT && r.Output <= 2*int64(r.chunks.count)
 		rest := gap.Length() - usual - timeline.Covered(awaiting, gap)
 		if hasEveryToken && rest > max(20*usual, minUnexplained) {
 			r.UnexplainedPauses += rest
@@ -154,18 +158,4 @@ func usualGap(requests []*Request, prefills []timeline.Interval) int64 {
 		}
 	}
 	return percentile.Of(undisturbed, 50)
-}
-
-// gapsOf yields the time between each two chunks of each request.
-func gapsOf(requests []*Request) iter.Seq2[*Request, timeline.Interval] {
-	return func(yield func(*Request, timeline.Interval) bool) {
-		for _, r := range requests {
-			for i := 1; i < len(r.Chunks) && !r.onlyEnds; i++ {
-				gap := timeline.Interval{Start: r.Sent + int64(r.Chunks[i-1]), End: r.Sent + int64(r.Chunks[i])}
-				if !yield(r, gap) {
-					return
-				}
-			}
-		}
-	}
 }

@@ -90,7 +90,8 @@ type judge struct {
 	lostToAttribution recomputed
 }
 
-// Find returns what the input shows, the weightiest first.
+// Find returns what the input shows, the weightiest first. It may take the requests out of the run, so it must be the
+// last to need them.
 func Find(in Input) []Finding {
 	// The user may have named an engine that the trace does not show.
 	in.Run.forgetFalseZeros(in.Kind)

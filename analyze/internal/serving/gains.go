@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/reprise/reprise/internal/batching"
+	"github.com/reprise/reprise/internal/truncation"
 	"github.com/reprise/reprise/traces"
 )
 
@@ -23,6 +24,8 @@ func (j *judge) predictGains(found []Finding) {
 		10*j.Run.countSucceeded() < 9*len(j.Run.Requests) {
 		return
 	}
+	// The model reads the requests in its own way, and there is no room for a million of them twice.
+	j.dropRequests()
 	load, err := batching.Read(j.Run.Trace)
 	if err != nil {
 		return // The findings keep their bounds.
@@ -42,4 +45,12 @@ func (j *judge) predictGains(found []Finding) {
 			f.PredictedGain = traces.Some(min(gain, f.MaxGain))
 		}
 	}
+}
+
+// dropRequests frees what the judge and its run hold for each request.
+func (j *judge) dropRequests() {
+	j.Run.Requests = nil
+	j.Run.occupancy = nil
+	j.Run.prompts = truncation.Survey{}
+	*j = judge{Input: j.Input}
 }

@@ -33,10 +33,10 @@ func (run *Run) layOut(load string, duration time.Duration) {
 		}
 	}
 	for _, r := range run.Requests {
-		if len(r.Chunks) > 0 {
+		if r.HasChunks() {
 			run.Caveat = "the requests have no send times, so waiting cannot be told from prefill, " +
 				"and none is explained; `reprise inspect` shows their latencies"
 		}
-		r.Chunks = nil
+		r.chunks = storedChunks{}
 	}
 }

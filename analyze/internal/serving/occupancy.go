@@ -14,6 +14,8 @@ type occupancy struct {
 	stretches []stretch
 	// width is the most requests that decoded at once for more than a moment.
 	width int64
+	// latest is the place in stretches at which the last search ended.
+	latest int
 }
 
 type stretch struct {
@@ -22,32 +24,38 @@ type stretch struct {
 	inFlight, decoding int64
 }
 
+// countChange is a moment at which the counts of a [stretch] change.
+type countChange struct {
+	at                 int64
+	inFlight, decoding int32
+}
+
 func newOccupancy(requests []*Request) *occupancy {
-	var changes []stretch
-	add := func(during timeline.Interval, by stretch) {
+	changes := make([]countChange, 0, 4*len(requests))
+	add := func(during timeline.Interval, inFlight, decoding int32) {
 		if during.Length() > 0 {
-			by.Start = during.Start
-			undone := stretch{timeline.Interval{Start: during.End}, -by.inFlight, -by.decoding}
-			changes = append(changes, by, undone)
+			begun := countChange{at: during.Start, inFlight: inFlight, decoding: decoding}
+			undone := countChange{at: during.End, inFlight: -inFlight, decoding: -decoding}
+			changes = append(changes, begun, undone)
 		}
 	}
 	for _, r := range requests {
-		add(timeline.Interval{Start: r.Sent, End: r.End}, stretch{inFlight: 1})
-		if len(r.Chunks) > 0 {
-			add(r.decoding(), stretch{decoding: 1})
+		add(timeline.Interval{Start: r.Sent, End: r.End}, 1, 0)
+		if r.HasChunks() {
+			add(r.decoding(), 0, 1)
 		}
 	}
-	slices.SortFunc(changes, func(a, b stretch) int { return cmp.Compare(a.Start, b.Start) })
-	o := &occupancy{}
+	slices.SortFunc(changes, func(a, b countChange) int { return cmp.Compare(a.at, b.at) })
+	o := &occupancy{stretches: make([]stretch, 0, len(changes))}
 	var now stretch
 	for _, change := range changes {
-		if change.Start > now.Start && now.inFlight > 0 {
-			now.End = change.Start
+		if change.at > now.Start && now.inFlight > 0 {
+			now.End = change.at
 			o.stretches = append(o.stretches, now)
 		}
-		now.Start = change.Start
-		now.inFlight += change.inFlight
-		now.decoding += change.decoding
+		now.Start = change.at
+		now.inFlight += int64(change.inFlight)
+		now.decoding += int64(change.decoding)
 	}
 	o.width = o.findWidth()
 	return o
@@ -74,9 +82,15 @@ func (o *occupancy) findWidth() int64 {
 // isFull reports whether a stretch had about a width of streams. In a wide batch, some are always in prefill.
 func (s stretch) isFull(width int64) bool { return 10*s.decoding >= 9*width }
 
-// at returns the stretch that holds a moment, or a zero one.
+// at returns the stretch that holds a moment, or a zero one. It is quickest for a moment soon after the last one.
 func (o *occupancy) at(moment int64) stretch {
-	i := sort.Search(len(o.stretches), func(i int) bool { return o.stretches[i].End > moment })
+	const nearby = 64
+	from, to := 0, len(o.stretches)
+	if next := o.latest + nearby; next < to && o.stretches[o.latest].Start <= moment && moment < o.stretches[next].End {
+		from, to = o.latest, next
+	}
+	i := from + sort.Search(to-from, func(i int) bool { return o.stretches[from+i].End > moment })
+	o.latest = i
 	if i == len(o.stretches) || o.stretches[i].Start > moment {
 		return stretch{}
 	}

@@ -65,8 +65,8 @@ func (r *Request) countArrivals(shortest time.Duration) int {
 	}
 	together := min(time.Duration(r.DecodeTime()/r.Output)/4, shortest/2)
 	arrivals := 1
-	for i := 1; i < len(r.Chunks); i++ {
-		if r.Chunks[i]-r.Chunks[i-1] >= together {
+	for _, gap := range gapsOf([]*Request{r}) {
+		if time.Duration(gap.Length()) >= together {
 			arrivals++
 		}
 	}

@@ -102,7 +102,7 @@ func (j *judge) tailOfGaps(long int64) (tail int64, pauses []timeline.Interval) 
 // the tokens that a working cache would have spared.
 func (j *judge) stallingSteps(pauses []timeline.Interval) (steps []int64) {
 	for _, r := range j.streamed {
-		if r.Computed-r.missed()-r.broken.tokens < minStallTokens {
+		if r.Computed-r.missed()-r.lostToBreak() < minStallTokens {
 			continue
 		}
 		prefill := r.ownPrefill()

@@ -24,7 +24,7 @@ func findPrefixBroken(j *judge) *Finding {
 		if r.continues {
 			turns++
 		}
-		if r.Succeeded && r.broken.tokens > 0 {
+		if r.Succeeded && r.broken != nil {
 			lost[r] = r.broken.tokens
 			broken = append(broken, r)
 		}

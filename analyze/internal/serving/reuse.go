@@ -51,9 +51,9 @@ func (t *reuseTracker) add(row *traces.Row) (traces.Optional[int64], reuse) {
 		return reusable, reuse{}
 	}
 	own := cacheUser{row.ID, row.Trial.Round.Value, flightOf(row).End, row.Succeeded()}
-	if chunks := row.Time.Chunks; len(chunks) > 0 {
+	if stream := row.Time.Stream(); stream.Chunks > 0 {
 		// A client can send its next turn before the stream is seen to close.
-		own.end = row.Time.Sent + int64(chunks[len(chunks)-1])
+		own.end = row.Time.Sent + int64(stream.Last)
 	}
 	t.users = append(t.users, own)
 	if match.Blocks == 0 {

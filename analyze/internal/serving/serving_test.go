@@ -15,10 +15,12 @@ const ms = int64(time.Millisecond)
 // with its last chunk.
 func request(sent int64, chunks ...int64) *Request {
 	r := &Request{Sent: sent * ms, Succeeded: true, Input: 1000, Computed: 1000}
+	var times []time.Duration
 	for _, at := range chunks {
-		r.Chunks = append(r.Chunks, time.Duration((at-sent)*ms))
+		times = append(times, time.Duration((at-sent)*ms))
 		r.End = at * ms
 	}
+	r.chunks = new(chunkStore).add(times)
 	return r
 }
 

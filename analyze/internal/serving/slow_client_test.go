@@ -14,7 +14,7 @@ func TestASlowClientsPausesAreNotStalls(t *testing.T) {
 		for _, at := range []time.Duration{100, 110, 120, 130, 330, 340, 350} {
 			row.Time.Chunks = append(row.Time.Chunks, at*time.Millisecond)
 		}
-		paused := newRequest(row, traces.Optional[int64]{})
+		paused := newRequest(row, new(Run).storeChunks(row), traces.Optional[int64]{})
 		estimated(paused, request(130, 325))
 		if paused.Stalls.Total != want {
 			t.Errorf("with a slow client %v: got %d ns of stalls, want %d", slow, paused.Stalls.Total, want)

@@ -10,7 +10,7 @@ import (
 
 // breakage is how a prompt fell out of step with an earlier one that it should have continued.
 type breakage struct {
-	// tokens is what that cost. It is 0 if the prompt did not break.
+	// tokens is what that cost.
 	tokens int64
 	// earlier is the id of that earlier request.
 	earlier string
@@ -29,8 +29,10 @@ type turn struct {
 	id, model, agent string
 	round            int64
 	system           traces.Optional[uint64]
-	messages, blocks []uint64
-	length, output   int64
+	messages         []uint64
+	// blocks has half of each hash of its prompt, which is plenty to show where two prompts part.
+	blocks         []uint32
+	length, output int64
 }
 
 // turnTracker holds each prompt against the turn before it. The zero value is ready to use.
@@ -38,10 +40,12 @@ type turnTracker struct {
 	linker link.Linker
 	// open has the turns that nothing continues yet, by their ids.
 	open map[string]*turn
-	// byPrompt has the id of each of those by the hash of its last message.
-	byPrompt map[uint64]string
-	// byMessage has the id of the latest turn that had each message.
-	byMessage map[uint64]string
+	// ids has those of all the turns that have been open. The next two have places in it.
+	ids []string
+	// byPrompt has each open turn by the hash of its last message.
+	byPrompt map[uint64]int32
+	// byMessage has the latest turn that had each message.
+	byMessage map[uint64]int32
 	// systems has the hashes of the system texts so far.
 	systems map[uint64]bool
 }
@@ -50,12 +54,22 @@ type turnTracker struct {
 type lineage struct {
 	// IsLaterTurn is set if it depends on an earlier request.
 	IsLaterTurn bool
-	// continues is set if it follows an earlier turn, and lastReply is the tokens of that turn's reply.
+	// continues is set if it follows an earlier turn.
 	continues bool
-	lastReply int64
-	broken    breakage
 	// newSystem is set if no earlier request had its tools and system text.
 	newSystem bool
+	// lastReply is the tokens of the reply to the turn that it follows.
+	lastReply int64
+	// broken is nil unless its prompt fell out of step.
+	broken *breakage
+}
+
+// lostToBreak returns the tokens that were lost because the prompt fell out of step.
+func (l *lineage) lostToBreak() int64 {
+	if l.broken == nil {
+		return 0
+	}
+	return l.broken.tokens
 }
 
 // add takes the next row, and the tokens of it that the cache is taken to have held.
@@ -70,8 +84,8 @@ func (t *turnTracker) add(row *traces.Row, held int64) (l lineage) {
 	}
 	if t.open == nil {
 		t.open = map[string]*turn{}
-		t.byPrompt = map[uint64]string{}
-		t.byMessage = map[uint64]string{}
+		t.byPrompt = map[uint64]int32{}
+		t.byMessage = map[uint64]int32{}
 		t.systems = map[uint64]bool{}
 	}
 	own := &turn{
@@ -81,7 +95,7 @@ func (t *turnTracker) add(row *traces.Row, held int64) (l lineage) {
 		system:   order.SystemHash,
 		agent:    links.Agent,
 		messages: order.MessageHashes,
-		blocks:   prefix.Hashes,
+		blocks:   halve(prefix.Hashes),
 		length:   prefix.Length,
 		output:   row.Reply.Usage.Output.Value,
 	}
@@ -96,13 +110,25 @@ func (t *turnTracker) add(row *traces.Row, held int64) (l lineage) {
 		return l
 	}
 	t.open[own.id] = own
+	place := int32(len(t.ids))
+	t.ids = append(t.ids, own.id)
 	for _, hash := range own.messages {
-		t.byMessage[hash] = own.id
+		t.byMessage[hash] = place
 	}
 	if len(own.messages) > 0 {
-		t.byPrompt[own.messages[len(own.messages)-1]] = own.id
+		t.byPrompt[own.messages[len(own.messages)-1]] = place
 	}
 	return l
+}
+
+// halve returns 32 bits for each hash. Both halves count, since an imported hash may be a mere number.
+func halve(hashes []uint64) []uint32 {
+	halves := make([]uint32, len(hashes))
+	for i, hash := range hashes {
+		const mixer = 0x9e3779b97f4a7c15
+		halves[i] = uint32(hash * mixer >> 32)
+	}
+	return halves
 }
 
 // takePrevious returns the turn that another continues, and forgets it. It returns nil if there is none.
@@ -110,8 +136,8 @@ func (t *turnTracker) takePrevious(own *turn, dependsOn []string) *turn {
 	var candidates []string
 	// A turn whose reply was edited and whose system text changed is linked by nothing but its messages.
 	for _, hash := range slices.Backward(own.messages[:max(0, len(own.messages)-1)]) {
-		if id, found := t.byPrompt[hash]; found {
-			candidates = append(candidates, id)
+		if place, found := t.byPrompt[hash]; found {
+			candidates = append(candidates, t.ids[place])
 			break
 		}
 	}
@@ -136,10 +162,11 @@ func (t *turnTracker) takePrevious(own *turn, dependsOn []string) *turn {
 func (t *turnTracker) editedTurn(own *turn) []string {
 	const maxGrowth = 4
 	for _, hash := range slices.Backward(own.messages) {
-		id, found := t.byMessage[hash]
+		place, found := t.byMessage[hash]
 		if !found {
 			continue
 		}
+		id := t.ids[place]
 		before := t.open[id]
 		if before == nil {
 			return nil
@@ -167,7 +194,8 @@ func goesOnFrom(before, own *turn) bool {
 	return had > 0 && (len(own.messages) > had || len(own.messages) == had && had >= minWindow)
 }
 
-func findBreak(before, own *turn, row *traces.Row, held int64) breakage {
+// findBreak returns nil unless a turn fell out of step with the one before.
+func findBreak(before, own *turn, row *traces.Row, held int64) *breakage {
 	sameMessages := commonLength(before.messages, own.messages)
 	prefix := &row.Request.Prefix
 	b := breakage{earlier: before.id, blockSize: prefix.BlockSize, unit: prefix.Unit}
@@ -180,14 +208,14 @@ func findBreak(before, own *turn, row *traces.Row, held int64) breakage {
 		b.message = sameMessages + 1
 	default:
 		// What only the last message had, such as a reminder or retrieved text, was never to be used again.
-		return breakage{}
+		return nil
 	}
 	shared := float64(min(before.length, own.length)) / float64(own.length)
 	b.tokens = int64(shared*float64(row.Reply.Usage.Input.Value)) - held
 	if b.tokens < minReuse/2 {
-		return breakage{}
+		return nil
 	}
-	return b
+	return new(b)
 }
 
 // commonLength returns how many elements two lists start alike with.
