@@ -3,8 +3,11 @@
 package export
 
 import (
-	"encoding/json"
 	"io"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/reprise/reprise/analyze"
 	"github.com/reprise/reprise/replay"
@@ -28,10 +31,8 @@ type Predictions struct {
 	Confirm *string `json:"confirm"`
 }
 
-// JSON writes a result as indented JSON.
+// JSON writes a result as indented JSON. It writes as it goes, since a million requests make a gigabyte.
 func JSON[T Result](w io.Writer, result T) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(result)
+	options := json.JoinOptions(jsonv1.DefaultOptionsV1(), jsontext.WithIndent("  "), jsontext.EscapeForHTML(false))
+	return json.MarshalEncode(jsontext.NewEncoder(w, options), result)
 }
