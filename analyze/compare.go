@@ -148,8 +148,7 @@ func readSides(runs []Run, options CompareOptions) ([]*compare.Side, []*Summary,
 	var sides []*compare.Side
 	var summaries []*Summary
 	for _, run := range runs {
-		price := cmp.Or(options.Prices[run.Name], options.Prices[""])
-		side := compare.NewSide(run.Name, options.perRequest(), price)
+		side := newSide(run, options)
 		load := newLoadCheck(run.Trace, options)
 		summary, err := summarize(run.Trace, options.SummaryOptions, rowObserver[compare.ChunkDigest]{
 			digest: compare.DigestChunks,
@@ -169,6 +168,17 @@ func readSides(runs []Run, options CompareOptions) ([]*compare.Side, []*Summary,
 		summaries = append(summaries, summary)
 	}
 	return sides, summaries, nil
+}
+
+func newSide(run Run, options CompareOptions) *compare.Side {
+	price := cmp.Or(options.Prices[run.Name], options.Prices[""])
+	side := compare.NewSide(run.Name, options.perRequest(), price)
+	rows, _ := run.Trace.Extent()
+	side.Reserve(rows)
+	if !slices.ContainsFunc(run.Trace.Manifests(), func(m traces.Manifest) bool { return m.Settings.NoPin }) {
+		side.DropReplies()
+	}
+	return side
 }
 
 // overviewOf returns what a comparison needs to know of a run beyond its rows.

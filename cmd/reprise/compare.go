@@ -13,6 +13,7 @@ import (
 	"github.com/reprise/reprise/cmd/reprise/internal/report"
 	"github.com/reprise/reprise/cmd/reprise/internal/report/export"
 	"github.com/reprise/reprise/cmd/reprise/internal/report/page"
+	"github.com/reprise/reprise/traces"
 )
 
 func compareCommand() command {
@@ -72,7 +73,6 @@ func defineCompare(flags *pflag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		defer collectOften(20)()
 		err = f.compare(c, splitRivals(runs))
 		closeErr := closeRuns(runs)
 		if err != nil {
@@ -98,6 +98,11 @@ func (f *compareFlags) check(args []string) error {
 
 // compare shows the comparison of the runs, and returns a gateError if they failed a gate.
 func (f *compareFlags) compare(c *console, runs []analyze.Run) error {
+	var compared []*traces.Trace
+	for _, run := range runs {
+		compared = append(compared, run.Trace)
+	}
+	defer collectOftenFor(15, compared...)()
 	comparison, err := analyze.Compare(runs, f.CompareOptions)
 	if err != nil {
 		return err

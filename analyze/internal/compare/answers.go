@@ -47,6 +47,31 @@ var answerKinds = []answerKind{
 	{answer: traces.AnswerCutOff, plural: "replies that were cut off"},
 }
 
+// answerCode stands for a kind of answer within one side. 0 stands for none.
+type answerCode int32
+
+// answerCodes numbers kinds of answer. The zero value has none.
+type answerCodes struct {
+	// kinds has the one with the code 1 first.
+	kinds []traces.Answer
+	codes map[traces.Answer]answerCode
+}
+
+func (c *answerCodes) code(kind traces.Answer) answerCode {
+	if kind == "" || c.codes[kind] != 0 {
+		return c.codes[kind]
+	}
+	if c.codes == nil {
+		c.codes = map[traces.Answer]answerCode{}
+	}
+	c.kinds = append(c.kinds, kind)
+	c.codes[kind] = answerCode(len(c.kinds))
+	return c.codes[kind]
+}
+
+// kind returns what a code other than 0 stands for.
+func (c *answerCodes) kind(code answerCode) traces.Answer { return c.kinds[code-1] }
+
 // answerPair is a side's answer to a request, and the answer that it is held against.
 type answerPair struct {
 	own, reference traces.Answer
@@ -79,13 +104,15 @@ func (s *Side) countAnswers() (*Answers, []answerPair) {
 	var recorded []answerPair
 	for i := range s.requests {
 		r := &s.requests[i]
-		if r.answer == "" {
+		if r.answer == 0 {
 			continue
 		}
-		answers.Own[r.answer]++
-		if r.sourceAnswer != "" {
-			answers.Source[r.sourceAnswer]++
-			recorded = append(recorded, answerPair{own: r.answer, reference: r.sourceAnswer})
+		own := s.answers.kind(r.answer)
+		answers.Own[own]++
+		if r.sourceAnswer != 0 {
+			source := s.answers.kind(r.sourceAnswer)
+			answers.Source[source]++
+			recorded = append(recorded, answerPair{own: own, reference: source})
 		}
 	}
 	return answers, recorded
@@ -95,8 +122,8 @@ func (s *Side) countAnswers() (*Answers, []answerPair) {
 func (s *Side) answersBeside(other *Side) []answerPair {
 	var pairs []answerPair
 	for p := range s.pairsWith(other) {
-		if p.own.answer != "" && p.other.answer != "" {
-			pairs = append(pairs, answerPair{own: p.own.answer, reference: p.other.answer})
+		if p.own.answer != 0 && p.other.answer != 0 {
+			pairs = append(pairs, answerPair{own: s.answers.kind(p.own.answer), reference: other.answers.kind(p.other.answer)})
 		}
 	}
 	return pairs

@@ -39,7 +39,6 @@ type streams struct {
 	gaps, burstGaps int
 }
 
-
 func (s *streams) add(row *traces.Row, digest ChunkDigest) {
 	stream := row.Time.Stream()
 	tokens := row.Reply.Usage.Output.Value

@@ -1,78 +1,44 @@
 package compare
 
 import (
-	"cmp"
-	"math"
 	"slices"
 
 	"github.com/reprise/reprise/analyze/internal/compare/stats"
 	"github.com/reprise/reprise/internal/percentile"
 )
 
-// observation is one value of a metric.
-type observation struct {
-	// per is what the value is per. It is 1 in a distribution, whose mean is then a rate like any other.
-	value, per float64
-	request    *request
-}
-
-// observe returns the side's values of a measure's metric, within its subset. Those of a distribution are in ascending
-// order.
-func (s *Side) observe(m Measure) []observation {
-	var all []observation
-	for i := range s.requests {
-		r := &s.requests[i]
-		if m.subset == nil || m.subset.has(r) {
-			all = s.appendObservations(all, m.metric, r)
+// valuesOf computes the measure over each of some parts of the observations. A part without any gets NaN.
+func (m Measure) valuesOf(all observations, parts int, partOf func(observation) int32) []float64 {
+	counts := make([]int, parts)
+	values := make([]float64, parts)
+	pers := make([]float64, parts)
+	for i := range all.count {
+		o := all.at(i)
+		part := partOf(o)
+		counts[part]++
+		values[part] += o.value
+		pers[part] += o.per
+	}
+	for part := range values {
+		values[part] /= pers[part]
+	}
+	if m.percent == 0 {
+		return values
+	}
+	// toGo counts down, for each part, to the observation that is its percentile.
+	toGo := make([]int, parts)
+	for part, count := range counts {
+		toGo[part] = percentile.Rank(count, float64(m.percent))
+	}
+	for i := range all.count {
+		o := all.at(i)
+		part := partOf(o)
+		toGo[part]--
+		if toGo[part] == 0 {
+			values[part] = o.value
 		}
 	}
-	if !m.metric.isRate() {
-		slices.SortFunc(all, func(a, b observation) int { return cmp.Compare(a.value, b.value) })
-	}
-	return all
-}
-
-// appendObservations appends the known values that one request has of a metric.
-func (s *Side) appendObservations(all []observation, m *metric, r *request) []observation {
-	if m.isRate() {
-		value, per := m.rate(s, r)
-		if math.IsNaN(value) {
-			return all
-		}
-		return append(all, observation{value: value, per: per, request: r})
-	}
-	if !r.succeeded {
-		return all
-	}
-	if m == chunkGap {
-		for _, gap := range r.gaps.all() {
-			all = append(all, observation{value: float64(gap), per: 1, request: r})
-		}
-		return all
-	}
-	value := m.value(r)
-	if !stats.IsFinite(value) {
-		return all
-	}
-	return append(all, observation{value: value, per: 1, request: r})
-}
-
-// valueOf computes the measure over observations in the order that [Side.observe] gives. The result is not finite if
-// they have no value.
-func (m Measure) valueOf(observations []observation) float64 {
-	if len(observations) == 0 {
-		return math.NaN()
-	}
-	if m.percent > 0 {
-		rank := percentile.Rank(len(observations), float64(m.percent))
-		return observations[rank-1].value
-	}
-	var values, pers float64
-	for _, o := range observations {
-		values += o.value
-		pers += o.per
-	}
-	return values / pers
+	return values
 }
 
 // estimate is a measure on one side, ready to be resampled.
@@ -98,8 +64,9 @@ type groupedEstimate struct {
 }
 
 // estimate takes what [Side.observe] gives for the measure. It returns nil if the side has no value.
-func (s *Side) estimate(m Measure, observations []observation) *estimate {
-	e := &estimate{side: s, measure: m, value: m.valueOf(observations), samples: int64(len(observations))}
+func (s *Side) estimate(m Measure, all observations) *estimate {
+	pooled := m.valuesOf(all, 1, func(observation) int32 { return 0 })
+	e := &estimate{side: s, measure: m, value: pooled[0], samples: int64(all.count)}
 	if !stats.IsFinite(e.value) {
 		return nil
 	}
@@ -107,17 +74,17 @@ func (s *Side) estimate(m Measure, observations []observation) *estimate {
 		e.value = float64(s.run.ChunkGaps.statistic(m.percent))
 		e.samples = int64(s.run.ChunkGaps.Count)
 	}
-	for _, o := range observations {
-		if o.value > 0 {
+	for i := range all.count {
+		if all.at(i).value > 0 {
 			e.positive++
 		}
 	}
 	for by := range groupings {
-		e.grouped[by] = m.group(observations, by)
+		e.grouped[by] = m.group(all, by)
 	}
 	e.rounds = []float64{e.value}
 	if len(s.rounds) > 1 {
-		e.rounds = m.valuesByRound(observations)
+		e.rounds = m.valuesByRound(all, len(s.rounds))
 	}
 	return e
 }
@@ -137,13 +104,15 @@ func (g ChunkGaps) statistic(percent int) int64 {
 }
 
 // group prepares the measure for resampling under one grouping.
-func (m Measure) group(observations []observation, by grouping) groupedEstimate {
+func (m Measure) group(all observations, by grouping) groupedEstimate {
 	var grouped groupedEstimate
 	var seen [stats.MaxGroups]bool
-	points := make([]stats.Point, len(observations))
-	for i, o := range observations {
-		group := o.request.groups[by]
-		points[i] = stats.Point{Value: o.value, Per: o.per, Group: group}
+	points := stats.Points{Len: all.count, At: func(i int) stats.Point {
+		o := all.at(i)
+		return stats.Point{Value: o.value, Per: o.per, Group: o.groups[by]}
+	}}
+	for i := range all.count {
+		group := all.at(i).groups[by]
 		if !seen[group] {
 			seen[group] = true
 			grouped.groups++
@@ -158,19 +127,9 @@ func (m Measure) group(observations []observation, by grouping) groupedEstimate 
 }
 
 // valuesByRound returns the measure's value in each round that has one, in ascending order.
-func (m Measure) valuesByRound(observations []observation) []float64 {
-	byRound := map[int64][]observation{}
-	for _, o := range observations {
-		round := o.request.key.round
-		byRound[round] = append(byRound[round], o)
-	}
-	var values []float64
-	for _, ofRound := range byRound {
-		value := m.valueOf(ofRound)
-		if stats.IsFinite(value) {
-			values = append(values, value)
-		}
-	}
+func (m Measure) valuesByRound(all observations, rounds int) []float64 {
+	values := m.valuesOf(all, rounds, func(o observation) int32 { return o.round })
+	values = slices.DeleteFunc(values, func(value float64) bool { return !stats.IsFinite(value) })
 	slices.Sort(values)
 	return values
 }

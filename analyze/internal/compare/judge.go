@@ -43,7 +43,7 @@ type judge struct {
 
 	// observations has each side's values for the measure that was estimated last, which is observed. The next
 	// measure often needs the same ones.
-	observations [][]observation
+	observations []observations
 	observed     Measure
 }
 
@@ -58,7 +58,7 @@ func newJudge(sides []*Side) *judge {
 		sides:        sides,
 		groups:       assignGroups(sides),
 		risk:         stats.RiskOf(looks),
-		observations: make([][]observation, len(sides)),
+		observations: make([]observations, len(sides)),
 	}
 }
 
@@ -87,6 +87,7 @@ func (j *judge) estimateAll(m Measure) []*estimate {
 	for i, s := range j.sides {
 		working.Go(func() {
 			if stale {
+				j.observations[i] = observations{} // The old ones can be freed while the new ones are made.
 				j.observations[i] = s.observe(m)
 			}
 			estimates[i] = s.estimate(m, j.observations[i])

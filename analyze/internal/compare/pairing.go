@@ -2,6 +2,7 @@ package compare
 
 import (
 	"cmp"
+	"hash/maphash"
 	"iter"
 
 	"github.com/reprise/reprise/traces"
@@ -31,31 +32,56 @@ func (k Key) AnyRound() Key {
 	return k
 }
 
+// shortKey is a [Key] in less memory. Among a million requests, two have the same hash once in 30 million runs.
+type shortKey struct {
+	// request is a hash of the key's source and clone.
+	request uint64
+	round   int64
+}
+
+var keySeed = maphash.MakeSeed()
+
+func (k Key) short() shortKey {
+	return shortKey{request: maphash.Comparable(keySeed, k.AnyRound()), round: k.round}
+}
+
+// anyRound is like [Key.AnyRound].
+func (k shortKey) anyRound() shortKey { return shortKey{request: k.request} }
+
 // pair is the same request on two sides.
 type pair struct {
 	own, other *request
 }
 
-// index files the request at a position under its key. Its first round is filed under [Key.AnyRound] instead.
-func (s *Side) index(key Key, position int32) {
-	if _, seen := s.positions[key.AnyRound()]; seen {
-		s.positions[key] = position
-	} else {
-		s.positions[key.AnyRound()] = position
+
+// positionOf finds a request by its key. That of its first round is found under any round instead. The index is made
+// only now, once the rows are read and the memory for that is free again.
+func (s *Side) positionOf(key shortKey) (position int32, found bool) {
+	if s.positions == nil {
+		s.positions = map[shortKey]int32{}
+		for i := range s.requests {
+			filed := s.requests[i].key
+			if _, seen := s.positions[filed.anyRound()]; !seen {
+				filed = filed.anyRound()
+			}
+			s.positions[filed] = int32(i)
+		}
 	}
+	position, found = s.positions[key]
+	return position, found
 }
 
 // partner returns the side's request with that key, or else the same request in its first round, or else nil.
-func (s *Side) partner(key Key) *request {
-	if position, ok := s.positions[key]; ok {
+func (s *Side) partner(key shortKey) *request {
+	if position, ok := s.positionOf(key); ok {
 		return &s.requests[position]
 	}
 	return s.firstRoundOf(key)
 }
 
 // firstRoundOf returns a request as the side first sent it, or nil if it never did.
-func (s *Side) firstRoundOf(key Key) *request {
-	if position, ok := s.positions[key.AnyRound()]; ok {
+func (s *Side) firstRoundOf(key shortKey) *request {
+	if position, ok := s.positionOf(key.anyRound()); ok {
 		return &s.requests[position]
 	}
 	return nil

@@ -18,6 +18,11 @@ type replies struct {
 	model string
 	// simulated is set if a simulated engine gave any reply.
 	simulated bool
+	// dropped is set if all stays empty.
+	dropped bool
+	// comparable counts the replies that can be held against the recorded ones, and sharedWords sums the shares of
+	// their words that those have too.
+	comparable, sharedWords float64
 }
 
 // reply is the sketch of one reply.
@@ -38,6 +43,13 @@ func (r *replies) add(row *traces.Row) {
 		return
 	}
 	added := reply{key: KeyOf(row), own: own, recorded: sketch.Parse(row.Trial.SourceSketch)}
+	if sketch.Comparable(own, added.recorded) {
+		r.comparable++
+		r.sharedWords += own.SharedWords(added.recorded)
+	}
+	if r.dropped {
+		return
+	}
 	if row.Request.Omitted == "" {
 		added.textRow = row.ID
 	}
@@ -98,14 +110,7 @@ func (s *Side) model() string { return cmp.Or(s.run.Engine.Model, s.replies.mode
 // model do.
 func (s *Side) resemblesRecorded() bool {
 	const minSharedWords = 0.2
-	var pairs, shared float64
-	for _, r := range s.replies.all {
-		if sketch.Comparable(r.own, r.recorded) {
-			pairs++
-			shared += r.own.SharedWords(r.recorded)
-		}
-	}
-	return pairs > 0 && shared/pairs >= minSharedWords
+	return s.replies.comparable > 0 && s.replies.sharedWords/s.replies.comparable >= minSharedWords
 }
 
 // checkLoops condemns the side if most of its replies loop where those of a source do not. A sound model loops now and

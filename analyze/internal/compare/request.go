@@ -8,9 +8,9 @@ import (
 	"github.com/reprise/reprise/traces"
 )
 
-// request is what a comparison keeps of one row.
+// request is what a comparison keeps of one row. There may be millions, so it holds no pointers.
 type request struct {
-	key Key
+	key shortKey
 	// session is the index, in its side, of the first request of its session.
 	session int32
 	// groups has the request's group under each grouping. It follows the baseline's request, so that both of a pair
@@ -28,8 +28,8 @@ type request struct {
 	// laterTurn is set unless it is the first of its session. Once judging starts, it follows the baseline's request.
 	laterTurn bool
 
-	// answer is the kind of its reply, and sourceAnswer that of the recorded reply. Each is empty if it is not known.
-	answer, sourceAnswer traces.Answer
+	// answer is the kind of its reply, and sourceAnswer that of the recorded reply. Each is 0 if it is not known.
+	answer, sourceAnswer answerCode
 
 	// sent and end are in nanoseconds on the trace's clock.
 	sent, end int64
@@ -55,15 +55,13 @@ type request struct {
 func newRequest(row *traces.Row, slo traces.SLO) request {
 	usage := &row.Reply.Usage
 	return request{
-		key:          KeyOf(row),
+		key:          KeyOf(row).short(),
 		succeeded:    row.Succeeded(),
 		cancelled:    row.Reply.Outcome == traces.Cancelled,
 		counted:      usage.Input.Valid && !usage.InputEstimated && !usage.OutputEstimated,
 		late:         row.Lateness().Value > trials.TooLate,
 		withinSLO:    slo.Met(row),
 		slowClient:   row.Succeeded() && row.Time.SlowClient,
-		answer:       row.Reply.Answer,
-		sourceAnswer: row.Trial.SourceAnswer,
 		sent:         row.Time.Sent,
 		end:          row.Time.Sent + int64(row.Time.End.Value),
 		input:        usage.Input.Value,

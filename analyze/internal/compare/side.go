@@ -19,11 +19,13 @@ type Side struct {
 	// hourlyPrice is what an hour of the engine costs, or 0 if that is not known.
 	hourlyPrice float64
 
-	// requests is in arrival order, and positions finds them by their keys.
+	// requests is in arrival order, and positions is nil until [Side.positionOf] needs it.
 	requests  []request
-	positions map[Key]int32
+	positions map[shortKey]int32
 	// sessionStarts has the position of the first request of each session. It is nil once the side is finished.
 	sessionStarts map[string]int32
+	// answers numbers the kinds of answer that its requests have.
+	answers answerCodes
 	// replies has the sketches of its replies.
 	replies replies
 	// rounds lists the rounds that have any request.
@@ -55,10 +57,20 @@ func NewSide(name string, slo traces.SLO, hourlyPrice float64) *Side {
 		run:           &Run{Name: name},
 		slo:           slo,
 		hourlyPrice:   hourlyPrice,
-		positions:     map[Key]int32{},
 		sessionStarts: map[string]int32{},
 	}
 }
+
+// Reserve makes room for about so many requests, which saves copying them as they come.
+func (s *Side) Reserve(requests int64) {
+	// A damaged file may claim any number.
+	const mostReserved = 1 << 22
+	s.requests = slices.Grow(s.requests, int(min(requests, mostReserved)))
+}
+
+// DropReplies says that the side's replies will be held against no other side's, so that it need not keep their
+// sketches. That is so unless a replay let them end by themselves.
+func (s *Side) DropReplies() { s.replies.dropped = true }
 
 // Add takes the next row in arrival order, which need not have its chunk times, with its links and their digest. The
 // rounds must follow one another without a pause.
@@ -66,10 +78,11 @@ func (s *Side) Add(row *traces.Row, links link.Links, digest ChunkDigest) {
 	position := int32(len(s.requests))
 	r := newRequest(row, s.slo)
 	r.gaps = digest.gaps
+	r.answer = s.answers.code(row.Reply.Answer)
+	r.sourceAnswer = s.answers.code(row.Trial.SourceAnswer)
 	r.session = s.sessionStart(row, links, position)
 	r.laterTurn = r.session != position
 	s.requests = append(s.requests, r)
-	s.index(r.key, position)
 
 	if !slices.Contains(s.rounds, r.key.round) {
 		s.rounds = append(s.rounds, r.key.round)

@@ -95,7 +95,7 @@ func TestAPartnerIsOfTheSameRoundOrElseOfTheFirst(t *testing.T) {
 		{source: "3", round: 1}:           nil,
 		{source: "2", round: 1, clone: 1}: nil,
 	} {
-		if got := s.partner(key); got != want {
+		if got := s.partner(key.short()); got != want {
 			t.Errorf("the partner of %+v is %+v, want %+v", key, got, want)
 		}
 	}

@@ -84,7 +84,7 @@ func meanOf(values ...float64) Statistic {
 	for group, value := range values {
 		points = append(points, Point{Value: value, Per: 1, Group: uint8(group)})
 	}
-	return Rate(points)
+	return Rate(listOf(points))
 }
 
 func TestGroupMarginOfAMeanIsTheTInterval(t *testing.T) {

@@ -43,10 +43,18 @@ type Point struct {
 	Group uint8
 }
 
+// Points is a list of observations that need not be stored as such, since there may be tens of millions.
+type Points struct {
+	Len int
+	// At returns one of them, counted from 0.
+	At func(int) Point
+}
+
 // Rate returns the statistic that divides the sum of the values by the sum of what they are per.
-func Rate(points []Point) Statistic {
+func Rate(points Points) Statistic {
 	var values, pers byGroup
-	for _, p := range points {
+	for i := range points.Len {
+		p := points.At(i)
 		values[p.Group] += p.Value
 		pers[p.Group] += p.Per
 	}
@@ -57,7 +65,7 @@ func Rate(points []Point) Statistic {
 
 // Percentile returns the statistic that is a percentile of the values. The points must be in ascending order of
 // value, and must not change while the statistic is in use.
-func Percentile(sorted []Point, percent float64) Statistic {
+func Percentile(sorted Points, percent float64) Statistic {
 	index := newRankIndex(sorted)
 	return func(draw *Draw) float64 {
 		count := int(draw.total(&index.counts))
@@ -70,7 +78,7 @@ func Percentile(sorted []Point, percent float64) Statistic {
 
 // rankIndex finds the value of a given rank in a draw, without a walk through all the points.
 type rankIndex struct {
-	sorted []Point
+	sorted Points
 	// counts has the number of points in each group.
 	counts byGroup
 	// checkpoints[i] has the same for the points before position i*stride.
@@ -78,14 +86,14 @@ type rankIndex struct {
 	stride      int
 }
 
-func newRankIndex(sorted []Point) *rankIndex {
+func newRankIndex(sorted Points) *rankIndex {
 	const minStride, aboutCheckpoints = 32, 1024
-	index := &rankIndex{sorted: sorted, stride: max(minStride, len(sorted)/aboutCheckpoints)}
-	for i, p := range sorted {
+	index := &rankIndex{sorted: sorted, stride: max(minStride, sorted.Len/aboutCheckpoints)}
+	for i := range sorted.Len {
 		if i%index.stride == 0 {
 			index.checkpoints = append(index.checkpoints, index.counts)
 		}
-		index.counts[p.Group]++
+		index.counts[sorted.At(i).Group]++
 	}
 	return index
 }
@@ -97,7 +105,8 @@ func (x *rankIndex) valueAt(draw *Draw, rank int) float64 {
 	})
 	checkpoint := firstBeyond - 1
 	seen := draw.total(&x.checkpoints[checkpoint])
-	for _, p := range x.sorted[checkpoint*x.stride:] {
+	for i := checkpoint * x.stride; i < x.sorted.Len; i++ {
+		p := x.sorted.At(i)
 		seen += draw[p.Group]
 		if seen >= float64(rank) {
 			return p.Value

@@ -9,11 +9,11 @@ import (
 )
 
 func TestRateCountsEachGroupAsOftenAsItIsDrawn(t *testing.T) {
-	rate := Rate([]Point{
+	rate := Rate(listOf([]Point{
 		{Value: 10, Per: 1, Group: 0},
 		{Value: 20, Per: 2, Group: 0},
 		{Value: 7, Per: 4, Group: 63},
-	})
+	}))
 	if got, want := rate(&Draw{0: 2, 63: 1}), (2*30.0+7)/(2*3+4); got != want {
 		t.Errorf("got %v, want %v", got, want)
 	}
@@ -54,7 +54,7 @@ func TestPercentileAgreesWithBruteForce(t *testing.T) {
 				draw[random.IntN(groups)]++
 			}
 			for _, percent := range []int{1, 32, 50, 90, 99} {
-				got := Percentile(points, float64(percent))(&draw)
+				got := Percentile(listOf(points), float64(percent))(&draw)
 				want := percentileByBruteForce(points, &draw, percent)
 				if cmp.Compare(got, want) != 0 {
 					t.Errorf("p%d of %d points in %d groups is %v, want %v", percent, size, groups, got, want)
@@ -62,4 +62,8 @@ func TestPercentileAgreesWithBruteForce(t *testing.T) {
 			}
 		}
 	}
+}
+
+func listOf(points []Point) Points {
+	return Points{Len: len(points), At: func(i int) Point { return points[i] }}
 }
