@@ -61,6 +61,7 @@ var benchmarks = []struct {
 	{"peer-rates", (*bench).peakRates},
 	{"agreement", (*bench).agreement},
 	{"reports", (*bench).reports},
+	{"production", (*bench).productionSize},
 	{"analyze", (*bench).analyzeScale},
 	{"predict", (*bench).predictSpeed},
 	{"soak", (*bench).soakMemory},
