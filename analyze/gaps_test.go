@@ -79,13 +79,37 @@ func chunkGapsOf(t *testing.T, trace *traces.Trace) analyze.Distribution {
 	return *summary.ChunkGap
 }
 
-func TestChunkGapsOfSeveralFilesAreExact(t *testing.T) {
-	rows, gaps := jitteredRows()
+// openInFiles returns a trace that has its rows in several files, which are read at once.
+func openInFiles(t *testing.T, rows []traces.Row) *traces.Trace {
+	t.Helper()
 	var parts []*traces.Trace
 	for part := range slices.Chunk(rows, 130) {
 		parts = append(parts, testenv.Open(t, testenv.Record(t, part...)))
 	}
-	expectFigure(t, "the gaps", chunkGapsOf(t, traces.Merge(parts...)), bySorting(gaps))
+	return traces.Merge(parts...)
+}
+
+func TestChunkGapsOfSeveralFilesAreExact(t *testing.T) {
+	rows, gaps := jitteredRows()
+	expectFigure(t, "the gaps", chunkGapsOf(t, openInFiles(t, rows)), bySorting(gaps))
+}
+
+func TestEachRequestOfSeveralFilesIsExplainedByItsOwnChunks(t *testing.T) {
+	rows, _ := jitteredRows()
+	d, err := analyze.Profile(t.Context(), nil, analyze.ProfileOptions{Run: openInFiles(t, rows)})
+	testenv.Check(t, err)
+	rows = slices.DeleteFunc(rows, func(row traces.Row) bool {
+		return !row.Succeeded() || row.Time.SlowClient || row.Trial.Phase != "" || len(row.Time.Chunks) == 0
+	})
+	if len(d.Requests) != len(rows) {
+		t.Fatalf("got %d requests, want %d", len(d.Requests), len(rows))
+	}
+	for i, got := range d.Requests {
+		chunks := rows[i].Time.Chunks
+		if got.ID != rows[i].ID || got.Decode.Total != chunks[len(chunks)-1]-chunks[0] {
+			t.Errorf("got %+v for row %s", got, rows[i].ID)
+		}
+	}
 }
 
 func TestChunkGapsOfFormat1AreExact(t *testing.T) {
@@ -105,6 +129,7 @@ func TestChunkGapsOfFormat1AreExact(t *testing.T) {
 const resave = `
 import duckdb, pyarrow as pa, pyarrow.parquet as pq, sys
 source, out = sys.argv[1:]
+duckdb.sql("set enable_progress_bar = false")
 duckdb.sql(f"copy (from '{source}') to '{out}/duckdb.parquet'")
 duckdb.sql(f"copy (from '{source}' order by id desc) to '{out}/duckdb-v2.parquet' (parquet_version v2)")
 table = pq.read_table(source)

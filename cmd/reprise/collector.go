@@ -7,8 +7,8 @@ import (
 	"github.com/reprise/reprise/traces"
 )
 
-// collectOften makes Go collect garbage whenever the heap has grown by a percentage, until restore is called. By default
-// the heap may double, which a large input cannot afford. It does nothing if the user has set GOGC.
+// collectOften makes Go collect garbage whenever the heap has grown by a percentage, until restore is called. By
+// default the heap may double, which a large input cannot afford. It does nothing if the user has set GOGC.
 func collectOften(percent int) (restore func()) {
 	if os.Getenv("GOGC") != "" {
 		return func() {}

@@ -15,10 +15,12 @@ import (
 // part of what inspect works out.
 const duckDBPercentiles = `
 import duckdb, json, sys
+duckdb.sql("set enable_progress_bar = false")
 served = f"from '{sys.argv[1]}/*.parquet' where outcome = 'ok'"
 percentiles = lambda of: f"quantile_disc({of}, [0.5, 0.9, 0.99])"
 tpot = "(chunk_ns[-1] - chunk_ns[1]) // (output_tokens - 1)"
-gaps = f"select unnest(list_transform(range(1, len(chunk_ns)), lambda i: chunk_ns[i + 1] - chunk_ns[i])) as gap {served}"
+gap = "unnest(list_transform(range(1, len(chunk_ns)), lambda i: chunk_ns[i + 1] - chunk_ns[i]))"
+gaps = f"select {gap} as gap {served}"
 found = duckdb.sql(f"select {percentiles('first_token_ns')}, {percentiles(tpot)}, {percentiles('end_ns')} {served}")
 print(json.dumps(found.fetchall()[0] + duckdb.sql(f"select {percentiles('gap')} from ({gaps})").fetchall()[0]))
 `

@@ -158,7 +158,9 @@ func describeTurn(row *traces.Row, conversation uint64, turn int) {
 		Dialect: traces.OpenAIChat, Path: "/v1/chat/completions", Model: "Qwen/Qwen3-32B", Stream: true,
 		Headers:   []string{"content-type: application/json", "user-agent: OpenAI/Python 2.8.1"},
 		MaxTokens: traces.Some[int64](1024), Bytes: traces.Some(length + 200), Omitted: traces.OmittedByPolicy,
-		Prefix: traces.Prefix{Hashes: hashes, Unit: traces.Bytes, BlockSize: link.BlockBytes, Length: length, Scope: "key"},
+		Prefix: traces.Prefix{
+			Hashes: hashes, Unit: traces.Bytes, BlockSize: link.BlockBytes, Length: length, Scope: "key",
+		},
 	}
 	row.Reply = traces.Reply{
 		Status: 200, Outcome: traces.OK, FinishReason: "stop", Choices: 1,

@@ -1,7 +1,7 @@
 package link
 
-// slab allocates many small values that live about equally long. The garbage collector traces a few large blocks several
-// times faster than it would each value. The zero value is ready to use.
+// slab allocates many small values that live about equally long. The garbage collector traces a few large blocks
+// several times faster than it would each value. The zero value is ready to use.
 type slab[T any] struct {
 	// free is the rest of the latest block, and size is the length of that block.
 	free []T

@@ -123,7 +123,8 @@ func (s *Side) answersBeside(other *Side) []answerPair {
 	var pairs []answerPair
 	for p := range s.pairsWith(other) {
 		if p.own.answer != 0 && p.other.answer != 0 {
-			pairs = append(pairs, answerPair{own: s.answers.kind(p.own.answer), reference: other.answers.kind(p.other.answer)})
+			own := s.answers.kind(p.own.answer)
+			pairs = append(pairs, answerPair{own: own, reference: other.answers.kind(p.other.answer)})
 		}
 	}
 	return pairs

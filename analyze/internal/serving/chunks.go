@@ -98,7 +98,7 @@ func (s *chunkStore) failure() error {
 	if s.err == nil {
 		return nil
 	}
-	return fmt.Errorf("keeping the times of chunks in a temporary file: %w; set TMPDIR to a folder with more room", s.err)
+	return fmt.Errorf("keeping chunk times in a temporary file: %w; set TMPDIR to a folder with room", s.err)
 }
 
 func (s *chunkStore) close() error {
