@@ -53,7 +53,6 @@ type pair struct {
 	own, other *request
 }
 
-
 // positionOf finds a request by its key. That of its first round is found under any round instead. The index is made
 // only now, once the rows are read and the memory for that is free again.
 func (s *Side) positionOf(key shortKey) (position int32, found bool) {

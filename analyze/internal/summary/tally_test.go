@@ -106,7 +106,6 @@ func TestOnlySuccessfulRequestsHaveLatencies(t *testing.T) {
 	expectValues(t, "lateness, of all", l.Lateness, 1, 2, 3, 4)
 }
 
-
 func TestTokenTotals(t *testing.T) {
 	tally := addRows(t, &Tally{}, 4, sharedPrefix,
 		first(1, withOutcome(traces.Failed)),
