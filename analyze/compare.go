@@ -143,17 +143,19 @@ func namesOfRuns(runs []Run) []string {
 	return names
 }
 
-// readSides reads each run once, for both its side and its summary.
+// readSides reads each run for both its side and its summary.
 func readSides(runs []Run, options CompareOptions) ([]*compare.Side, []*Summary, error) {
 	var sides []*compare.Side
 	var summaries []*Summary
 	for _, run := range runs {
-		price := cmp.Or(options.Prices[run.Name], options.Prices[""])
-		side := compare.NewSide(run.Name, options.perRequest(), price)
+		side := newSide(run, options)
 		load := newLoadCheck(run.Trace, options)
-		summary, err := summarize(run.Trace, options.SummaryOptions, func(row *traces.Row, links link.Links) {
-			side.Add(row, links)
-			load.add(row)
+		summary, err := summarize(run.Trace, options.SummaryOptions, rowObserver[compare.ChunkDigest]{
+			digest: compare.DigestChunks,
+			observe: func(row *traces.Row, links link.Links, digest compare.ChunkDigest) {
+				side.Add(row, links, digest)
+				load.add(row)
+			},
 		})
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", run.Name, err)
@@ -166,6 +168,17 @@ func readSides(runs []Run, options CompareOptions) ([]*compare.Side, []*Summary,
 		summaries = append(summaries, summary)
 	}
 	return sides, summaries, nil
+}
+
+func newSide(run Run, options CompareOptions) *compare.Side {
+	price := cmp.Or(options.Prices[run.Name], options.Prices[""])
+	side := compare.NewSide(run.Name, options.perRequest(), price)
+	rows, _ := run.Trace.Extent()
+	side.Reserve(rows)
+	if !slices.ContainsFunc(run.Trace.Manifests(), func(m traces.Manifest) bool { return m.Settings.NoPin }) {
+		side.DropReplies()
+	}
+	return side
 }
 
 // overviewOf returns what a comparison needs to know of a run beyond its rows.

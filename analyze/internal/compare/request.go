@@ -8,13 +8,9 @@ import (
 	"github.com/reprise/reprise/traces"
 )
 
-// maxSampledGaps is how many chunk gaps are kept of each request. That is enough to tell how the percentiles of all
-// the gaps vary.
-const maxSampledGaps = 16
-
-// request is what a comparison keeps of one row.
+// request is what a comparison keeps of one row. There may be millions, so it holds no pointers.
 type request struct {
-	key Key
+	key shortKey
 	// session is the index, in its side, of the first request of its session.
 	session int32
 	// groups has the request's group under each grouping. It follows the baseline's request, so that both of a pair
@@ -32,8 +28,8 @@ type request struct {
 	// laterTurn is set unless it is the first of its session. Once judging starts, it follows the baseline's request.
 	laterTurn bool
 
-	// answer is the kind of its reply, and sourceAnswer that of the recorded reply. Each is empty if it is not known.
-	answer, sourceAnswer traces.Answer
+	// answer is the kind of its reply, and sourceAnswer that of the recorded reply. Each is 0 if it is not known.
+	answer, sourceAnswer answerCode
 
 	// sent and end are in nanoseconds on the trace's clock.
 	sent, end int64
@@ -49,7 +45,7 @@ type request struct {
 	// prefillSpeed is in tokens a second, or NaN if it is not known.
 	prefillSpeed float64
 	// gaps is a sample of the nanoseconds between its chunks.
-	gaps []float32
+	gaps gapSample
 	// sessionTime is the nanoseconds that its session took. It is NaN for all but the first request of a session.
 	sessionTime float64
 	// timeShare is its share of the run's duration in nanoseconds, or 0 if that is not known.
@@ -59,15 +55,13 @@ type request struct {
 func newRequest(row *traces.Row, slo traces.SLO) request {
 	usage := &row.Reply.Usage
 	return request{
-		key:          KeyOf(row),
+		key:          KeyOf(row).short(),
 		succeeded:    row.Succeeded(),
 		cancelled:    row.Reply.Outcome == traces.Cancelled,
 		counted:      usage.Input.Valid && !usage.InputEstimated && !usage.OutputEstimated,
 		late:         row.Lateness().Value > trials.TooLate,
 		withinSLO:    slo.Met(row),
 		slowClient:   row.Succeeded() && row.Time.SlowClient,
-		answer:       row.Reply.Answer,
-		sourceAnswer: row.Trial.SourceAnswer,
 		sent:         row.Time.Sent,
 		end:          row.Time.Sent + int64(row.Time.End.Value),
 		input:        usage.Input.Value,
@@ -79,24 +73,8 @@ func newRequest(row *traces.Row, slo traces.SLO) request {
 		tpot:         orNaN(row.TPOT()),
 		endToEnd:     orNaN(row.EndToEnd()),
 		prefillSpeed: orNaN(row.PrefillSpeed()),
-		gaps:         sampleGaps(row),
 		sessionTime:  math.NaN(),
 	}
-}
-
-// sampleGaps divides a reply's chunk gaps into equal stretches, and returns the middle gap of each.
-func sampleGaps(row *traces.Row) []float32 {
-	chunks := row.Time.Chunks
-	gaps := len(chunks) - 1
-	if gaps < 1 || row.Reply.Choices > 1 || row.Time.SlowClient || row.Time.Buffered() {
-		return nil
-	}
-	sampled := make([]float32, min(gaps, maxSampledGaps))
-	for i := range sampled {
-		middle := (2*i + 1) * gaps / (2 * len(sampled))
-		sampled[i] = float32(chunks[middle+1] - chunks[middle])
-	}
-	return sampled
 }
 
 func orNaN[T time.Duration | int64 | float64](optional traces.Optional[T]) float64 {
