@@ -35,7 +35,7 @@ func (run *Run) layOut(load string, duration time.Duration) {
 	for _, r := range run.Requests {
 		if r.HasChunks() {
 			run.Caveat = "the requests have no send times, so waiting cannot be told from prefill, " +
-				"and none is explained; `reprise inspect` shows their latencies"
+				"and no request is explained; `reprise inspect` shows their latencies"
 		}
 		r.chunks = storedChunks{}
 	}

@@ -400,7 +400,8 @@ func TestALateReplayerIsNamedBesideTheVerdict(t *testing.T) {
 
 func TestARefusedEngineIsNamedAndDoesNotSpoilTheOthersWork(t *testing.T) {
 	c := oldAgainstNew()
-	refused := crashedAt(c.Runs[0].Trial, "third")
+	refused := crashedAt("load=1", "third")
+	refused.Trial = c.Runs[0].Trial
 	refused.Replay.Status = traces.Refused
 	refused.Unequal = []string{"third did not finish (refused)"}
 	c.Runs = append(c.Runs, refused)
