@@ -171,7 +171,7 @@ func (f *captureFlags) run(ctx context.Context, c *console, args []string) error
 	stopCollecting := memory.CollectWithin(proxy.MemoryLimit())
 	defer stopCollecting()
 
-	traffic := serve(c, listener, proxy, listenerTLS)
+	traffic := serve(c, transport.ForStreams(listener), proxy, listenerTLS)
 	if adminListener != nil {
 		admin := serve(c, adminListener, proxy.Admin(), nil)
 		defer admin.close()
