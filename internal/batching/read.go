@@ -241,7 +241,7 @@ func (l *Load) survey(w *readWindow) {
 		at                         float64
 		inFlight, decoding, tokens int64
 	}
-	var changes []change
+	changes := make([]change, 0, 3*len(w.Requests))
 	for _, r := range w.Requests {
 		l.Extent.Context = max(l.Extent.Context, r.Input+r.Output)
 		end := r.Sent + r.EndToEnd

@@ -108,7 +108,7 @@ func (w *readWindow) tallySteps(tally *StepTally) {
 }
 
 func (w *readWindow) moments() []moment {
-	var moments []moment
+	moments := make([]moment, 0, 3*len(w.Requests))
 	for _, r := range w.Requests {
 		if r.EndToEnd <= 0 {
 			continue
