@@ -99,12 +99,12 @@ func (b *browser) expect(expression string, wanted ...string) {
 	}
 }
 
-// waitUntil polls a condition. It gives up just before the test binary would time out, to say what it waited for.
+// waitUntil polls a condition. It gives up long after any page would have met it, so that other tests still run.
 func (b *browser) waitUntil(what string, condition func() bool) {
 	b.t.Helper()
-	deadline, limited := b.t.Deadline()
+	deadline := time.Now().Add(time.Minute)
 	for !condition() {
-		if limited && time.Until(deadline) < 10*time.Second {
+		if time.Now().After(deadline) {
 			b.t.Fatalf("it never happened that %s", what)
 		}
 		time.Sleep(10 * time.Millisecond)

@@ -20,7 +20,7 @@ import (
 )
 
 // TestReportsInABrowser opens reports of stored runs, so that what they hold never depends on the machine's speed.
-// It waits for conditions and never for a time, so that only the test binary's own timeout limits it.
+// It waits for conditions, and never for a time.
 func TestReportsInABrowser(t *testing.T) {
 	tab := openTab(t)
 	steps := []struct {
@@ -96,16 +96,10 @@ func clickRequests(b *browser) {
 	b.expect(chosen, first.ID+":", human.Duration(first.TTFT().Value))
 }
 
-// secondQuarter returns the ends of the second quarter of the timeline.
-func secondQuarter(b *browser) (from, to point) {
-	from = b.pointOn(timelineFigure, "0.75 * spec.x.min + 0.25 * spec.x.max", "0.5")
-	to = b.pointOn(timelineFigure, "0.5 * spec.x.min + 0.5 * spec.x.max", "0.5")
-	return from, to
-}
-
 func zoomTimeline(b *browser) {
 	b.open("analyze", faultyRun)
-	from, to := secondQuarter(b)
+	from := b.pointOn(timelineFigure, "0.75 * spec.x.min + 0.25 * spec.x.max", "0.5")
+	to := b.pointOn(timelineFigure, "0.5 * spec.x.min + 0.5 * spec.x.max", "0.5")
 	b.do(chromedp.DragAndDropXY(from.left, from.top, to.left, to.top))
 	b.await(zoomOf(timelineFigure) + ` === 4`)
 	b.click(b.pointOfElement(withText(".zoomed button", "all")))
@@ -160,17 +154,20 @@ func clickRows(b *browser) {
 	b.expect(requestsFigure+chosenText, b.ask(slowest+`.innerText`)+":")
 }
 
+// useFinger drags last, because a browser takes the next tap to stop the motion.
 func useFinger(b *browser) {
 	b.usePhone()
 	b.open("analyze", faultyRun)
+	b.touch(b.pointOfElement(withText("button", "+")))
+	b.await(zoomOf(timelineFigure) + ` === 2`)
+
 	b.touch(b.pointOfItem(requestsFigure, "1"))
 	b.await(requestsFigure + chosenText + `.includes("` + profiledRows(b.t, faultyRun)[0].ID + `:")`)
 
-	from, to := secondQuarter(b)
+	from := b.pointOn(timelineFigure, "0.625 * spec.x.min + 0.375 * spec.x.max", "0.5")
+	to := b.pointOn(timelineFigure, "0.375 * spec.x.min + 0.625 * spec.x.max", "0.5")
 	b.touch(from, point{(from.left + to.left) / 2, to.top}, to)
 	b.await(zoomOf(timelineFigure) + ` === 4`)
-	b.touch(b.pointOfElement(withText("button", "+")))
-	b.await(zoomOf(timelineFigure) + ` === 8`)
 }
 
 func showOnPhone(b *browser) {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise/reprise/analyze"
+	"github.com/tidwall/gjson"
 )
 
 // duckDBPercentiles prints the exact percentiles of a trace's TTFT, TPOT, end-to-end time and chunk gaps. That is a
@@ -70,16 +70,13 @@ func (b *bench) inspectBesideDuckDB(dir string) error {
 
 // checkSamePercentiles takes the output of inspect, and that of [duckDBPercentiles].
 func checkSamePercentiles(inspected, queried []byte) error {
-	var summary analyze.Summary
-	if err := json.Unmarshal(inspected, &summary); err != nil {
-		return err
-	}
 	var own, theirs [][3]int64
 	if err := json.Unmarshal(queried, &theirs); err != nil {
 		return err
 	}
-	for _, d := range []*analyze.Distribution{summary.TTFT, summary.TPOT, summary.EndToEnd, summary.ChunkGap} {
-		own = append(own, [3]int64{d.P50, d.P90, d.P99})
+	for _, key := range []string{"ttft_ns", "tpot_ns", "e2e_ns", "chunk_gap_ns"} {
+		d := gjson.GetBytes(inspected, key)
+		own = append(own, [3]int64{d.Get("p50").Int(), d.Get("p90").Int(), d.Get("p99").Int()})
 	}
 	if !slices.Equal(own, theirs) {
 		return fmt.Errorf("inspect found the percentiles %d, and DuckDB %d", own, theirs)
