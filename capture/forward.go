@@ -61,7 +61,12 @@ func (p *Proxy) outgoing(ctx context.Context, in *http.Request) *http.Request {
 // does what [httputil.ReverseProxy] does, but without a timer to flush the
 // header, whose goroutine and extra packet would delay the first token.
 func relay(w http.ResponseWriter, response *http.Response, body io.Reader) {
+	// The engine's word on its connection is dropped, but the proxy's own word on the client's must stay.
+	own := w.Header()["Connection"]
 	copyEndToEnd(w.Header(), response.Header)
+	if own != nil {
+		w.Header()["Connection"] = own
+	}
 	w.WriteHeader(response.StatusCode)
 	client := http.NewResponseController(w)
 	if !transport.HasArrived(response) { // otherwise the header goes out with the first piece

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/reprise/reprise/capture"
 	"github.com/reprise/reprise/internal/testenv"
@@ -19,6 +20,8 @@ func (r *rig) sendRaw(text string) (status int, closes bool) {
 	conn, err := new(net.Dialer).DialContext(r.t.Context(), "tcp", r.server.Listener.Addr().String())
 	testenv.Check(r.t, err)
 	defer func() { _ = conn.Close() }()
+	// An answer must not wait until the proxy gives up on a stalled upload, which it does after 30 s.
+	testenv.Check(r.t, conn.SetReadDeadline(time.Now().Add(20*time.Second)))
 	_, err = io.WriteString(conn, text)
 	testenv.Check(r.t, err)
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
