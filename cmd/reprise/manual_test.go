@@ -75,6 +75,7 @@ func newManualSetting(t *testing.T) manualSetting {
 		testenv.Check(t, os.CopyFS(filepath.Join("runs", name), os.DirFS(storedHealthyRun)))
 	}
 	testenv.Check(t, os.CopyFS("runs/llamacpp", os.DirFS(storedFaultyRun)))
+	testenv.Check(t, os.CopyFS("profiled/vllm", os.DirFS(storedFaultyRun)))
 	testenv.Check(t, os.CopyFS(".", os.DirFS(testenv.Testdata("inputs/prompt-change"))))
 	testenv.Check(t, os.CopyFS("tried", os.DirFS(testenv.Testdata("inputs/tried"))))
 	for _, name := range []string{"engine.nsys-rep", "old.sqlite", "new.sqlite"} {
@@ -126,7 +127,7 @@ func TestTheManualsCommandsRun(t *testing.T) {
 func (s manualSetting) run(t *testing.T, line string) {
 	dir := t.TempDir()
 	testenv.Check(t, os.CopyFS(dir, os.DirFS(s.files)))
-	for _, output := range []string{"runs/", "tried/", "sweep/", "search/"} {
+	for _, output := range []string{"runs/", "tried/", "sweep/", "search/", "profiled/"} {
 		if strings.Contains(line, "-o "+output) {
 			testenv.Check(t, os.RemoveAll(filepath.Join(dir, output)))
 		}

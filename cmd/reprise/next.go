@@ -48,7 +48,7 @@ func nextAfterComparison(c *console, comparison *analyze.Comparison) report.Next
 	for runs := range comparison.Trials() {
 		won := slices.IndexFunc(runs, func(r analyze.RunSummary) bool { return r.Winner })
 		lost := slices.IndexFunc(runs, func(r analyze.RunSummary) bool { return r.Beaten })
-		if won < 0 || lost < 0 || len(comparison.Fixes) > 0 {
+		if won < 0 || lost < 0 || len(comparison.Fixes) > 0 || comparison.Predicted {
 			continue
 		}
 		winner, loser := runs[won], runs[lost]
@@ -67,8 +67,8 @@ func nextAfterComparison(c *console, comparison *analyze.Comparison) report.Next
 	return next
 }
 
-// nextAfterDiagnosis suggests testing the findings' settings if reprise can launch the engine, and else the timeline
-// of a profile.
+// nextAfterDiagnosis suggests testing the findings' settings if reprise can launch the engine. Otherwise it suggests
+// the timeline of a profile, or a replay of a capture.
 func (f *analyzeFlags) nextAfterDiagnosis(c *console, args []string, d *analyze.Diagnosis) report.Next {
 	words := slices.Concat([]string{"analyze"}, args, flagWords("--run", f.runPath), flagWords("--log", f.Log),
 		flagWords("--model-config", f.ModelConfig), flagWords("--hardware", f.Hardware), trialWords(f.trial))
@@ -82,15 +82,25 @@ func (f *analyzeFlags) nextAfterDiagnosis(c *console, args []string, d *analyze.
 		return nextCommand("write a plan that tests these settings", words, []string{"--try", "fixes.yaml"})
 	case len(d.GPUs) > 0 && f.reports.html == "":
 		return nextCommand("see the kernels and the host on a timeline", words, []string{"--html", "report.html"})
+	case len(d.GPUs) == 0 && len(args) == 1 && len(d.Findings) > 0 && f.isCapture(args[0]):
+		return nextCommand("let reprise launch the engine, so that it can test a fix",
+			[]string{"replay", words[1], "--target", "NAME=URL", "-o", "runs/", "--", "ENGINE_COMMAND"})
 	default:
 		return report.Next{}
 	}
 }
 
+func hasSetting(finding analyze.Finding) bool { return finding.Setting != nil }
+
+// isCapture reports whether a path holds recorded traffic, and no replay or benchmark.
+func (f *analyzeFlags) isCapture(path string) bool {
+	runs := f.open(path).runs
+	return len(runs) == 1 && trials.Name(runs[0].Trace) == ""
+}
+
 // hasSettingsToTry reports whether --try would write a plan.
 func (f *analyzeFlags) hasSettingsToTry(args []string, findings []analyze.Finding) bool {
-	hasSetting := slices.ContainsFunc(findings, func(finding analyze.Finding) bool { return finding.Setting != nil })
-	if !hasSetting || f.runPath == "" && !f.isRun(args) {
+	if !slices.ContainsFunc(findings, hasSetting) || f.runPath == "" && !f.isRun(args) {
 		return false
 	}
 	original, err := f.readOriginal(args)

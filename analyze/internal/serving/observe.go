@@ -110,7 +110,7 @@ func (run *Run) observeCacheMisses(metrics Metrics) Observation {
 		o.Cost = new(time.Duration(use.cost))
 		o.Text = fmt.Sprintf("%s, and the engine's cache held %.0f%%.", ideal, percentOf(use.cached, use.input))
 		if use.missed > 0 {
-			o.Text += fmt.Sprintf(" Recomputing %d tokens took about %.0f%% of the total TTFT.",
+			o.Text += fmt.Sprintf(" Recomputing at least %d tokens took %.0f%% of the total TTFT or more.",
 				use.missed, 100*run.shareOfTTFT(use.cost))
 		}
 	case metrics.PrefixHitShare != nil:

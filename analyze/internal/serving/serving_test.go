@@ -84,7 +84,7 @@ func TestCacheMissesArePricedByTheirShareOfThePrefill(t *testing.T) {
 	r.Cached = traces.Some[int64](0)
 	got := estimated(r).observeCacheMisses(Metrics{})
 	const want = "An unbounded cache would have held 80% of the input, and the engine's cache held 0%. " +
-		"Recomputing 700 tokens took about 70% of the total TTFT."
+		"Recomputing at least 700 tokens took 70% of the total TTFT or more."
 	if got.Text != want || *got.Cost != 70*time.Millisecond {
 		t.Errorf("got %q at %v", got.Text, *got.Cost)
 	}

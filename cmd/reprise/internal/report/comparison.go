@@ -20,6 +20,9 @@ func Comparison(w io.Writer, c *analyze.Comparison, next Next, style page.Style)
 	if len(c.Setups) > 1 {
 		v.addUnlikeSetups()
 		v.addLateness()
+		if firstCaveat(v.Runs, disturbanceOf) != "" {
+			v.page.Paragraph("A disturbed run gets no verdict. Replay it when the machine is quiet.")
+		}
 		v.addEqualWork()
 		if !hasRounds(c.Runs) {
 			v.page.Paragraph("This is one round. Engines often vary by a few percent from one launch to the next; " +

@@ -54,6 +54,8 @@ func (v *comparisonView) outcomeOf(fix analyze.Fix) string {
 		return v.whyNotMeasured(fix)
 	case fix.WithinBound == nil:
 		return inWords(fix.Verdict)
+	case *fix.WithinBound && *fix.Gain > fix.MaxGain:
+		return "better, at about the bound"
 	case *fix.WithinBound:
 		return "better, within the bound"
 	default:

@@ -277,7 +277,7 @@ func planVerdict(c *analyze.Comparison) string {
 		text = t.winsText(c.By)
 	}
 	if t.disturbed > 0 {
-		text += fmt.Sprintf(" A run was disturbed in %d.", t.disturbed)
+		text += fmt.Sprintf(" %d of the trials had a disturbed run.", t.disturbed)
 	}
 	for _, name := range largestFirst(t.crashes) {
 		text += fmt.Sprintf(" %s crashed in %d.", name, t.crashes[name])

@@ -29,6 +29,10 @@ func Predictions(w io.Writer, workload string, all *export.Predictions, style pa
 		p.Alarm(doubt + " Run this replay to measure what is missing. URL is the address of one replica " +
 			setUpText(best) + ":")
 		addCommand(p, *all.Measure)
+		if best.Fit.Poor {
+			p.Paragraph("If the fit stays poor on a quiet machine, the model does not suit this engine. " +
+				"Then replay the load itself.")
+		}
 	}
 	if guessed := limitsText(best.Fit.Guessed); guessed != "" {
 		p.Alarm("The runs do not state the engine's limits, and the fit guessed " + guessed + " from their latencies. " +
@@ -101,11 +105,8 @@ func costClause(p *replay.Prediction) string {
 	if p.CostPerMillion == nil {
 		return ""
 	}
-	return fmt.Sprintf(
-		", at %s an hour or %s for a million output tokens",
-		money(*p.CostPerHour),
-		money(*p.CostPerMillion),
-	)
+	return fmt.Sprintf(", costing %s per hour (%s per million output tokens)",
+		money(*p.CostPerHour), money(*p.CostPerMillion))
 }
 
 // money writes an amount with two decimals, or with three digits if it is under a tenth.
@@ -201,7 +202,7 @@ func addPredictedFleet(p *page.Page, all *export.Predictions) {
 		share := optional(all.Goodput.Share, percent)
 		if _, asked := trials.SplitRepeats(all.Load); all.Sizing.Repeats > asked {
 			share += fmt.Sprintf(
-				" when the trace plays once; the replicas are counted for %d plays in a row",
+				" when the trace plays once; the fleet is sized for %d plays in a row, as if it kept coming",
 				all.Sizing.Repeats,
 			)
 		}
