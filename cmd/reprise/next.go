@@ -2,6 +2,7 @@ package main
 
 import (
 	"slices"
+	"time"
 
 	"github.com/reprise/reprise/analyze"
 	"github.com/reprise/reprise/cmd/reprise/internal/report"
@@ -36,10 +37,12 @@ func nextAfterSummary(path string, s *analyze.Summary, choice trials.Choice) rep
 		return nextCommand("find what slows these requests", []string{"analyze", path}, trialWords(choice))
 	case s.Replay != nil:
 		return report.Next{}
-	default:
-		return nextCommand("send this traffic to the engine at URL",
-			[]string{"replay", path, "--target", "NAME=URL", "-o", "runs/"})
 	}
+	replay := []string{"replay", path, "--target", "NAME=URL", "-o", "runs/"}
+	if s.Span != nil && *s.Span > 10*time.Minute {
+		return nextCommand("send its first minutes to the engine at URL", replay, []string{"--duration", "5m"})
+	}
+	return nextCommand("send this traffic to the engine at URL", replay)
 }
 
 // nextAfterComparison suggests explaining why a run lost, in the last trial that has a winner.

@@ -35,3 +35,9 @@ func TestTheSuggestedCommandsRun(t *testing.T) {
 		wantText(t, got.stdout+got.stderr, want)
 	}
 }
+
+func TestHoursOfTrafficAreNotSuggestedWhole(t *testing.T) {
+	t.Parallel()
+	trace := generated(t, "requests --requests 100 --rate 0.01")
+	wantText(t, succeed(t, "inspect", trace).stdout, "-o runs/ --duration 5m")
+}

@@ -198,8 +198,9 @@ func TestMistakesInAPredictionAreNamed(t *testing.T) {
 	wantText(t, tooLong.stderr, "200 requests do not fit")
 }
 
+// This test is not parallel. Round-robin routing goes by the order in which requests leave, which a busy machine
+// changes.
 func TestPredictedCacheHitsAreThoseOfFourSimulatedEngines(t *testing.T) {
-	t.Parallel()
 	var engines []string
 	for range 4 {
 		engines = append(engines, launchSim(t, "--decode", "1ms", "--prefill", "2us"))
@@ -215,9 +216,8 @@ func TestPredictedCacheHitsAreThoseOfFourSimulatedEngines(t *testing.T) {
 		succeed(t, "replay", trace, "--target", "fleet="+strings.Join(engines, ","), "--routing", routing, "-o", runs)
 		run := filepath.Join(runs, "fleet")
 		measured := share(succeed(t, "inspect", run, "--json"))
-		predicted := share(
-			succeed(t, "predict", trace, "--measured", run, "--replicas", "4", "--routing", routing, "--json"),
-		)
+		predicted := share(succeed(t,
+			"predict", trace, "--measured", run, "--replicas", "4", "--routing", routing, "--json"))
 		t.Logf("%s: %.1f%% measured, %.1f%% predicted", routing, 100*measured, 100*predicted)
 		if math.Abs(predicted-measured) > 0.03 {
 			t.Errorf("with %s routing %.3f was predicted, and %.3f measured", routing, predicted, measured)
