@@ -151,7 +151,7 @@ func (f *analyzeFlags) run(ctx context.Context, c *console, args []string) (err 
 	if f.Request != "" {
 		return f.showRequest(c, d)
 	}
-	if err := f.showDiagnosis(c, names, d, f.nextAfterDiagnosis(c, args, d)); err != nil || original == nil {
+	if err := f.showDiagnosis(c, names, args, d); err != nil || original == nil {
 		return err
 	}
 	return f.writeFixes(c, original, d.Findings)
@@ -350,10 +350,15 @@ func (f *analyzeFlags) writeExport(path string, write exporter, d *analyze.Diagn
 	return writeOutput(path, f.reports.force, func(w io.Writer) error { return write(w, d) })
 }
 
-func (f *analyzeFlags) showDiagnosis(c *console, names report.Sides, d *analyze.Diagnosis, next report.Next) error {
+func (f *analyzeFlags) showDiagnosis(c *console, names report.Sides, args []string, d *analyze.Diagnosis) error {
 	return present(c, f.reports, f.asJSON, d, func(w io.Writer, style page.Style) error {
 		if d.Difference != nil {
 			return report.Difference(w, names, d, max(1, f.top), style)
+		}
+		// Only text shows a suggestion, and choosing one may read the run again.
+		var next report.Next
+		if style.Format == page.Text {
+			next = f.nextAfterDiagnosis(c, args, d)
 		}
 		return report.Diagnosis(w, names.Candidate, d, f.top, next, style)
 	})

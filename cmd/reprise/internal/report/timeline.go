@@ -10,6 +10,7 @@ import (
 
 	"github.com/reprise/reprise/analyze"
 	"github.com/reprise/reprise/cmd/reprise/internal/report/chart"
+	"github.com/reprise/reprise/cmd/reprise/internal/report/export"
 	"github.com/reprise/reprise/cmd/reprise/internal/report/page"
 )
 
@@ -17,9 +18,6 @@ const (
 	stepsTrack = "steps"
 	idleTrack  = "idle"
 )
-
-// gpuTracks lists the tracks of each GPU from top to bottom.
-var gpuTracks = []string{stepsTrack, "kernels", "communication", "copies", idleTrack}
 
 // timeline is the chart of a profile's steps, kernels, idle time and host, while it is being built.
 type timeline struct {
@@ -159,7 +157,7 @@ func (t *timeline) addGPUs(gpus []int, shown detail) {
 	tracks := map[int]map[string]*summingTrack{}
 	for _, gpu := range gpus {
 		tracks[gpu] = map[string]*summingTrack{}
-		for _, name := range gpuTracks {
+		for _, name := range export.GPUTracks {
 			sums := otherSums
 			if name == stepsTrack {
 				sums = stepSums
@@ -179,7 +177,7 @@ func (t *timeline) addGPUs(gpus []int, shown detail) {
 		}
 	}
 	for _, gpu := range gpus {
-		for _, name := range gpuTracks {
+		for _, name := range export.GPUTracks {
 			tracks[gpu][name].flush()
 		}
 	}

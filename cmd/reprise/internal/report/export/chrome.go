@@ -19,7 +19,7 @@ func ChromeTrace(w io.Writer, d *analyze.Diagnosis) error {
 	chrome.print(`{"displayTimeUnit":"ns","traceEvents":[`)
 	for group, gpu := range d.GPUs {
 		chrome.name("process_name", group, 0, t.groupName(gpu))
-		for track, name := range gpuTracks {
+		for track, name := range GPUTracks {
 			chrome.name("thread_name", group, track, name)
 		}
 	}

@@ -56,7 +56,7 @@ func Perfetto(w io.Writer, d *analyze.Diagnosis) error {
 
 // groupID returns the UUID of the track that holds a GPU's tracks. Their own UUIDs follow it.
 func groupID(group int) uint64 {
-	return uint64(1 + group*(1+len(gpuTracks)))
+	return uint64(1 + group*(1+len(GPUTracks)))
 }
 
 func trackID(group, track int) uint64 {
@@ -80,7 +80,7 @@ func (w *perfettoWriter) describe(track message) {
 
 func (w *perfettoWriter) describeGPU(group int, name string) {
 	w.describe(namedTrack(groupID(group), name).number(trackChildOrdering, orderingExplicit))
-	for track, name := range gpuTracks {
+	for track, name := range GPUTracks {
 		w.describe(namedTrack(trackID(group, track), name).
 			number(trackParentUUID, groupID(group)).
 			number(trackSiblingRank, uint64(track)))

@@ -11,8 +11,8 @@ import (
 // timelineBuffer is the bytes that a timeline's writer gathers. A timeline can have millions of slices.
 const timelineBuffer = 1 << 20
 
-// gpuTracks lists the tracks of each GPU from top to bottom.
-var gpuTracks = []string{"steps", "kernels", "communication", "copies", "idle"}
+// GPUTracks lists the tracks of each GPU from top to bottom.
+var GPUTracks = []string{"steps", "kernels", "communication", "copies", "idle"}
 
 // timeline lays a diagnosis out in groups of tracks: a group for each GPU, and then one for the requests.
 type timeline struct {
@@ -74,7 +74,7 @@ func (t *timeline) groupName(gpu analyze.GPU) string {
 func (t *timeline) eachSlice(visit func(placedSlice)) {
 	for s := range t.diagnosis.Slices() {
 		group := slices.IndexFunc(t.diagnosis.GPUs, func(gpu analyze.GPU) bool { return gpu.ID == s.GPU })
-		visit(placedSlice{Slice: s, group: group, track: slices.Index(gpuTracks, s.Track)})
+		visit(placedSlice{Slice: s, group: group, track: slices.Index(GPUTracks, s.Track)})
 	}
 	for _, s := range t.requests {
 		visit(s)
